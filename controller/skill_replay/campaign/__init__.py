@@ -1,0 +1,1 @@
+"""Many pairs: retained runs, shards and statistics."""

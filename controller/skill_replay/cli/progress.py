@@ -1,0 +1,32 @@
+"""A progress bar on stderr, shown only on a terminal."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+Update = Callable[[int, int, str], None]
+
+
+@contextmanager
+def progress(title: str) -> Iterator[Update]:
+    """Yields `update(done, total, note)`."""
+    if not sys.stderr.isatty():
+        yield lambda done, total, note: None
+        return
+
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+    columns = (
+        TextColumn(title),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeRemainingColumn(),
+        TextColumn("{task.description}", markup=False),
+    )
+    # With no refresh thread, the caller is free to fork.
+    with Progress(*columns, console=Console(stderr=True), transient=True, auto_refresh=False) as bar:
+        row = bar.add_task("", total=None)
+        yield lambda done, total, note: bar.update(
+            row, completed=done, total=total, description=note, refresh=True
+        )

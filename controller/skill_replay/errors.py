@@ -1,0 +1,17 @@
+"""Our own failures. What an untrusted program does is a value, never one of these."""
+
+
+class ReplayError(Exception):
+    """Something could not be done. `code` is stable; `message` names the cause and the cure.
+
+    A message may reach a public log or a receipt, so on the replay path it holds only our own words:
+    no source, no rejected value and no text of another exception.
+    """
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(code, message)
+        self.code = code
+        self.message = message
+
+    def __str__(self) -> str:
+        return self.message

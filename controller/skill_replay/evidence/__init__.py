@@ -1,0 +1,1 @@
+"""Bundles, transports, receipts, signatures and their schemas."""

@@ -1,0 +1,1 @@
+"""Trusted tasks, their checks and their qualification."""

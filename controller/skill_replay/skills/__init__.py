@@ -1,0 +1,1 @@
+"""Skills: what a draft lost, and what an agent does with it."""

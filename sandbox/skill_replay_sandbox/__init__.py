@@ -1,0 +1,1 @@
+"""Bubblewrap, limits, seccomp and the guest program."""

@@ -1,0 +1,38 @@
+"""Fixtures for every test. Helpers that are not fixtures live in `support/`."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """Runs the installed command as a user would: `cli("run", "--bundle", path, cwd=..., env={...})`."""
+
+    def run(*arguments, env=None, **options):
+        return subprocess.run(
+            [Path(sys.executable).with_name("skill-replay"), *map(str, arguments)],
+            capture_output=True,
+            encoding="utf-8",
+            env={name: value for name, value in os.environ.items() if not name.startswith("GITHUB_")}
+            | (env or {}),
+            timeout=300,
+            **options,
+        )
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """Public skills and transcripts, which the project may not ship."""
+    if not (folder := os.environ.get("SKILL_REPLAY_CORPUS")):
+        pytest.skip("SKILL_REPLAY_CORPUS is not set")
+    return Path(folder)
