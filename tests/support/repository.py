@@ -18,7 +18,7 @@ def git(folder, *arguments):
 
 
 def commit(folder, files=None):
-    """Writes `files` (path: text or bytes), commits everything, and returns the commit. Makes the repository."""
+    """Writes `files` (path: text or bytes) into a new or old repository, and returns the commit."""
     folder.mkdir(parents=True, exist_ok=True)
     if not (folder / ".git").exists():
         git(folder, "init", "--quiet", "--initial-branch=main")
