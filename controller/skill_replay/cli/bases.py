@@ -1,0 +1,35 @@
+"""The BASE options that `diff`, `cases` and `eval` share."""
+
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+
+def base_options(function: Callable[..., None]) -> Callable[..., None]:
+    """Adds `--base`, `--base-ref` and `--new`, and passes them on as one `base: BaseChoice`."""
+
+    @click.option(
+        "--base",
+        "base_paths",
+        metavar="SKILL",
+        multiple=True,
+        type=click.Path(path_type=Path),
+        help="The old skill, as a folder or file. Repeat it for a merge. "
+        "[default: DRAFT at the merge base with the default branch]",
+    )
+    @click.option(
+        "--base-ref", metavar="REV", help="Take DRAFT's own folder at this git revision as the base."
+    )
+    @click.option("--new", is_flag=True, help="DRAFT is a new skill, with no base.")
+    @wraps(function)
+    def with_base(*, base_paths: tuple[Path, ...], base_ref: str | None, new: bool, **others: Any) -> None:
+        from skill_replay.skills.bases import BaseChoice
+
+        if bool(base_paths) + (base_ref is not None) + new > 1:
+            raise click.UsageError("Give only one of --base, --base-ref and --new.")
+        function(base=BaseChoice(base_paths, base_ref, new), **others)
+
+    return with_base
