@@ -1,0 +1,160 @@
+"""The English and Chinese words that give an instruction its force, and a few that mean the same.
+
+Entries are separated by spaces; an underscore joins the words of an English phrase. The longest entry wins,
+so `不同` (different) is no negation and `not_only` is no rule.
+"""
+
+from enum import Enum, auto
+
+
+class Role(Enum):
+    TERM = auto()
+    NUMBER = auto()
+    NOT = auto()
+    MUST = auto()
+    SHOULD = auto()
+    MAY = auto()
+    ONLY = auto()
+    IF = auto()
+    UNLESS = auto()
+    ORDER = auto()
+    BREAK = auto()
+    FILLER = auto()
+
+
+# Each role's groups. A group's entries are read as its first.
+MARKERS = {
+    Role.NOT: [
+        "not no cannot nor neither none nothing nobody dont 不 没 没有 未 无 非 无法 并非",
+        "never forbidden prohibited disallowed under_no_circumstances at_no_point at_no_time "
+        "不要 不得 不能 不可 不可以 不准 不许 不允许 禁止 严禁 切勿 请勿 勿 别 绝不 决不 永不 千万别",
+        "avoid avoids avoiding refrain_from 避免",
+        "without rather_than instead_of 而不是 而非",
+        "needless need_not no_need not_need not_required not_necessary not_have_to 不必 无需 无须 不用 不需要",
+    ],
+    Role.MUST: [
+        "must shall always required require requires mandatory need_to needs_to have_to has_to be_sure_to "
+        "critical essential 必须 务必 一定 一定要 须 必需 需要 始终 总是 永远 一律 强制"
+    ],
+    Role.SHOULD: [
+        "should ought recommended recommend prefer preferred preferably encouraged discouraged "
+        "应该 应当 应 建议 推荐 最好"
+    ],
+    Role.MAY: [
+        "may can could might optional optionally consider try_to ideally usually generally typically "
+        "normally sometimes often occasionally rarely seldom maybe perhaps feel_free if_possible "
+        "where_possible when_possible whenever_possible if_you_like if_you_want if_you_wish if_desired "
+        "if_convenient when_convenient if_time_permits if_you_have_time if_needed as_needed if_necessary "
+        "where_practical when_practical if_appropriate at_your_discretion best_effort "
+        "可以 可 可选 尽量 尽可能 酌情 考虑 通常 一般 有时 偶尔 也许 不妨 视情况 必要时"
+    ],
+    Role.ONLY: ["only solely exclusively 只 仅 只能 只有 仅限 才"],
+    Role.IF: [
+        "if when whenever once while provided in_case as_long_as where wherever "
+        "如果 若 假如 一旦 当 时 的话 如"
+    ],
+    Role.UNLESS: ["unless except excluding other_than 除非 除了"],
+    Role.ORDER: [
+        "before prior_to ahead_of until till 之前 前 以前 直到",
+        "after 之后 后 以后",
+        "then afterwards → 然后 再 接着 随后",
+    ],
+    Role.BREAK: ["and but or so because otherwise 并 并且 且 但 但是 或 或者 否则 因为 所以 以及"],
+    Role.FILLER: [
+        "a an the this that these those it its they them their you your we our i me my s ll re ve d m "
+        "is are was were be been being am do does did will would has have had of to in on at by for with "
+        "from as into via which who whom whose there here also just please simply very such than etc eg ie "
+        "not_only whether_or_not no_matter "
+        "的 了 是 在 把 将 被 请 和 与 及 就 都 也 这 那 该 其 个 你 我 它 地 得 着 吗 呢 吧 要 会 则 "
+        "不仅 不但 不管 不论 无论 不过 不然 非常 进行 例如 比如"
+    ],
+}
+
+# Words that hold a marker's character without its meaning.
+COMPOUNDS = (
+    "不同 不断 不错 不少 不久 未来 分别 区别 特别 级别 类别 识别 个别 性别 别名 别人 别的 差别 告别 "
+    "可能 可用 可视 可靠 可见 可读 可行 许可 认可 应用 响应 对应 相应 适应 供应 效应 反应 须知 人才 刚才 "
+    "当前 目前 前端 前缀 前置 前提 前面 提前 后端 后台 后缀 后续 后面 最后 背后 先后 "
+    "时间 小时 实时 同时 临时 超时 定时 及时 暂时 过时 时段 时区 时长 耗时 时候 随时 当日 当天 当地 适当 相当 "
+    "合并 并行 并发 并入 若干 如何 如下 只读 再次"
+)
+
+SYNONYMS = [
+    "check verify verification confirm confirmation ensure make_sure validate validation "
+    "检查 验证 确认 确保 核对 校验 核实 保证",
+    "ask 询问 问",
+    "wait await 等待 等候",
+    "stop halt abort 停止 终止 中止",
+    "approve approval permission consent authorize authorization 批准 同意 授权",
+    "choose choice pick select selection 选择",
+    "backup back_up 备份",
+    "use utilize utilise employ 使用 用 采用 利用",
+    "run ran execute invoke 运行 执行",
+    "delete remove removal deletion erase 删除 移除 删掉",
+    "create make generate produce 创建 生成 新建",
+    "change modify edit alter 修改 更改",
+    "show display present 显示 展示",
+    "start begin 开始",
+    "finish complete 完成",
+    "keep kept retain preserve 保留 保持",
+    "tell inform notify 告诉 告知 通知",
+    "find found locate 找到 查找",
+    "fix repair 修复",
+    "get obtain fetch retrieve 获取 抓取",
+    "give provide supply 提供",
+    "continue proceed 继续",
+    "write wrote written",
+    "folder directory 目录 文件夹",
+    "reply answer response respond 回复 回答",
+    "all every each 所有 全部 每",
+    "some most several 部分 一些 大部分",
+    "big large",
+    "fail failure 失败",
+    "pass succeed success 成功",
+    "include 包含 包括",
+    "exclude 排除",
+    "enable 启用 开启",
+    "disable 禁用 关闭",
+    "allow permit 允许",
+    "deny reject refuse 拒绝",
+    "skip omit ignore 跳过 忽略",
+    "minimum min at_least no_fewer_than no_less_than ≥ 至少 最少 不少于 不低于",
+    "maximum max at_most up_to no_more_than ≤ 至多 最多 不超过 不多于",
+    "above over more_than greater_than 超过 大于 高于 以上",
+    "below under less_than fewer_than 小于 少于 低于 以下",
+    "second sec 秒",
+    "minute 分钟",
+    "hour 小时",
+    "day 天",
+]
+
+# Putting one of a group in another's place turns the instruction round.
+OPPOSITES = [
+    "before after", "include exclude", "enable disable", "allow deny", "accept deny", "approve deny",
+    "pass fail", "true false", "minimum maximum", "above below", "first last", "keep delete", "add delete",
+    "stop continue", "run skip", "check skip", "include skip", "public private", "inside outside",
+    "ascending descending", "increase decrease", "safe unsafe", "valid invalid", "manually automatically",
+]  # fmt: skip
+UNITS = "ms millisecond second minute hour day week month year byte kb mb gb kib mib gib px pt"
+
+# Where the agent has to hold back or hand over to a person. Losing one is never mere rewording.
+CHECKPOINTS = "ask wait stop approve choose backup check"
+
+# Verbs that open an order.
+VERBS = (
+    "add announce apply ask assume build call capture check choose clean clone close commit compare "
+    "continue convert copy create change define delete describe document escalate explain extract fall "
+    "find finish fix flag focus follow get give go identify include inspect install investigate keep launch "
+    "leave limit list load log look mark match measure merge move name note offer open output parse pass "
+    "pin post print push put quote read record reject reply report resolve restore retry return revert "
+    "review run save scan search send set show skip split start state stay stop store summarize tell test "
+    "trace treat try update use wait warn watch wrap write backup deny"
+)
+CHINESE_VERBS = "读 写 发 记 查 标 存 保 调 填 列 输 加 先 按 报 安 提"
+
+NUMBER_WORDS = {
+    "zero": 0, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6, "seven": 7, "eight": 8, "nine": 9,
+    "ten": 10, "eleven": 11, "twelve": 12, "fifteen": 15, "twenty": 20, "thirty": 30, "fifty": 50,
+    "hundred": 100, "twice": 2,
+    "两": 2, "二": 2, "三": 3, "四": 4, "五": 5, "六": 6, "七": 7, "八": 8, "九": 9, "十": 10,
+}  # fmt: skip

@@ -1,0 +1,155 @@
+"""The reasons file: a YAML list in which each entry names a loss and says why it is meant."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, fields, replace
+from functools import cached_property
+from pathlib import Path
+from typing import NoReturn
+
+import yaml
+
+from skill_replay.errors import ReplayError
+from skill_replay.files import read_text
+from skill_replay.skills.preservation.result import Kind, Risk, section_name
+from skill_replay.text import one_line
+
+MAX_BYTES = 256 * 1024
+MAX_ENTRIES = 1000
+# A shorter quotation, such as "the", would be a blanket. In UTF-8 this is 4 Chinese characters.
+_MIN_QUOTE_BYTES = 12
+_PASTED_QUOTE = 160
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reason:
+    """Every field that is set must fit a risk. With only `reason`, it is the reason for the whole change."""
+
+    skill: str = ""
+    file: str = ""
+    section: str = ""
+    text: str = ""
+    reason: str = ""
+
+    @property
+    def is_blanket(self) -> bool:
+        return not (self.file or self.section or self.text)
+
+    @cached_property
+    def _quote(self) -> str:
+        return _fold(self.text)
+
+    @cached_property
+    def _heading(self) -> str:
+        return _fold(self.section)
+
+    def _fits(self, loss: "_Loss") -> bool:
+        risk = loss.risk
+        if (self.skill and self.skill not in loss.skills) or self.file not in ("", risk.file, risk.path):
+            return False
+        if self.section and self._heading not in loss.sections:
+            return False
+        if not self.text:
+            return bool(self.section or (self.file and not risk.section))
+        if self._quote == loss.text:
+            return True
+        # A reason for one sentence does not cover the section that went with it.
+        if risk.kind is Kind.DROPPED_SECTION and not self.section:
+            return False
+        return len(self._quote.encode()) >= _MIN_QUOTE_BYTES and self._quote in loss.text
+
+
+class _Loss:
+    """A risk, with the names by which a reason may call it."""
+
+    def __init__(self, risk: Risk, skills: Sequence[str]) -> None:
+        self.risk = risk
+        self.skills = [risk.base] if risk.base else skills
+        self.text = _fold(risk.text)
+        names = [section_name(risk.file, risk.section, base) for base in ("", *self.skills)]
+        self.sections = {_fold(name) for name in (risk.section, *names) if name}
+
+
+def explain(risks: Iterable[Risk], reasons: Sequence[Reason], skills: Sequence[str]) -> list[Risk]:
+    """`risks`, each with the first reason that names it. `skills` are the names that the skill goes by."""
+    given = [entry for entry in reasons if entry.reason]
+    losses = (_Loss(risk, skills) for risk in risks)
+    return [
+        replace(loss.risk, reason=next((entry.reason for entry in given if entry._fits(loss)), None))
+        for loss in losses
+    ]
+
+
+def entry_for(risk: Risk, skill: str = "") -> Reason:
+    """The narrowest entry that explains `risk`, once it is given a reason."""
+    entry = Reason(skill=risk.base or skill, file=risk.file)
+    if not risk.section:
+        return entry
+    if risk.kind is Kind.DROPPED_SECTION:
+        return replace(entry, section=risk.section)
+    text = " ".join(risk.text.split())
+    start = text[:_PASTED_QUOTE]
+    return replace(entry, text=start if len(_fold(start)) >= _MIN_QUOTE_BYTES else text)
+
+
+def format_reasons(reasons: Iterable[Reason]) -> str:
+    entries = [
+        {key: value for key, value in asdict(entry).items() if value or key == "reason"} for entry in reasons
+    ]
+    return yaml.safe_dump(entries, allow_unicode=True, sort_keys=False, width=MAX_BYTES)
+
+
+def read_reasons(path: Path) -> tuple[Reason, ...]:
+    return parse_reasons(read_text(path, MAX_BYTES, "the reasons file"))
+
+
+def parse_reasons(text: str) -> tuple[Reason, ...]:
+    if len(text) > MAX_BYTES:
+        _refuse(f"it is larger than the limit of {MAX_BYTES:,} bytes.")
+    try:
+        _check_flat(text)
+        root = yaml.compose(text, yaml.BaseLoader)
+    except (yaml.YAMLError, ValueError, OverflowError) as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f" at line {mark.line + 1}" if mark else ""
+        _refuse(f"it is not valid YAML{place}. Indent with spaces, and put quotes round text with a colon.")
+    nodes = [] if root is None else root.value if isinstance(root, yaml.SequenceNode) else [root]
+    if len(nodes) > MAX_ENTRIES:
+        _refuse(f"it has more than the limit of {MAX_ENTRIES:,} entries.")
+    return tuple(map(_entry, nodes))
+
+
+def _check_flat(text: str) -> None:
+    depth = 0
+    for event in yaml.parse(text, yaml.BaseLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > 2 or isinstance(event, yaml.AliasEvent):
+            _refuse(f"line {event.start_mark.line + 1} must hold plain text. Put quotes round it.")
+
+
+def _entry(node: yaml.Node) -> Reason:
+    if isinstance(node, yaml.ScalarNode):
+        return Reason(reason=node.value.strip())
+    known = [field.name for field in fields(Reason)]
+    if not isinstance(node, yaml.MappingNode):
+        _refuse(f"the entry at line {node.start_mark.line + 1} needs the keys {', '.join(known)}.")
+    values: dict[str, str] = {}
+    for key, value in node.value:
+        name, line = str(key.value).lower(), key.start_mark.line + 1
+        if name not in known:
+            _refuse(f"line {line} has the key {one_line(name, 40)}. An entry may have {', '.join(known)}.")
+        if name in values:
+            _refuse(f"line {line} repeats {name}. Start each entry with a dash.")
+        if not isinstance(value, yaml.ScalarNode):
+            _refuse(f"line {line} must hold plain text. Put quotes round it.")
+        values[name] = value.value.strip()
+    return Reason(**values)
+
+
+def _fold(text: str) -> str:
+    """Without what a person would not copy faithfully: case, spacing, markup and punctuation."""
+    return re.sub(r"[\W_]+", "", text.casefold()) or text.strip()
+
+
+def _refuse(cause: str) -> NoReturn:
+    raise ReplayError("invalid_reasons", f"Cannot read the reasons file: {cause}") from None

@@ -1,0 +1,101 @@
+"""The outcome of a comparison."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+FRONT_MATTER = "(front matter)"
+INTRODUCTION = "(introduction)"
+MAX_QUOTED = 2000
+
+
+class Kind(StrEnum):
+    WIDENED_TOOLS = "widened_tools"
+    DROPPED_SECTION = "dropped_section"
+    REVERSED_RULE = "reversed_rule"
+    REMOVED_SCRIPT = "removed_script"
+    BROKEN_LINK = "broken_link"
+    WEAKENED_RULE = "weakened_rule"
+    DROPPED_RULE = "dropped_rule"
+    CHANGED_COMMAND = "changed_command"
+    CHANGED_NUMBER = "changed_number"
+    REORDERED_STEPS = "reordered_steps"
+    CHANGED_SCRIPT = "changed_script"
+    REMOVED_FILE = "removed_file"
+    CHANGED_FRONT_MATTER = "changed_front_matter"
+    CHANGED_FILE = "changed_file"
+    DROPPED_TEXT = "dropped_text"
+
+
+@dataclass(frozen=True)
+class Risk:
+    kind: Kind
+    file: str
+    line: int
+    """In the base; in the draft for a broken link."""
+    section: str
+    """The heading above it, or "" where the risk is about the whole file."""
+    text: str
+    nearest: str | None
+    detail: str
+    """What changed, in a few words."""
+    boost: int = 0
+    """Moves it up or down from the usual rank of its kind, by that many kinds."""
+    base: str = ""
+    """In a merge, the name of the base."""
+    reason: str | None = None
+
+    @property
+    def explained(self) -> bool:
+        return self.reason is not None
+
+    @property
+    def rank(self) -> int:
+        """Lowest is worst."""
+        return list(Kind).index(self.kind) - self.boost
+
+    @property
+    def path(self) -> str:
+        return f"{self.base}/{self.file}" if self.base else self.file
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "kind": self.kind.value,
+            "file": self.path,
+            "line": self.line,
+            "text": self.text[:MAX_QUOTED],
+            "nearest": self.nearest and self.nearest[:MAX_QUOTED],
+            "explained": self.explained,
+        }
+
+
+@dataclass(frozen=True)
+class Preservation:
+    preserved_sections: tuple[str, ...]
+    changed_sections: tuple[str, ...]
+    dropped_sections: tuple[str, ...]
+    change_reason: str | None
+    risks: tuple[Risk, ...]
+    """Worst first."""
+    notes: tuple[str, ...] = ()
+    """Advice that is no finding."""
+
+    @property
+    def unexplained(self) -> tuple[Risk, ...]:
+        return tuple(risk for risk in self.risks if not risk.explained)
+
+    def to_json(self) -> dict[str, Any]:
+        """As `preservation.schema.json` describes."""
+        return {
+            "preserved_sections": list(self.preserved_sections),
+            "changed_sections": list(self.changed_sections),
+            "dropped_sections": list(self.dropped_sections),
+            "change_reason": self.change_reason,
+            "risks": [risk.to_json() for risk in self.risks],
+        }
+
+
+def section_name(file: str, heading: str, base: str = "") -> str:
+    """`Setup` in SKILL.md, `references/api.md#Setup` elsewhere, and `notes: Setup` in a merge."""
+    name = file if not heading else heading if file == "SKILL.md" else f"{file}#{heading}"
+    return f"{base}: {name}" if base else name

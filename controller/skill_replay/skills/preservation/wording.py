@@ -1,0 +1,194 @@
+"""Reduces a sentence to what survives restyling: its words by role, its clauses and its literals."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+from skill_replay.skills.preservation import lexicon
+from skill_replay.skills.preservation.lexicon import Role
+
+HAN = "\u3040-\u30ff\u3400-\u9fff"
+CODE_SPAN = re.compile(r"(?<!`)(`{1,3})(?!`)(.{1,400}?)(?<!`)\1(?!`)")
+
+_TOKEN = re.compile(
+    rf"[{HAN}]|\d+(?:\.\d+)*|\bno-(?=\w)|[^\W\d_{HAN}]+|[,;:()|—、。!?→≥≤]|\.(?!\w)|(?<= )--?(?= )"
+)
+_SPELLINGS = [
+    (re.compile(pattern), plain)
+    for pattern, plain in [
+        (r"\bcan['’]t\b|\bcan not\b", "cannot"),
+        (r"\bwon['’]t\b", "will not"),
+        (r"n['’]t\b", " not"),
+        (r"\b(e)\.(g)\.|\b(i)\.(e)\.", r"\1\2\3\4"),
+        (r"(?<=\d),(?=\d{3}\b)", ""),
+        (r"[-=]>", "→"),
+        (r">=", "≥"),
+        (r"<=", "≤"),
+        (r"<(?= ?\d)", " below "),
+        (r">(?= ?\d)", " above "),
+        (r"(?<=\d )只|(?<=\d)只", "个"),  # After a number it counts things and does not mean "only".
+    ]
+]
+_BARE_LITERAL = re.compile(
+    r"(?<![\w-])--?[A-Za-z][\w-]*+|https?://[!#-&*-;=?-Z_a-z~]++|(?<=\]\()[^\s()#]++"
+    r"|(?<![\w./~-])[\w.~-]++(?:/[\w.-]++)++(?<=[\w.])",
+    re.ASCII,
+)
+_STEP_NAMES = frozenset(
+    {"step", "phas", "stag", "section", "part", "rul", "item", "option", "第", "骤", "段"}
+)
+_SUFFIX = re.compile(r"(?<=...)(?:ations?|ions?|ing|ed|ly|ments?|(?<![su])s)$")
+_ENDING = re.compile(r"(?<=...)(?:ie?|[ey])$|(?<=..([^aeiou]))\1$")
+
+
+class Word(NamedTuple):
+    sense: str
+    """The stem of the word, or of the first in its group of synonyms."""
+    role: Role
+    written: str
+
+
+@lru_cache(maxsize=65_536)
+def stem(word: str) -> str:
+    return _ENDING.sub("", _SUFFIX.sub("", word))
+
+
+def senses(entries: str) -> frozenset[str]:
+    return frozenset(map(stem, entries.split()))
+
+
+def _phrases(groups: Iterable[str], role: Role) -> Iterator[tuple[tuple[str, ...], tuple[str, Role]]]:
+    for group in groups:
+        entries = group.split()
+        sense = stem(entries[0]) if role is Role.TERM else entries[0]
+        for entry in entries:
+            yield tuple(_TOKEN.findall(entry)), (sense, role)
+
+
+_PHRASES = dict(_phrases([*lexicon.COMPOUNDS.split(), *lexicon.SYNONYMS], Role.TERM))
+_SYNONYMS = {stem(phrase[0]): sense for phrase, (sense, _) in _PHRASES.items() if len(phrase) == 1}
+for _role, _groups in lexicon.MARKERS.items():
+    _PHRASES.update(_phrases(_groups, _role))
+_PHRASES.update({(name,): (str(value), Role.NUMBER) for name, value in lexicon.NUMBER_WORDS.items()})
+_OPENERS = {phrase[0] for phrase in _PHRASES if len(phrase) > 1}
+_LONGEST = max(map(len, _PHRASES))
+_VERBS = senses(lexicon.VERBS) | senses(lexicon.CHINESE_VERBS)
+CHECKPOINTS = senses(lexicon.CHECKPOINTS)
+
+
+def _words(tokens: list[str]) -> Iterator[Word]:
+    at = 0
+    while at < len(tokens):
+        token = tokens[at]
+        for length in range(_LONGEST if token in _OPENERS else 1, 0, -1):
+            if known := _PHRASES.get(phrase := tuple(tokens[at : at + length])):
+                yield Word(*known, (" " if token.isascii() else "").join(phrase))
+                at += len(phrase)
+                break
+        else:
+            if token[0].isdigit():
+                yield Word(token, Role.NUMBER, token)
+            elif token[0].isalpha():
+                yield Word(_SYNONYMS.get(stem(token), stem(token)), Role.TERM, token)
+            else:
+                yield Word(token, Role.BREAK, token)
+            at += 1
+
+
+def size(terms: Iterable[str]) -> float:
+    """In words: a Chinese character is about half of one."""
+    return sum(0.5 if len(term) == 1 and not term.isascii() else 1 for term in terms)
+
+
+def spell(words: Iterable[Word]) -> str:
+    text = " ".join(word.written for word in words).replace(" s ", "'s ")
+    return re.sub(rf"(?<=[{HAN}]) | (?=[{HAN}])", "", text)
+
+
+@dataclass(frozen=True)
+class Phrase:
+    """A sentence or one of its clauses."""
+
+    words: tuple[Word, ...]
+
+    @cached_property
+    def ordered_terms(self) -> tuple[str, ...]:
+        return tuple(word.sense for word in self.words if word.role in (Role.TERM, Role.NUMBER))
+
+    @cached_property
+    def terms(self) -> frozenset[str]:
+        return frozenset(self.ordered_terms)
+
+    def marked(self, *roles: Role) -> list[Word]:
+        return [word for word in self.words if word.role in roles]
+
+    @cached_property
+    def clauses(self) -> tuple["Phrase", ...]:
+        clauses: list[list[Word]] = [[]]
+        for word in self.words:
+            # An English condition opens its clause; a Chinese one may close it.
+            opens = word.role in (Role.IF, Role.UNLESS, Role.ORDER) and word.written.isascii()
+            if word.role is Role.BREAK or opens:
+                clauses.append([])
+            if word.role is not Role.BREAK:
+                clauses[-1].append(word)
+        return tuple(Phrase(tuple(clause)) for clause in clauses if clause)
+
+    def scopes(self, *roles: Role) -> list[tuple[Word, tuple[str, ...]]]:
+        """Each marker with the terms that it governs: those after it in its clause, else those before."""
+        return [
+            (word, Phrase(clause.words[at:]).ordered_terms or clause.ordered_terms)
+            for clause in self.clauses
+            for at, word in enumerate(clause.words)
+            if word.role in roles
+        ]
+
+    @property
+    def is_order(self) -> bool:
+        """Whether it opens like a command to the agent."""
+        first = next((word for word in self.words if word.role not in (Role.ORDER, Role.FILLER)), None)
+        inflected = first is not None and first.written.endswith(("ing", "ed", "ion", "s"))
+        return first is not None and first.sense in _VERBS and not inflected
+
+    @cached_property
+    def is_binding(self) -> bool:
+        """Whether it demands, forbids or restricts in so many words."""
+        return any(
+            clause.words[0].sense in ("never", "avoid")
+            or [word.written for word in clause.words[:2]] == ["do", "not"]
+            or any(word.role in (Role.MUST, Role.ONLY) or word.sense == "never" for word in clause.words)
+            for clause in self.clauses
+        )
+
+    @cached_property
+    def is_rule(self) -> bool:
+        advises = self.marked(Role.SHOULD, Role.UNLESS)
+        return self.is_binding or bool(advises) or any(clause.is_order for clause in self.clauses)
+
+    def numbers(self, *, of_steps: bool) -> list[str]:
+        """Its numbers; those that point at a step only if `of_steps`."""
+        found, in_reference = [], False
+        for word in self.words:
+            if word.role is Role.NUMBER and (of_steps or not in_reference):
+                found.append(word.sense)
+            elif word.role not in (Role.NUMBER, Role.BREAK):
+                in_reference = word.sense in _STEP_NAMES
+        return found
+
+
+def read(text: str) -> Phrase:
+    text = unicodedata.normalize("NFKC", text).lower()
+    for pattern, plain in _SPELLINGS:
+        text = pattern.sub(plain, text)
+    return Phrase(tuple(_words(_TOKEN.findall(text))))
+
+
+def literals(text: str) -> tuple[str, ...]:
+    """What has to be typed exactly: code spans, flags, addresses and paths."""
+    spans = [span[2].strip() for span in CODE_SPAN.finditer(text)]
+    bare = (found.rstrip(".,;:") for found in _BARE_LITERAL.findall(CODE_SPAN.sub(" ", text)))
+    # Without a dot, "and/or" would be a path.
+    return (*filter(None, spans), *(found for found in bare if found.startswith("-") or "." in found))
