@@ -13,7 +13,7 @@ from skill_replay.text import one_line
 
 _DEFAULT_BRANCHES = ("origin/HEAD", "origin/main", "origin/master", "main", "master")
 _OTHERWISE = "Give --base SKILL, --base-ref REV or --new."
-_LINK, _EXECUTABLE = "120000", "100755"
+LINK_MODE, _EXECUTABLE_MODE = "120000", "100755"
 
 
 @dataclass(frozen=True)
@@ -103,13 +103,13 @@ class Revision:
             for path in filter(documents.belongs, entries):
                 mode, object_id = entries[path]
                 data = self._read(blobs, object_id, path)
-                if mode == _LINK:
+                if mode == LINK_MODE:
                     links[path] = os.fsdecode(data)
                 else:
                     files[path] = data
                 size += len(data)
                 documents.check_size(name, len(files) + len(links), size)
-        executable = [path for path in files if entries[path][0] == _EXECUTABLE]
+        executable = [path for path in files if entries[path][0] == _EXECUTABLE_MODE]
         return documents.skill_with_links(name, files, executable, links)
 
     def lone_file(self, name: str) -> Skill | None:

@@ -131,12 +131,16 @@ def skill_folder(path: Path) -> Path | None:
     return path.parent if is_main(path.name) and path.exists() else None
 
 
+def has_main(folder: Path) -> bool:
+    return any(is_main(entry.name) for entry in _entries(folder))
+
+
 def load_skill(path: Path) -> Skill:
     """The skill in a folder, the one around a SKILL.md, or a lone Markdown file of another name."""
     folder = skill_folder(path)
     if folder is None:
         return skill_from_files(path.stem, {MAIN: read_bounded(path, MAX_MAIN_BYTES, str(path))})
-    if not any(is_main(entry.name) for entry in _entries(folder)):
+    if not has_main(folder):
         raise ReplayError("not_a_skill", f"{folder} has no {MAIN}. Name a skill's folder.")
     name = folder.resolve().name
     files: dict[str, bytes] = {}

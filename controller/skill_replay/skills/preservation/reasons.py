@@ -1,7 +1,7 @@
 """The reasons file: a YAML list in which each entry names a loss and says why it is meant."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
@@ -77,6 +77,29 @@ def explain(risks: Iterable[Risk], reasons: Sequence[Reason], skills: Sequence[s
     return [
         replace(loss.risk, reason=next((entry.reason for entry in given if entry._fits(loss)), None))
         for loss in losses
+    ]
+
+
+def idle_entries(reasons: Sequence[Reason], risks: Sequence[Risk]) -> Iterator[str]:
+    """Why entries explain nothing, while there is something left to explain."""
+    if all(risk.explained for risk in risks):
+        return
+    used = {risk.reason for risk in risks}
+    for number, entry in enumerate(reasons, 1):
+        if entry.is_blanket:
+            yield f"Entry {number} of the reasons names no section or text, so it explains nothing."
+        elif not entry.reason:
+            yield f"Entry {number} of the reasons has an empty reason, so it explains nothing."
+        elif entry.reason not in used:
+            yield f"Entry {number} of the reasons fits no risk. Compare it with the entries in the report."
+
+
+def sections_named(name: str, sections: Iterable[str]) -> list[str]:
+    """Those of a result's `sections` that `name` means, with or without their skill and file."""
+    return [
+        section
+        for section in sections
+        if _fold(name) in map(_fold, (section, section.partition(": ")[2], section.partition("#")[2]))
     ]
 
 

@@ -10,6 +10,9 @@ MAX_QUOTED = 2000
 
 
 class Kind(StrEnum):
+    """Worst first."""
+
+    DELETED_SKILL = "deleted_skill"
     WIDENED_TOOLS = "widened_tools"
     DROPPED_SECTION = "dropped_section"
     REVERSED_RULE = "reversed_rule"

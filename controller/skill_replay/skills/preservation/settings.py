@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from skill_replay.skills.documents import MAIN, Skill
 from skill_replay.skills.preservation.result import FRONT_MATTER, Kind, Risk
@@ -34,20 +34,21 @@ def setting_risks(base: Skill, draft: Skill) -> Iterator[Risk]:
             )
 
 
-def tool_risks(bases: list[Skill], draft: Skill) -> Iterator[tuple[Skill, Risk]]:
-    """A merge may allow whatever any of its bases did."""
-    granted = {tool for base in bases for tool in _tools(base)}
-    base = next((base for base in bases if _tools(base)), bases[0])
+def tool_risk(bases: Sequence[Skill], draft: Skill) -> tuple[int, Risk] | None:
+    """The risk, and the index of the base that it quotes. A merge may allow whatever any base did."""
+    granted = {_spaced(tool) for base in bases for tool in _tools(base)}
     prefixes = tuple(sorted(filter(None, map(_prefix, granted)))[:_MAX_PATTERNS])
     wider = [
-        tool
-        for tool in _tools(draft)
-        if tool not in granted and "*" not in granted and not _spaced(tool).startswith(prefixes)
+        tool for tool in _tools(draft) if not (_spaced(tool) in granted or _spaced(tool).startswith(prefixes))
     ]
-    if wider:
-        yield base, _risk(Kind.WIDENED_TOOLS, base, draft, _TOOLS, f"now also allows {', '.join(wider)}")
+    if wider and "*" not in granted:
+        detail = f"now also allows {', '.join(wider)}"
     elif granted and _TOOLS not in draft.front_matter:
-        yield base, _risk(Kind.WIDENED_TOOLS, base, draft, _TOOLS, "the list of tools is gone")
+        detail = "the list of tools is gone"
+    else:
+        return None
+    index = next((index for index, base in enumerate(bases) if _tools(base)), 0)
+    return index, _risk(Kind.WIDENED_TOOLS, bases[index], draft, _TOOLS, detail)
 
 
 def _tools(skill: Skill) -> list[str]:
@@ -64,8 +65,7 @@ def _prefix(tool: str) -> str | None:
     """What every tool that `tool` covers starts with."""
     if "(" not in tool:
         return tool.removesuffix("*") if tool.endswith("*") else f"{tool}("
-    spaced = _spaced(tool)
-    return spaced.removesuffix("* )").removesuffix("*") if spaced.endswith("* )") else None
+    return tool.removesuffix("* )").removesuffix("*") if tool.endswith("* )") else None
 
 
 def _keeps(before: object, after: object) -> bool:

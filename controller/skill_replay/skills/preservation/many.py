@@ -1,0 +1,166 @@
+"""A folder of many skills: which were changed, added, renamed or deleted, and what each lost."""
+
+import os
+import posixpath
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+from skill_replay.errors import ReplayError
+from skill_replay.skills import documents
+from skill_replay.skills.bases import LINK_MODE, BaseChoice, Revision
+from skill_replay.skills.documents import Skill
+from skill_replay.skills.preservation.attachments import same_content
+from skill_replay.skills.preservation.comparison import compare, deletion
+from skill_replay.skills.preservation.reasons import Reason
+from skill_replay.skills.preservation.result import Preservation
+from skill_replay.text import one_line
+
+# Other hidden folders are searched, since skills live in .claude/skills and the like.
+_NOT_SEARCHED = frozenset({".git", ".venv", "venv", "node_modules", "__pycache__"})
+_RENAMED = 0.5
+
+_Loaders = Mapping[str, Callable[[], Skill | None]]
+Status = Literal["changed", "added", "renamed", "deleted"]
+
+
+@dataclass(frozen=True)
+class SkillChange:
+    path: str
+    status: Status
+    base_path: str | None
+    preservation: Preservation
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Survey:
+    base: str
+    unchanged: int
+    skills: tuple[SkillChange, ...]
+
+    def to_json(self) -> dict[str, Any]:
+        """As `preservation-many.schema.json` describes."""
+        skills = [
+            {
+                "path": skill.path,
+                "status": skill.status,
+                "base_path": skill.base_path,
+                "preservation": skill.preservation.to_json(),
+            }
+            for skill in self.skills
+        ]
+        return {"base": self.base, "unchanged": self.unchanged, "skills": skills}
+
+
+def holds_many(path: Path) -> bool:
+    return path.is_dir() and not documents.has_main(path)
+
+
+def survey(folder: Path, choice: BaseChoice, reasons: Sequence[Reason]) -> Survey:
+    after = _on_disk(folder)
+    description, before = _before(folder, choice)
+    if not (before or after):
+        raise ReplayError("not_a_skill", f"There is no SKILL.md in {folder} or under it. Check the path.")
+
+    def change(
+        status: Status, path: str, base_path: str, old: Skill | None, new: Skill | None
+    ) -> SkillChange:
+        skill = new or old
+        assert skill
+        # An entry may call a skill by its folder.
+        folders = {name for each in (path, base_path) for name in (each, posixpath.basename(each)) if name}
+        own = [replace(entry, skill=skill.name) if entry.skill in folders else entry for entry in reasons]
+        result = compare([old] if old else [], new, own) if new else deletion(skill, own)
+        return SkillChange(path, status, base_path if old else None, result, new.warnings if new else ())
+
+    changes, unchanged = [], 0
+    removed: dict[str, Skill] = {}
+    added: dict[str, Skill] = {}
+    for path in sorted({*before, *after}):
+        old, new = (side[path]() if path in side else None for side in (before, after))
+        if old and new and _is_same(old, new):
+            unchanged += 1
+        elif old and new:
+            changes.append(change("changed", path, path, old, new))
+        elif old:
+            removed[path] = old
+        elif new:
+            added[path] = new
+    for source, path in _renames(removed, added):
+        changes.append(change("renamed", path, source, removed.pop(source), added.pop(path)))
+    changes += [change("deleted", path, path, old, None) for path, old in removed.items()]
+    changes += [change("added", path, path, None, new) for path, new in added.items()]
+    return Survey(description, unchanged, tuple(sorted(changes, key=lambda each: each.path)))
+
+
+def _before(folder: Path, choice: BaseChoice) -> tuple[str, _Loaders]:
+    if choice.new:
+        return "none, all skills are new", {}
+    if choice.paths:
+        found = _on_disk(choice.paths[0]) if len(choice.paths) == 1 else {}
+        if not found:
+            raise ReplayError(
+                "no_base", f"{folder} has no SKILL.md of its own, so --base must be one folder of skills too."
+            )
+        return one_line(str(choice.paths[0]), 1000), found
+    revision = Revision.find(folder, choice.ref)
+    paths = _skill_folders(path for path, (mode, _) in revision.entries().items() if mode != LINK_MODE)
+    return revision.description, {path or ".": partial(revision.skill, path) for path in paths}
+
+
+def _on_disk(folder: Path) -> _Loaders:
+    mains = []
+    for parent, folders, names in os.walk(folder):
+        found = [Path(parent, name) for name in names if documents.is_main(name)]
+        mains += [path.relative_to(folder).as_posix() for path in found if not path.is_symlink()]
+        # A folder with a .git of its own is another repository, or another work tree of this one.
+        folders[:] = [
+            name
+            for name in folders
+            if name not in _NOT_SEARCHED and not os.path.lexists(Path(parent, name, ".git"))
+        ]
+    return {path or ".": partial(documents.load_skill, folder / path) for path in _skill_folders(mains)}
+
+
+def _skill_folders(files: Iterable[str]) -> list[str]:
+    """The folders that hold a SKILL.md. One inside another is part of the outer skill."""
+    found = {
+        posixpath.dirname(path)
+        for path in files
+        if documents.is_main(posixpath.basename(path)) and _NOT_SEARCHED.isdisjoint(path.split("/"))
+    }
+    if "" in found:
+        return [""]
+    return sorted(path for path in found if found.isdisjoint(each.as_posix() for each in Path(path).parents))
+
+
+def _is_same(old: Skill, new: Skill) -> bool:
+    return (
+        old.files.keys() == new.files.keys()
+        and old.executable == new.executable
+        and all(same_content(data, new.files[path]) for path, data in old.files.items())
+    )
+
+
+def _renames(removed: Mapping[str, Skill], added: Mapping[str, Skill]) -> list[tuple[str, str]]:
+    """Pairs that share a name or half of the old one's pairs of words, the most alike first."""
+    before, after = ({path: _shingles(skill) for path, skill in side.items()} for side in (removed, added))
+    scores = sorted(
+        (-(len(ours & theirs) / (len(ours) or 1) + (removed[source].name == added[path].name)), source, path)
+        for source, ours in before.items()
+        for path, theirs in after.items()
+    )
+    pairs = []
+    for score, source, path in scores:
+        if -score >= _RENAMED and source in before and path in after:
+            pairs.append((source, path))
+            del before[source], after[path]
+    return pairs
+
+
+def _shingles(skill: Skill) -> set[tuple[str, str]]:
+    words = skill.body.split()
+    return set(zip(words, words[1:], strict=False))
