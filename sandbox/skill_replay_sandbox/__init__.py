@@ -1,1 +1,18 @@
-"""Bubblewrap, limits, seccomp and the guest program."""
+"""Runs untrusted Python under bubblewrap, and returns answers, never verdicts.
+
+Theory of operation:
+
+1. `interpreter` finds the files that the guest's Python needs. They are all of the host that a program sees.
+2. `bubblewrap` starts that Python in new namespaces, as an unprivileged user, under a `seccomp` filter.
+3. `guest` takes on its `limits` and greets us over a socket. The kernel tells us who greeted, and `watch`
+   follows that process. Up to here only our own code has run, so any failure is ours: a `SandboxError`,
+   which `diagnosis` explains.
+4. Only now does `program` send the untrusted source. From here on every failure is the program's: a
+   `Failure` value. Nothing that a program writes or does can take the other path.
+5. Each call sends arguments in, and `wire` decodes one bounded answer of plain data. Expected values
+   never enter the sandbox.
+6. A program that faces several checks gets a small supervisor, which forks a fresh process for each. After
+   an abnormal end or a touched scratch space the whole sandbox is thrown away, never cleaned.
+
+`probe` runs one of our own programs through all of this to prove that it isolates on this host.
+"""

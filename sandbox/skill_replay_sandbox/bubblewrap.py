@@ -1,0 +1,112 @@
+"""The one launcher. A profile says what a sandbox holds; the isolation around it never varies."""
+
+import os
+import shutil
+import socket
+import subprocess
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from skill_replay_sandbox.diagnosis import diagnose
+from skill_replay_sandbox.outcomes import SandboxError
+
+NOBODY = 65534
+
+ISOLATION = (
+    ("--unshare-user",),  # Mandatory here; --unshare-all would only try.
+    ("--disable-userns",),  # A nested user namespace would hand capabilities back.
+    ("--unshare-pid",),  # No host process is visible, and all inside die with the first.
+    ("--unshare-net",),  # No interface, and none of the host's abstract sockets.
+    ("--unshare-ipc",),  # None of the host's System V objects or message queues.
+    ("--unshare-uts", "--hostname", "sandbox"),  # The same name on every host.
+    ("--uid", str(NOBODY), "--gid", str(NOBODY)),  # The same identity for every caller.
+    ("--new-session",),  # No process group shared with bubblewrap's outer process.
+    ("--die-with-parent",),  # A killed controller takes the sandbox with it.
+)
+
+
+@dataclass(frozen=True)
+class Profile:
+    mounts: tuple[str, ...]  # bubblewrap arguments. The root is made read-only after them.
+    environment: Mapping[str, str]
+    working_folder: str
+    syscall_filter: bytes
+    command: tuple[str, ...]
+
+
+def find() -> str:
+    if path := shutil.which("bwrap"):
+        return path
+    raise SandboxError(
+        "bubblewrap_missing",
+        "bubblewrap is not installed, and nothing runs outside it. Install it: `sudo apt-get install bubblewrap`.",
+    )
+
+
+def version(executable: str) -> str | None:
+    with suppress(OSError, subprocess.SubprocessError):
+        match subprocess.check_output([executable, "--version"], env={}, text=True, timeout=60).split():
+            case ["bubblewrap", number]:
+                return number
+    return None
+
+
+class Sandbox:
+    """A running sandbox whose standard input is `channel`. It dies with the thread that started it."""
+
+    def __init__(self, executable: str, profile: Profile, channel: socket.socket) -> None:
+        filter_read, filter_write = os.pipe()
+        try:
+            with os.fdopen(filter_write, "wb") as pipe:  # A filter is at most 32 KiB, so this cannot block.
+                pipe.write(profile.syscall_filter)
+            self._process = subprocess.Popen(
+                [executable, *_arguments(profile, filter_read)],
+                stdin=channel.fileno(),
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.PIPE,
+                pass_fds=[filter_read],
+                env={},  # --clearenv would leave ours readable in bubblewrap's own process.
+                cwd="/",
+                start_new_session=True,  # No controlling terminal.
+                **_unprivileged(),
+            )
+        except OSError:
+            raise SandboxError(
+                "bubblewrap_unusable",
+                "bubblewrap could not be started. Check that the host has free memory and processes, and that "
+                f"every user can run the bwrap on PATH: root starts it as user {NOBODY}, who must exist here.",
+            ) from None
+        finally:
+            os.close(filter_read)
+
+    def close(self) -> None:
+        with self._process:
+            self._process.kill()
+
+    def failed_to_start(self) -> SandboxError:
+        """Closes the sandbox and says why it never greeted us. Valid only before untrusted code was sent."""
+        assert self._process.stderr
+        os.set_blocking(self._process.stderr.fileno(), False)
+        complaint = self._process.stderr.read(8192) or b""
+        self.close()
+        return diagnose(complaint.decode(errors="replace"))
+
+
+def _arguments(profile: Profile, filter_descriptor: int) -> list[str]:
+    return [
+        *(word for flag in ISOLATION for word in flag),
+        *profile.mounts,
+        *("--remount-ro", "/"),  # The root is otherwise a writable tmpfs, half of RAM in size.
+        *("--chdir", profile.working_folder),
+        *(word for variable in profile.environment.items() for word in ("--setenv", *variable)),
+        *("--seccomp", str(filter_descriptor)),
+        "--",
+        *profile.command,
+    ]
+
+
+def _unprivileged() -> dict[str, Any]:
+    """Started by root, the guest would be root to the host's files and exempt from the limit on threads."""
+    return {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}

@@ -1,0 +1,77 @@
+"""Turns bubblewrap's own complaint into a cause and a cure that weakens no host policy.
+
+Only text written before any untrusted code was sent comes here, and none of it is repeated.
+"""
+
+from skill_replay_sandbox.outcomes import SandboxError
+
+_KNOWN = [
+    (
+        ("Failed RTM_NEWADDR", "setting up uid map"),
+        "apparmor_restricted",
+        "AppArmor stops bubblewrap from using a user namespace, as on Ubuntu 24.04. Use Ubuntu 26.04, or have "
+        "the machine's owner load the distribution's profile: install apparmor-profiles, then run "
+        "`apparmor_parser -r /usr/share/apparmor/extra-profiles/bwrap-userns-restrict`. The profile covers "
+        "/usr/bin/bwrap only, so that must be the bwrap on PATH.",
+    ),
+    (
+        ("kernel does not support user namespaces",),
+        "kernel_unsupported",
+        "This kernel has no user namespaces, as under WSL1. Use WSL2 or a Linux virtual machine.",
+    ),
+    (
+        ("_namespaces exceeded", "(ENOSPC)"),
+        "namespace_limit",
+        "This host allows no more namespaces: the limit is 0, or this is already a sandbox. Use another host.",
+    ),
+    (
+        (
+            "No permissions to creat",
+            "Creating new namespace failed",
+            "Failed to make / slave",
+            "Can't mount proc",
+            "max_user_namespaces",
+        ),
+        "namespaces_unavailable",
+        "bubblewrap cannot create namespaces: this is a container, or user namespaces are off. Run on the "
+        "host itself or in a virtual machine; in GitHub Actions, use a full runner with no `container:`.",
+    ),
+    (
+        ("Unknown option",),
+        "bubblewrap_too_old",
+        "bubblewrap is older than 0.8.0. Upgrade it: Debian 12 and Ubuntu 24.04 or later ship a newer one.",
+    ),
+    (
+        ("SECCOMP", "seccomp"),
+        "seccomp_unavailable",
+        "The kernel refused the system call filter, and nothing runs without it. Use a stock Linux kernel.",
+    ),
+    (
+        ("not allowed to raise maximum limit",),
+        "limits_unavailable",
+        "This shell's own hard limits are lower than the sandbox's. See `ulimit -H -a`, and use another shell.",
+    ),
+    (
+        ("Permission denied",),
+        "interpreter_unreadable",
+        "The sandbox's user cannot reach the interpreter. Root starts the sandbox as an unprivileged user, who "
+        "cannot enter a private home folder. Choose a system-wide interpreter with --python.",
+    ),
+    (
+        ("execvp", "error while loading shared libraries", "Fatal Python error", "ModuleNotFoundError"),
+        "interpreter_unusable",
+        "The interpreter does not start inside the sandbox. Install the system's python3 package in full, "
+        "or choose another interpreter with --python.",
+    ),
+]
+
+
+def diagnose(complaint: str) -> SandboxError:
+    for signs, code, message in _KNOWN:
+        if any(sign in complaint for sign in signs):
+            return SandboxError(code, message)
+    return SandboxError(
+        "sandbox_lost",
+        "The sandbox did not start, for no reason that is known here; no untrusted code had run in it. Check "
+        "that the host has free memory and processes, run `skill-replay doctor`, and try again.",
+    )

@@ -1,0 +1,195 @@
+"""The program that runs inside the sandbox. The controller never imports it and trusts nothing that it says.
+
+It is launched thousands of times, so it imports no module that is written in Python.
+Standard input is a socket to the controller. Requests are a 4-byte length and marshal data. A reply is a
+status byte, the request's 4-byte number, a 4-byte length and one value in the format that `wire` decodes.
+"""
+
+import marshal
+import posix
+import resource
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any, NoReturn
+
+FILE_NAME = "program.py"
+SCRATCH = "/tmp"
+MAX_DEPTH = 100
+
+
+def encode(value: object, out: bytearray, depth: int = 0) -> None:
+    """Appends plain data to `out`. A subclass crosses as its base type's value, without its behaviour."""
+    kind = type(value)
+    if value is None or kind is bool:
+        out += b"N" if value is None else b"T" if value else b"F"
+        return
+    for base, tag, to_bytes in SCALARS:
+        if issubclass(kind, base):
+            data = to_bytes(value)
+            out += tag + len(data).to_bytes(4) + data
+            return
+    for base, tag, members_of in CONTAINERS:
+        if issubclass(kind, base):
+            if depth == MAX_DEPTH:
+                raise ValueError(f"The answer is nested more than {MAX_DEPTH} levels deep.")
+            members = list(members_of(value))
+            out += tag + len(members).to_bytes(4)
+            for member in members:
+                encode(member, out, depth + 1)
+            return
+    raise TypeError(f"The answer holds a {kind.__name__}, which is not plain data.")
+
+
+SCALARS: "list[tuple[type, bytes, Callable[[Any], bytes]]]" = [
+    (str, b"s", lambda text: str.encode(text, "utf-8", "surrogatepass")),
+    (int, b"i", lambda number: int.to_bytes(number, int.bit_length(number) // 8 + 1, signed=True)),
+    (float, b"f", lambda number: float.hex(number).encode()),
+    (bytes, b"b", bytes),
+]
+CONTAINERS: "list[tuple[type, bytes, Callable[[Any], Any]]]" = [
+    (list, b"l", list.__iter__),
+    (tuple, b"t", tuple.__iter__),
+    (dict, b"d", lambda mapping: [part for item in dict.items(mapping) for part in item]),
+    (set, b"e", set.__iter__),
+    (frozenset, b"z", frozenset.__iter__),
+]
+
+
+class SeedRandom:
+    """An import hook that seeds `random` on first use, since importing it in advance costs half a launch."""
+
+    def find_spec(self, name: str, path: object, target: object = None) -> "Any":
+        if name != "random":
+            return None
+        sys.meta_path.remove(self)
+        from importlib.machinery import PathFinder
+
+        spec: Any = PathFinder.find_spec(name)
+        execute = spec.loader.exec_module
+        spec.loader.exec_module = lambda module: (execute(module), module.seed(0))
+        return spec
+
+
+def load(source: bytes, entry_point: str) -> "Any":
+    module = sys.modules["program"] = type(sys)("program")
+    module.__file__ = FILE_NAME
+    sys.meta_path.insert(0, SeedRandom())
+    exec(compile(source, FILE_NAME, "exec", dont_inherit=True), vars(module))
+    return getattr(module, entry_point)
+
+
+def describe(error: BaseException, source: bytes) -> str:
+    """The traceback, from the program's first frame on."""
+    import linecache
+    import traceback
+
+    lines = [line.decode(errors="replace") for line in source.splitlines(keepends=True)]
+    linecache.cache[FILE_NAME] = (len(source), None, lines, FILE_NAME)
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_globals is globals():
+        frames = frames.tb_next
+    return "".join(traceback.format_exception(type(error), error, frames))[-4000:]
+
+
+def serve(channel: int, limits: list[tuple[int, int]]) -> "NoReturn":
+    """Takes on its limits, greets, loads one program, and answers calls until the controller hangs up."""
+    for name, value in limits:
+        resource.setrlimit(name, (value, value))
+    posix.dup2(1, 2)  # Standard error is for our own failures to start. A program's output goes nowhere.
+    requests = open(channel, "rb", closefd=False)  # noqa: SIM115
+    replies = open(channel, "wb", closefd=False)  # noqa: SIM115
+
+    def receive() -> "Any":
+        if not (size := int.from_bytes(requests.read(4))):
+            posix._exit(0)
+        return marshal.loads(requests.read(size))
+
+    def reply(number: int, action: "Callable[[], object]") -> None:
+        status, value = b"=", None
+        try:
+            value = action()
+        except MemoryError:
+            status = b"M"
+        except BaseException as error:
+            names = [kind.__name__ for kind in type(error).__mro__]
+            status, value = b"!", [describe(error, source) if tracebacks else "", *names]
+        out = bytearray()
+        try:
+            encode(value, out)
+        except Exception as error:
+            status, out = b"?", bytearray()
+            encode(str(error), out)
+        replies.write(status + number.to_bytes(4) + len(out).to_bytes(4) + out)
+        replies.flush()
+
+    posix.write(channel, b"+")
+    source, entry_point, tracebacks = receive()
+    loaded = []
+    reply(0, lambda: loaded.append(load(source, entry_point)))
+    while True:
+        number, arguments, keywords = receive()
+        reply(number, lambda: loaded[0](*arguments, **keywords))  # noqa: B023
+
+
+def filter_installer(program: bytes) -> "Callable[[], None]":
+    """A function that puts its caller under the seccomp `program`. `ctypes` proper is slow to import."""
+    ffi: Any = __import__("_ctypes")
+    word: Any = type("Word", (ffi._SimpleCData,), {"_type_": "L"})
+    function = type("Function", (ffi.CFuncPtr,), {"_flags_": ffi.FUNCFLAG_CDECL})
+    prctl = function(ffi.dlsym(ffi.dlopen(None), "prctl"))
+    instructions = (word * (len(program) // 8)).from_buffer_copy(program)
+
+    def install() -> None:
+        header = (word * 2)(len(instructions), ffi.addressof(instructions))
+        if prctl(22, word(2), header):  # PR_SET_SECCOMP, SECCOMP_MODE_FILTER
+            raise OSError("The kernel refused the seccomp filter.")
+
+    return install
+
+
+def scratch_state() -> tuple[int, ...]:
+    state = posix.stat(SCRATCH)
+    return state.st_mode, state.st_atime_ns, state.st_mtime_ns, state.st_ctime_ns
+
+
+def supervise(channel: int, limits: list[tuple[int, int]], program_filter: bytes) -> "NoReturn":
+    """Forks one process for each socket that the controller sends, and ends it when told to.
+
+    This process never reads a program's source, arguments or answers, so none can reach a later check.
+    """
+    import _socket
+
+    control = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM, 0, channel)
+    confine = filter_installer(program_filter)
+    posix.utime(SCRATCH, (0, 0))  # Any later touch now shows, however coarse the clock.
+    untouched = scratch_state()
+    while passed := control.recvmsg(1, _socket.CMSG_SPACE(4))[1]:
+        check_channel = int.from_bytes(passed[0][2], sys.byteorder)
+        if not (child := posix.fork()):
+            try:
+                posix.dup2(check_channel, control.detach())
+                posix.close(check_channel)
+                confine()
+                serve(channel, limits)
+            except Exception as error:
+                posix.write(2, str(error).encode())
+            finally:
+                posix._exit(1)
+        posix.close(check_channel)
+        control.recv(1)
+        posix.kill(child, 9)
+        posix.waitpid(child, 0)
+        control.send(b"+" if scratch_state() == untouched else b"-")
+    posix._exit(0)
+
+
+def main(limits: list[tuple[int, int]], program_filter: bytes) -> None:
+    """Called by the command line in `host`. A filter is given only to a supervisor."""
+    channel = posix.dup(0)
+    posix.dup2(1, 0)
+    if program_filter:
+        supervise(channel, limits, program_filter)
+    serve(channel, limits)

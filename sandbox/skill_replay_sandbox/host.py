@@ -1,0 +1,68 @@
+"""What this host needs to run graded programs, found once, and the profile in which they run."""
+
+import marshal
+from dataclasses import dataclass
+from pathlib import Path
+
+from skill_replay_sandbox import bubblewrap, seccomp
+from skill_replay_sandbox.bubblewrap import Profile
+from skill_replay_sandbox.interpreter import DEFAULT_PYTHON, EXECUTABLE, HOME, LIBRARIES, Interpreter, inspect
+from skill_replay_sandbox.limits import Limits
+from skill_replay_sandbox.watch import SCRATCH
+from skill_replay_sandbox.wire import MARSHAL_VERSION
+
+ENVIRONMENT = {
+    "HOME": SCRATCH,
+    "LC_ALL": "C",  # With UTF-8 mode, this needs no locale files.
+    "LD_LIBRARY_PATH": LIBRARIES,
+    "MALLOC_ARENA_MAX": "1",  # Each further arena reserves 64 MiB of the address space.
+    "PYTHONHASHSEED": "0",
+    "PYTHONHOME": HOME,
+    "PYTHONUTF8": "1",
+}
+_BOOT = """\
+import marshal, posix
+code, settings = marshal.loads(posix.read(0, {size}))
+exec(marshal.loads(code))
+main(*settings)"""
+
+
+@dataclass(frozen=True)
+class Host:
+    bubblewrap: str
+    interpreter: Interpreter
+    limits: Limits
+    program_filter: bytes
+    supervisor_filter: bytes
+    root: Path | None = None  # A prepared copy of the interpreter's files, which mounts faster than they do.
+
+    @classmethod
+    def find(cls, python: Path = DEFAULT_PYTHON, limits: Limits | None = None) -> "Host":
+        return cls(
+            bubblewrap.find(),
+            inspect(python),
+            limits or Limits(),
+            seccomp.compiled(seccomp.PROGRAM),
+            seccomp.compiled(seccomp.SUPERVISOR),
+        )
+
+    def profile(self, *, supervised: bool) -> tuple[Profile, bytes]:
+        """The profile, and what must be waiting on its standard input when it starts."""
+        settings = (self.limits.kernel_limits(), self.program_filter if supervised else b"")
+        preamble = marshal.dumps((self.interpreter.guest_code, settings), MARSHAL_VERSION)
+        # Not -I, which would ignore PYTHONHASHSEED.
+        command = (EXECUTABLE, "-B", "-P", "-S", "-s", "-c", _BOOT.format(size=len(preamble)))
+        first_filter = self.supervisor_filter if supervised else self.program_filter
+        return Profile(self._mounts(), ENVIRONMENT, SCRATCH, first_filter, command), preamble
+
+    def _mounts(self) -> tuple[str, ...]:
+        """No /proc, through which a program could reach its supervisor, and no device but /dev/null."""
+        python = self.interpreter
+        files = {"/": self.root} if self.root else python.files
+        return (
+            *(word for place, file in files.items() for word in ("--ro-bind", str(file), place)),
+            *("--ro-bind", str(python.standard_library), python.standard_library_place),
+            *(word for place in python.hidden for word in ("--tmpfs", place, "--remount-ro", place)),
+            *("--dev-bind", "/dev/null", "/dev/null"),
+            *("--size", str(self.limits.scratch_bytes), "--tmpfs", SCRATCH),
+        )

@@ -1,0 +1,36 @@
+"""The two ways in which things go wrong: the program's failures are values, and ours are exceptions."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Kind(StrEnum):
+    WRONG_ANSWER = "wrong_answer"
+    RAISED = "raised"
+    DID_NOT_LOAD = "did_not_load"
+    CRASHED = "crashed"
+    TIME_LIMIT = "time_limit"
+    MEMORY_LIMIT = "memory_limit"
+    BAD_ANSWER = "bad_answer"
+
+
+@dataclass(frozen=True)
+class Answer:
+    value: object
+
+
+@dataclass(frozen=True)
+class Failure:
+    kind: Kind
+    detail: str = ""  # May be the program's own text: for a person's terminal, never a log or a receipt.
+    exception_types: tuple[str, ...] = ()  # What the program says that it raised, with the base classes.
+    stalled: bool = False  # The wall clock ran out rather than CPU time, so the host may be to blame.
+
+
+class SandboxError(Exception):
+    """The sandbox could not be provided. `message` is our own words: the cause and the cure."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(code, message)
+        self.code = code
+        self.message = message

@@ -1,0 +1,92 @@
+"""Proves isolation on this host, by running a program of ours and watching it from both sides."""
+
+from pathlib import Path
+
+from skill_replay_sandbox.host import ENVIRONMENT, Host
+from skill_replay_sandbox.outcomes import Answer
+from skill_replay_sandbox.program import Program
+from skill_replay_sandbox.watch import SCRATCH, Watch
+
+# It only looks, so it harms nothing even where the sandbox does not hold.
+_SOURCE = b"""
+import _socket, posix, resource
+
+FAMILIES = 1, 2, 10, 16, 40  # Unix, IPv4, IPv6, netlink, vsock
+
+def works(action, *arguments):
+    try:
+        action(*arguments)
+    except OSError:
+        return False
+    return True
+
+def fork():
+    posix.fork() or posix._exit(0)
+
+def probe(host_paths, hidden, read_only, scratch, limits):
+    space = posix.statvfs(scratch)
+    return {
+        "host_paths": [path for path in host_paths if works(posix.stat, path)],
+        "packages": [place for place in hidden if posix.listdir(place)],
+        "writable": [place for place in read_only if not posix.statvfs(place).f_flag & posix.ST_RDONLY],
+        "scratch_bytes": space.f_blocks * space.f_frsize,
+        "descriptors": [number for number in range(1024) if works(posix.fstat, number)],
+        "environment": {name.decode(): value.decode() for name, value in posix.environ.items()},
+        "sockets": [family for family in FAMILIES for kind in (1, 2) if works(_socket.socket, family, kind)],
+        "limits": [(name, resource.getrlimit(name)[1]) for name in limits],
+        "forks": works(fork),
+        "signals": works(posix.kill, posix.getpid(), 0),
+    }
+"""
+_HOST_PATHS = ["/etc", "/home", "/proc", "/root", "/run", "/sys", "/usr/bin", "/var", "/dev/tty", __file__]
+
+
+def isolation(host: Host) -> dict[str, bool]:
+    """Each guard, and whether it held both with a supervisor and without."""
+    alone, supervised = (_observe(host, supervised) for supervised in (False, True))
+    return {guard: held and supervised.get(guard, False) for guard, held in alone.items()}
+
+
+def _observe(host: Host, supervised: bool) -> dict[str, bool]:
+    python = host.interpreter
+    limits = host.limits.kernel_limits()
+    arguments = (
+        _HOST_PATHS,
+        python.hidden,
+        ["/", python.standard_library_place],
+        SCRATCH,
+        list(dict(limits)),
+    )
+    with Program(host, _SOURCE, "probe", supervised=supervised) as program, program.check() as conversation:
+        match conversation.call(arguments, {}):
+            case Answer(dict(seen)):
+                return {
+                    "probe_answered": True,
+                    "host_files_hidden": not seen["host_paths"] and not seen["packages"],
+                    "read_only": not seen["writable"],
+                    "scratch_limited": seen["scratch_bytes"] <= host.limits.scratch_bytes,
+                    "resources_limited": seen["limits"] == limits,
+                    "no_inherited_descriptors": seen["descriptors"] == [0, 1, 2, 3],
+                    "fixed_environment": seen["environment"] == {**ENVIRONMENT, "PWD": SCRATCH},
+                    "no_sockets": not seen["sockets"],
+                    "no_new_processes": not seen["forks"],
+                    "no_signals": not seen["signals"],
+                    **_from_outside(conversation.watch),
+                }
+    return {"probe_answered": False}
+
+
+def _from_outside(watch: Watch) -> dict[str, bool]:
+    fields = (line.partition(":") for line in watch.read("status").splitlines())
+    status = {name: value.split() for name, _, value in fields}
+    terminal = watch.read("stat").rpartition(") ")[2].split()[4]
+    return {
+        **{
+            f"own_{name}_namespace": watch.namespace(name) != str(Path(f"/proc/self/ns/{name}").readlink())
+            for name in ("user", "mnt", "pid", "net", "ipc", "uts")
+        },
+        "unprivileged_user": "0" not in status["Uid"],
+        "no_capabilities": not int(status["CapPrm"][0], 16) and status["NoNewPrivs"] == ["1"],
+        "seccomp_filter": status["Seccomp"] == ["2"],
+        "no_terminal": terminal == "0",
+    }
