@@ -33,6 +33,13 @@ def markdown_text(text: str, limit: int = 2000) -> str:
     return _MARKUP.sub(lambda found: f"\\{found[0]}", one_line(text, limit))
 
 
+def markdown_code(text: str) -> str:
+    """`text` as a code span that it cannot close. Not for table cells, where `|` still counts."""
+    line = one_line(text, 2000)
+    ticks = "`" * max([1, *(len(run) + 1 for run in re.findall("`+", line))])
+    return f"{ticks} {line} {ticks}" if "`" in line or not line else f"`{line}`"
+
+
 def markdown_block(text: str) -> str:
     """`text` in a fenced block that it cannot close."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])

@@ -1,0 +1,35 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+
+import click
+
+PATH = click.Path(path_type=Path, readable=False)
+
+tasks = click.option(
+    "--tasks",
+    type=PATH,
+    multiple=True,
+    metavar="DIR",
+    help="A folder of trusted tasks, beside the built-in one.",
+)
+python = click.option(
+    "--python",
+    type=PATH,
+    default="/usr/bin/python3",
+    show_default=True,
+    metavar="PATH",
+    help="The sandbox's interpreter.",
+)
+bundle = click.option("--bundle", type=PATH, metavar="FILE", help="Read the bundle from this file.")
+git = click.option("--git", "clone", type=PATH, metavar="DIR", help="Read from this clone's objects.")
+repository = click.option(
+    "--repository", metavar="OWNER/NAME", help="Read from this public GitHub repository."
+)
+inputs = click.option("--inputs", type=PATH, metavar="FILE", help="The file behind the inputs digest.")
+protocol = click.option("--protocol", type=PATH, metavar="FILE", help="The file behind the protocol digest.")
+
+
+def require_one(**given: object) -> None:
+    if sum(value is not None for value in given.values()) != 1:
+        raise click.UsageError("Give exactly one of " + ", ".join(f"--{name}" for name in given) + ".")

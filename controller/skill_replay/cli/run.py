@@ -1,0 +1,60 @@
+from pathlib import Path
+
+import click
+
+from skill_replay.cli import EXIT_INCONCLUSIVE, options
+
+
+@click.command("run")
+@options.bundle
+@options.repository
+@options.git
+@click.option("--commit", metavar="SHA", help="The evidence commit, in full.")
+@click.option("--sha256", metavar="HEX", help="The bundle's digest; required with --commit.")
+@click.option(
+    "--output", type=options.PATH, required=True, metavar="DIR", help="A folder with no receipt yet."
+)
+@click.option(
+    "--refs",
+    type=options.PATH,
+    metavar="DIR",
+    help="With --repository: a full clone of it, to record whether its own branches or tags hold the commit.",
+)
+@options.tasks
+@options.python
+def command(
+    bundle: Path | None,
+    repository: str | None,
+    clone: Path | None,
+    commit: str | None,
+    sha256: str | None,
+    output: Path,
+    refs: Path | None,
+    tasks: tuple[Path, ...],
+    python: Path,
+) -> None:
+    """Replay one bundle in the sandbox, and write a receipt.
+
+    Exit 0 means that both replays were delivered, whatever they scored. Exit 1 is INCONCLUSIVE.
+
+    \b
+    $ skill-replay run --bundle bundle.json --output out
+    $ skill-replay run --repository OWNER/NAME --commit SHA --sha256 HEX --output out
+    """
+    options.require_one(bundle=bundle, repository=repository, git=clone)
+    if bundle and commit is not None:
+        raise click.UsageError("--commit goes with --repository or --git, not with --bundle.")
+    if not bundle and (commit is None or sha256 is None):
+        raise click.UsageError("--repository and --git need both --commit and --sha256.")
+
+    from skill_replay.evidence import receipt as receipts
+    from skill_replay.evidence.ingress import Origin
+    from skill_replay.guidance.receipt import receipt_markdown
+    from skill_replay.replay import Request, Trust, replay
+
+    receipts.require_unused(output)
+    receipt = replay(Request(Origin(bundle, clone, repository), commit, sha256, refs), Trust(tasks, python))
+    receipts.write(receipt, output)
+    click.echo(receipt_markdown(receipt), nl=False)
+    if receipt["verdict"] != "PASS":
+        raise SystemExit(EXIT_INCONCLUSIVE)

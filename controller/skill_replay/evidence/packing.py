@@ -1,0 +1,50 @@
+"""Makes a bundle from two program files."""
+
+import hashlib
+import re
+from pathlib import Path
+
+from skill_replay.errors import ReplayError
+from skill_replay.evidence import bundle
+from skill_replay.evidence.bundle import Bundle, Provenance
+from skill_replay.files import read_bounded
+from skill_replay.grading.task import Task
+
+REMINDER = (
+    "Before you publish this: be sure that you are authorised to, and check it for private data. "
+    "Whoever can read the commit can read all of it."
+)
+
+
+def provenance(task: Task, task_id: str | None, inputs: Path | None, protocol: Path | None) -> Provenance:
+    label = task.entry.name if task_id is None else task_id
+    if not re.fullmatch(r"[A-Za-z0-9_.-]{1,128}", label):
+        message = "A task id is 1 to 128 ASCII letters, digits, `_`, `.` or `-`. Give one with --task-id."
+        raise ReplayError("invalid_task_id", message)
+    digests = file_digest(inputs, "--inputs"), file_digest(protocol, "--protocol")
+    return Provenance(label, task.request_sha256, task.entry.grader_sha256, *digests)
+
+
+def pack(baseline: Path, candidate: Path, provenance: Provenance) -> bytes:
+    """Sources are kept byte for byte, a BOM and CRLF included, so their digests are the files' own."""
+    return bundle.dump(Bundle(provenance, _source(baseline), _source(candidate)))
+
+
+def file_digest(path: Path | None, what: str) -> str:
+    if path is None:
+        return bundle.NOTHING_SHA256
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise ReplayError("unreadable_file", f"Cannot read the {what} file: {error.strerror}.") from None
+
+
+def _source(path: Path) -> bytes:
+    source = read_bounded(path, bundle.MAX_SOURCE_BYTES, str(path))
+    bundle.require_source(source, str(path))
+    try:
+        source.decode()
+    except UnicodeDecodeError:
+        raise ReplayError("not_utf8", f"{path} is not UTF-8. Save it as UTF-8.") from None
+    return source

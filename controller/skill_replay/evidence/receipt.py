@@ -1,0 +1,76 @@
+"""The receipt: its blank form, its results digest, and its files."""
+
+from pathlib import Path
+from typing import Any
+
+from skill_replay import guidance
+from skill_replay.digests import canonical_sha256
+from skill_replay.errors import ReplayError
+from skill_replay.evidence.bundle import SCHEMA_VERSION
+from skill_replay.files import json_bytes, write_atomic
+from skill_replay.guidance.receipt import receipt_markdown
+
+Receipt = dict[str, Any]
+
+# Raise it whenever the same evidence could be judged differently: limits, draws, the wire or the guidance.
+RULES_VERSION = 1
+
+FILES = ("replay.json", "replay.md")
+SCOPE = " ".join(
+    [
+        "PASS means that the controls qualified the grader on this runner and that both replays were delivered, "
+        "whatever they scored.",
+        *guidance.LIMITATIONS,
+    ]
+)
+
+
+def blank() -> Receipt:
+    """A receipt that claims nothing. Each step of a replay fills in what it has established."""
+    return {
+        "schema_version": SCHEMA_VERSION,
+        "verdict": "INCONCLUSIVE",
+        "error": None,
+        "repository": None,
+        "evidence_commit": None,
+        "evidence_commit_reachable": "not_checked",
+        "controller_revision": None,
+        "trusted_source": {"repository": None, "revision": None},
+        "rules_version": RULES_VERSION,
+        "bundle_sha256": None,
+        "provenance": None,
+        "qualification": {"verdict": "INCONCLUSIVE", "controls": {}, "isolation": {}},
+        "artifacts": [],
+        "criteria": {},
+        "results_sha256": None,
+        "runner": {},
+        "scope": SCOPE,
+    }
+
+
+def results_sha256(receipt: Receipt) -> str:
+    """Over digests and booleans only, so that every runner gets the same. docs/formats.md gives the form."""
+    provenance = receipt["provenance"]
+    return canonical_sha256(
+        {
+            **{name: value for name, value in provenance.items() if name.endswith("_sha256")},
+            **{
+                artifact["arm"]: {
+                    "sha256": artifact["sha256"],
+                    "assertions": artifact["result"]["assertions"],
+                }
+                for artifact in receipt["artifacts"]
+            },
+        }
+    )
+
+
+def require_unused(folder: Path) -> None:
+    if any((folder / name).exists() for name in FILES):
+        message = f"{folder} already holds a receipt, and evidence is never overwritten. Choose a new folder."
+        raise ReplayError("output_exists", message)
+
+
+def write(receipt: Receipt, folder: Path) -> None:
+    write_atomic(folder / "replay.json", json_bytes(receipt))
+    write_atomic(folder / "replay.md", receipt_markdown(receipt))

@@ -1,0 +1,128 @@
+"""One replay, from a reviewer's request to a receipt."""
+
+import traceback
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from skill_replay import guidance
+from skill_replay.digests import sha256
+from skill_replay.errors import ReplayError
+from skill_replay.evidence import bundle as bundles
+from skill_replay.evidence import ingress, runner, strict_json
+from skill_replay.evidence.bundle import Bundle
+from skill_replay.evidence.ingress import Origin
+from skill_replay.evidence.receipt import Receipt, blank, results_sha256
+from skill_replay.grading.catalogue import Catalogue
+from skill_replay.grading.grade import grade
+from skill_replay.grading.qualification import qualify, require_isolation
+from skill_replay.grading.task import Task, load
+from skill_replay_sandbox.host import Host
+from skill_replay_sandbox.interpreter import DEFAULT_PYTHON
+from skill_replay_sandbox.limits import Limits
+from skill_replay_sandbox.outcomes import SandboxError
+from skill_replay_sandbox.probe import isolation
+
+
+@dataclass(frozen=True)
+class Request:
+    """Which bundle to replay, as typed."""
+
+    origin: Origin
+    commit: str | None = None
+    sha256: str | None = None
+    refs: Path | None = (
+        None  # A clone whose branches and tags say whether the commit is the repository's own.
+    )
+
+
+@dataclass(frozen=True)
+class Trust:
+    """What this side supplies. Nothing in a bundle can change it."""
+
+    tasks: tuple[Path, ...] = ()
+    python: Path = DEFAULT_PYTHON
+    limits: Limits = Limits()  # noqa: RUF009
+
+
+def replay(request: Request, trust: Trust) -> Receipt:
+    """Always a receipt. This is the one place where our own failures become INCONCLUSIVE."""
+    receipt = blank()
+    try:
+        receipt["runner"] = runner.describe()
+        receipt["trusted_source"] = runner.controller_source()
+        receipt["controller_revision"] = receipt["trusted_source"]["revision"]
+        document = strict_json.parse(_admit(request, receipt), "the bundle")
+        _replay_programs(bundles.from_document(document), trust, receipt)
+        receipt |= {"verdict": "PASS", "results_sha256": results_sha256(receipt)}
+    except (ReplayError, SandboxError) as error:
+        receipt["error"] = {"code": error.code, "message": error.message}
+    except KeyboardInterrupt:
+        receipt["error"] = {"code": "interrupted", "message": "The run was interrupted. Start it again."}
+    except Exception as error:
+        receipt["error"] = {"code": "internal_error", "message": _without_its_text(error)}
+    return receipt | {"guidance": guidance.replay(receipt)}
+
+
+def _admit(request: Request, receipt: Receipt) -> bytes:
+    """The pinned bytes. A value reaches the receipt only once it is known to be well formed."""
+    origin, commit = request.origin, None
+    if origin.repository is not None:
+        origin = Origin(repository=ingress.repository_name(origin.repository))
+    receipt["repository"] = runner.actions_repository(origin.clone) if origin.clone else origin.repository
+    if request.commit is not None:
+        commit = receipt["evidence_commit"] = ingress.commit_id(request.commit)
+    expected = None if request.sha256 is None else ingress.digest(request.sha256)
+    data = ingress.fetch(origin, commit)
+    if commit and (clone := request.refs or origin.clone):
+        receipt["evidence_commit_reachable"] = ingress.reachable(clone, commit)
+    if expected:
+        ingress.require_digest(data, expected)
+    receipt["bundle_sha256"] = sha256(data)
+    return data
+
+
+def trusted_task(bundle: Bundle, catalogue: Catalogue) -> Task:
+    task = load(catalogue.with_grader(bundle.provenance.grader_sha256))
+    if task.request_sha256 != bundle.provenance.request_sha256:
+        raise catalogue.unknown_request(task.entry)
+    return task
+
+
+def _replay_programs(bundle: Bundle, trust: Trust, receipt: Receipt) -> None:
+    # 1. The grader is chosen by digest from the trusted side, so a bundle cannot bring its own.
+    receipt["provenance"] = asdict(bundle.provenance)
+    task = trusted_task(bundle, Catalogue(trust.tasks))
+    if not task.entry.built_in:
+        receipt["trusted_source"] = runner.source_of(task.entry.path.parent)
+    receipt["criteria"] = {
+        check.name: {"file": task.entry.file, "line": check.line, "advice": check.advice}
+        for check in task.checks.values()
+    }
+
+    # 2. The sandbox is shown to isolate here, so that no untrusted code meets one that does not.
+    host = Host.find(trust.python, trust.limits)
+    receipt["runner"] = runner.describe(host)
+    qualification = receipt["qualification"]
+    qualification["isolation"] = isolation(host)
+    require_isolation(qualification["isolation"])
+
+    # 3. The grader is shown to tell good from bad here, so that a broken one yields no score.
+    controls = qualify(host, task)
+    qualification |= {"verdict": "FAIL" if controls.problems else "PASS", "controls": controls.to_json()}
+    controls.require()
+
+    # 4. Both arms or neither, so that half a comparison is never reported.
+    digests = bundle.source_digests
+    receipt["artifacts"] = [
+        {"arm": arm, "sha256": sha256(source), "result": grade(host, task, source, digests).to_json()}
+        for arm, source in bundle.sources.items()
+    ]
+
+
+def _without_its_text(error: Exception) -> str:
+    """An exception's own text may quote the evidence, so only its type and place are given."""
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return (
+        f"The controller failed with {type(error).__name__} in {Path(frame.filename).name}, line {frame.lineno}. "
+        "Check that the host has free memory and disk; if it happens again, report it as a bug."
+    )
