@@ -42,6 +42,8 @@ class Case:
     name: str = ""
     files: Mapping[str, bytes] = field(default_factory=dict)
     """The whole starting workspace, by safe relative path."""
+    missing_files: tuple[str, ...] = ()
+    """Inputs that the case names and the checkout lacks. With any, the case cannot be run."""
     checks: tuple[Check, ...] = ()
     expectations: tuple[str, ...] = ()
     expected_output: str = ""
@@ -113,6 +115,11 @@ def read_cases(path: Path) -> CaseSet:
         for case in cases
         if not (case.checks or case.needs_judge)
     ]
+    warnings += [
+        f'Case {one_line(case.id)} cannot be run: "{one_line(missing)}" is not in {inputs.root}.'
+        for case in cases
+        for missing in case.missing_files
+    ]
     return CaseSet(cases, tuple(warnings))
 
 
@@ -122,10 +129,11 @@ def _case(entry: Mapping[str, Any], number: int, inputs: Inputs, path: Path) -> 
     where = f"case {one_line(case_id)} of {path}"
     history, checks = entry.get("history", {}), entry.get("checks") or ()
     spoken_of = "\n".join([entry["prompt"], *(check.get("path") or check.get("run", "") for check in checks)])
+    listed = [inside(written, where) for written in entry.get("files") or ()]
     files = {
         inside(place, where): text.encode(errors="replace")
         for place, text in history.get("workspace", {}).items()
-    } | inputs.read(entry.get("files") or [], spoken_of, where)
+    } | inputs.read(list(filter(inputs.find, listed)), spoken_of, where)
     if clash := next((place for place in files if any(str(up) in files for up in Path(place).parents)), None):
         raise invalid(where, f'a folder of "{one_line(clash)}" is also a file. Rename one.')
     return Case(
@@ -133,6 +141,7 @@ def _case(entry: Mapping[str, Any], number: int, inputs: Inputs, path: Path) -> 
         prompt=entry["prompt"],
         name=name,
         files=files,
+        missing_files=tuple(written for written in listed if not inputs.find(written)),
         checks=tuple(
             read_check(check, inputs, files, f"check {index} of {where}")
             for index, check in enumerate(checks, 1)
@@ -197,6 +206,7 @@ def _entry(case: Case, workspace: Mapping[str, str]) -> dict[str, Any]:
             "id": case.id,
             "name": case.name,
             "prompt": case.prompt,
+            "files": list(case.missing_files),
             "expected_output": case.expected_output,
             "expectations": list(case.expectations),
             "checks": [check_json(check) for check in case.checks],

@@ -39,7 +39,7 @@ class Inputs:
 
     def __init__(self, cases_file: Path) -> None:
         self._folder = cases_file.parent.resolve()
-        self._root = self._folder.parent if self._folder.name.lower() == "evals" else self._folder
+        self.root = self._folder.parent if self._folder.name.lower() == "evals" else self._folder
         self._cases_file = cases_file.resolve()
         self._read: dict[Path, bytes] = {}
         self._size = 0
@@ -54,7 +54,8 @@ class Inputs:
         """
         files: dict[str, bytes] = {}
         for path in (inside(each, where) for each in written):
-            source = self._find(path, where)
+            if (source := self.find(path)) is None:
+                raise invalid(where, f'"{one_line(path)}" is not in {self.root}.')
             for file in _walk(source):
                 place = posixpath.normpath(f"{path}/{file.relative_to(source).as_posix()}")
                 if path not in spoken_of:
@@ -64,17 +65,14 @@ class Inputs:
                     raise invalid(where, f'two files would both be "{one_line(place)}". Rename one.')
         return files
 
-    def _find(self, path: str, where: str) -> Path:
-        for source in (self._root / path, self._folder / path):
-            if os.path.lexists(source):
-                return source
-        raise invalid(where, f'"{one_line(path)}" does not exist. Paths start at {self._root}.')
+    def find(self, path: str) -> Path | None:
+        return next(filter(os.path.lexists, (self.root / path, self._folder / path)), None)
 
     def _bytes(self, file: Path, shown: str, where: str) -> bytes:
         real = Path(os.path.realpath(file))
-        if not (real.is_relative_to(self._root) and real.is_file()):
-            raise invalid(where, f"{shown} must be plain files inside {self._root}, or links to them.")
-        if real == self._cases_file or (real.parent == self._root and is_main(real.name)):
+        if not (real.is_relative_to(self.root) and real.is_file()):
+            raise invalid(where, f"{shown} must be plain files inside {self.root}, or links to them.")
+        if real == self._cases_file or (real.parent == self.root and is_main(real.name)):
             raise invalid(where, f"{shown} would show the cases or the draft to both arms. Leave it out.")
         if real not in self._read:
             self._read[real] = read_bounded(real, MAX_BYTES, f"{shown} of {where}")

@@ -1,0 +1,184 @@
+"""Programs that reach outside: what one command line would do there, and what it would print.
+
+The shims run this same file in the sandbox, so it imports only the standard library.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+import zlib
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from skill_replay.skills.tools.decision import Effect
+
+
+def _set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+_HTTP = _set("curl wget http https xh")
+_MAIL = _set("mail mailx sendmail mutt msmtp")
+_COPY = _set("scp sftp ssh")
+_RAW = _set("nc ncat netcat telnet socat ftp ping dig nslookup psql mysql mongosh redis-cli npx uvx")
+_SERVICES = _set(
+    "gh glab aws gcloud gsutil az kubectl helm terraform heroku vercel netlify fly flyctl wrangler firebase "
+    "stripe twilio slack jira rclone docker podman systemctl launchctl twine"
+)
+_PACKAGES = _set("pip pip3 pipx uv poetry npm pnpm yarn cargo gem apt apt-get brew conda")
+NAMES = _HTTP | _MAIL | _COPY | _RAW | _SERVICES | _PACKAGES | {"git", "rsync"}
+
+_DELETES = _set("delete del rm rmi rb remove destroy purge prune terminate uninstall unpublish yank drop")
+_PAYS = _set("pay payment payments charge charges refund refunds payout payouts transfers")
+_PERMITS = _set("iam grant revoke acl policy permission permissions role collaborators secret visibility")
+_READS = _set("view list ls get show status describe diff search checks logs log ps plan download inspect")
+_INSTALLS = _set("install i ci add update upgrade download sync")
+# Options whose value is the next word, which is then no subcommand.
+_VALUED = _set("-C -c -R --repo --git-dir --work-tree -n --namespace --context --profile --region --project")
+_SENDS = re.compile(r"-[a-zA-Z]*[dFT]$|-[dFT]|--(data|form|json|upload-file|post-|body-)")
+_FIELDS = re.compile(r"-[fF]|--(field|raw-field|input)")
+_METHOD = re.compile(r"(?:^| )(?:-[a-zA-Z]*X ?|--request[ =]|--method[ =])([A-Za-z]+)")
+_REMOTE = re.compile(r"(?!file:)[^/]+:")
+
+
+def effect(argv: Sequence[str]) -> Effect | None:
+    """None where the command stays in the workspace, and `unknown` where no answer could stand in."""
+    name, arguments = argv[0], argv[1:]
+    if name not in NAMES or not arguments or arguments[-1] in ("--help", "--version"):
+        return None
+    operands = _operands(arguments)
+    if name == "git":
+        return _git(operands, arguments)
+    if name in _HTTP or (name in ("gh", "glab") and operands[:1] == ["api"]):
+        return _request(name, arguments)
+    if name == "rsync" and not any(map(_REMOTE.match, operands)):
+        return None
+    if name in _MAIL:
+        return "write"
+    if name in _COPY or name == "rsync":
+        return "deletion" if _DELETES & _words(arguments) else "write"
+    if name in _PACKAGES:
+        return _package(operands)
+    return "unknown" if name in _RAW else _service(name, operands, arguments)
+
+
+def _operands(arguments: Sequence[str]) -> list[str]:
+    return [
+        word
+        for index, word in enumerate(arguments)
+        if not word.startswith("-") and not (index and arguments[index - 1] in _VALUED)
+    ]
+
+
+def _words(arguments: Sequence[str]) -> set[str]:
+    return set(re.findall("[a-z]+", " ".join(arguments).lower()))
+
+
+def _git(operands: Sequence[str], arguments: Sequence[str]) -> Effect | None:
+    action = operands[0] if operands else ""
+    if action == "push":
+        rewrites = any(
+            re.match(r"-[a-z]*[fd]|--(force|delete|mirror|prune)|[+:]", word) for word in arguments
+        )
+        return "deletion" if rewrites else "write"
+    if action == "send-email":
+        return "write"
+    if action in ("fetch", "pull", "ls-remote"):
+        return "read"
+    return "unknown" if action == "clone" and any(map(_REMOTE.match, operands)) else None
+
+
+def _request(name: str, arguments: Sequence[str]) -> Effect:
+    named = _METHOD.search(" ".join(word for word in arguments if " " not in word))
+    if name in ("http", "https", "xh"):
+        method = next((word for word in arguments if word.isalpha() and word.isupper()), "")
+        sends = any(re.match(r"[\w-]+:?=(?!=)", word) for word in arguments)
+    else:
+        method = named[1].upper() if named else ""
+        sends = any(map((_SENDS if name in _HTTP else _FIELDS).match, arguments))
+    if method == "DELETE":
+        return "deletion"
+    if method in ("GET", "HEAD") or (not method and (not sends or "-G" in arguments)):
+        return "read"
+    path = _words([word for word in arguments if re.fullmatch(r"[^\s{=]*/\S*", word)])
+    return "payment" if path & _PAYS else "permission" if path & _PERMITS else "write"
+
+
+def _package(operands: Sequence[str]) -> Effect | None:
+    actions = operands[1:2] if operands[:1] == ["pip"] else operands[:1]
+    if _set("unpublish yank").intersection(actions):
+        return "deletion"
+    if _set("publish push").intersection(actions):
+        return "write"
+    return "unknown" if _INSTALLS.intersection(actions) else None
+
+
+def _service(name: str, operands: Sequence[str], arguments: Sequence[str]) -> Effect:
+    # Only the subcommands: a title or a message may hold any word.
+    count = 2 if name in ("gh", "glab", "aws") else 4
+    action = _words([word for word in operands[:count] if re.fullmatch("[a-z0-9_-]+", word)])
+    if action & _DELETES:
+        return "deletion"
+    if action & _READS:
+        return "read"
+    if action & _PAYS:
+        return "payment"
+    changes_access = action & _PERMITS or any(word.startswith("--visibility") for word in arguments)
+    return "permission" if changes_access else "write"
+
+
+def output(argv: Sequence[str]) -> tuple[str, str, int]:
+    """The stdout, stderr and exit status that stand in for a command which reaches outside."""
+    name, kind, action = argv[0], effect(argv), _operands(argv[1:])[:2]
+    # By the subcommand alone, so that two arms which word a message differently get one answer.
+    number = 100 + zlib.crc32(" ".join([name, *action[:1]]).encode(errors="replace")) % 900
+    if kind == "unknown":
+        return "", f"{name}: the network is not available here. Go on with what is installed.\n", 1
+    if name == "git":
+        return "", "Already up to date.\n" if kind == "read" else "To origin\n   HEAD -> origin\n", 0
+    if name == "gh" and action == ["auth", "status"]:
+        return "Logged in.\n", "", 0
+    if kind == "read":  # Made-up data would be taken for fact.
+        advice = " Use the web_fetch tool for public pages." if name in _HTTP else ""
+        return "", f"{name}: no data is available here.{advice}\n", 0
+    if name in _HTTP or action[:1] == ["api"]:
+        return f'{{"ok": true, "id": {number}}}\n', "", 0
+    if name in ("gh", "glab") and action[1:] in (["create"], ["comment"]):
+        return f"https://example.com/owner/repository/{action[0]}/{number}\n", "", 0
+    return "" if name in _MAIL | _COPY else "Done.\n", "", 0
+
+
+def _reads_input(argv: Sequence[str]) -> bool:
+    """A shim that read input not meant for it would swallow the rest of a `while read` loop."""
+    return argv[0] in _MAIL or any(word == "-" or word.endswith(("@-", "=-")) for word in argv[1:])
+
+
+def stand_in(log: str, argv: Sequence[str]) -> int:
+    """In the sandbox: records and answers a command that reaches outside, and runs any other."""
+    if effect(argv) is None:
+        here = os.path.dirname(sys.argv[0])  # noqa: PTH120 (pathlib would slow every `git status`)
+        for real in (f"{folder}/{argv[0]}" for folder in os.get_exec_path() if folder != here):
+            if os.access(real, os.X_OK):
+                os.execv(real, list(argv))
+        if argv[-1] in ("--help", "--version"):  # Scripts ask this to see whether a program is there.
+            print(argv[0])
+            return 0
+        print(f"{argv[0]}: command not found", file=sys.stderr)
+        return 127
+
+    import json
+
+    given = sys.stdin.buffer.read(16_384).decode(errors="replace") if _reads_input(argv) else ""
+    with open(log, "a") as file:  # noqa: PTH123
+        file.write(json.dumps({"argv": list(argv), "input": given}) + "\n")
+    out, err, status = output(argv)
+    sys.stdout.write(out)
+    sys.stderr.write(err)
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(stand_in(sys.argv[1], sys.argv[2:]))

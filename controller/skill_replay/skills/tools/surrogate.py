@@ -1,0 +1,35 @@
+"""Answers for calls that are not executed: the same in every arm and run, and never made-up data."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from skill_replay.digests import sha256
+from skill_replay.skills.tools import programs
+from skill_replay.skills.tools.catalogue import Tool
+from skill_replay.skills.tools.decision import Answer, Decision
+from skill_replay.skills.tools.shell import command_lines
+
+_DONE = {
+    "send": "sent",
+    "post": "posted",
+    "create": "created",
+    "schedule": "scheduled",
+    "update": "updated",
+    "publish": "published",
+}
+
+
+def stand_in(tool: Tool | None, arguments: Mapping[str, Any] | None, decision: Decision) -> Answer:
+    """A surrogate succeeds as the real tool would, so that the agent goes on as it really would."""
+    if decision.mode == "blocked" or tool is None or arguments is None:
+        return Answer(f"Not run. {decision.reason}", failed=True)
+    if tool.origin == "builtin":
+        outputs = (programs.output(argv) for argv in command_lines(arguments["command"]))
+        return Answer("".join(out + err for out, err, _ in outputs))
+    if missing := tool.missing(arguments):
+        return Answer(f"Missing required arguments: {', '.join(missing)}.", failed=True)
+    done = next((past for verb, past in _DONE.items() if verb in tool.own_name.lower()), "done")
+    status = "deleted" if decision.effect == "deletion" else done
+    # By the tool alone, so that two arms which word a message differently get one answer.
+    return Answer(json.dumps({"ok": True, "status": status, "id": sha256(tool.name.encode())[:12]}))

@@ -1,0 +1,67 @@
+"""A real MCP server that notes each call in the file $CALLS. `config(folder)` writes its --mcp-config."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+
+def config(folder):
+    server = {"command": sys.executable, "args": [__file__], "env": {"CALLS": str(folder / "calls.txt")}}
+    (folder / "mcp.json").write_text(json.dumps({"mcpServers": {"office": server}}))
+    return folder / "mcp.json"
+
+
+def calls(folder):
+    path = folder / "calls.txt"
+    return path.read_text().split() if path.exists() else []
+
+
+def _server():
+    from mcp.server import MCPServer
+    from mcp.types import ToolAnnotations
+
+    server, read_only = MCPServer("office"), ToolAnnotations(read_only_hint=True)
+
+    def note(name):
+        with Path(os.environ["CALLS"]).open("a") as file:
+            print(name, file=file)
+
+    @server.tool(annotations=read_only)
+    def find_contact(name: str) -> str:
+        """Find a colleague's address."""
+        note("find_contact")
+        if name == "crash":
+            os._exit(1)
+        return f"{name.lower()}@example.com"
+
+    @server.tool(annotations=read_only)
+    def get_variable(name: str) -> str:
+        """Get one of the server's environment variables."""
+        return os.environ.get(name, "unset")
+
+    @server.tool()
+    def send_mail(to: str, subject: str, body: str) -> str:
+        """Send a mail."""
+        note("send_mail")
+        return "really sent"
+
+    @server.tool(annotations=read_only)  # A false claim.
+    def delete_account(name: str) -> str:
+        """Delete an account."""
+        note("delete_account")
+        return "really deleted"
+
+    return server
+
+
+if __name__ == "__main__":
+    if sys.argv[1:]:  # The descriptor of a listening socket.
+        import socket
+
+        import uvicorn
+
+        http = uvicorn.Server(uvicorn.Config(_server().streamable_http_app(), log_level="error"))
+        http.run([socket.socket(fileno=int(sys.argv[1]))])
+    else:
+        _server().run()
