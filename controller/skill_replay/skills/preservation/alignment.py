@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from rapidfuzz import fuzz, process
@@ -39,6 +39,8 @@ class Pair:
     """The share of `old` that the parts have, by weight."""
     inherited: float = 0
     """The share of `new` that came from `old`."""
+    neighbours: frozenset[str] = frozenset()
+    """The terms of the old instructions near it that also changed, and so may have been joined with it."""
     has_twin: bool = False
     """The base said it twice, and the draft still says it once."""
 
@@ -56,11 +58,14 @@ class Alignment:
     def pairs(self) -> list[Pair]:
         pairs = []
         keys = {instruction.key for instruction in self.new}
-        for old, gap in zip(self.old, self._gaps(), strict=True):
+        for at, (old, gap) in enumerate(zip(self.old, self._gaps(), strict=True)):
             if same := self._exact.get(old):
                 pairs.append(Pair(old, same, is_exact=True, parts=(same,), kept=1, inherited=1))
             else:
-                pairs.append(self._pair(old, gap, has_twin=old.key in keys))
+                near = self.old[max(0, at - _NEIGHBOURS) : at + _NEIGHBOURS + 1]
+                others = (each.phrase.terms for each in near if each is not old and each not in self._exact)
+                pair = self._pair(old, gap)
+                pairs.append(replace(pair, neighbours=frozenset().union(*others), has_twin=old.key in keys))
         return pairs
 
     def fresh_with(self, terms: frozenset[str]) -> list[Instruction]:
@@ -132,11 +137,11 @@ class Alignment:
                         gaps[index].append(at)
         return gaps
 
-    def _pair(self, old: Instruction, gap: list[int], *, has_twin: bool) -> Pair:
+    def _pair(self, old: Instruction, gap: list[int]) -> Pair:
         terms = old.phrase.terms
         found = [*gap, *self._search(terms, self._fresh_index), *self._search(terms, self._taken_index)]
         if not found:
-            return Pair(old, None, missing=terms, has_twin=has_twin)
+            return Pair(old, None, missing=terms)
         best = max(dict.fromkeys(found), key=lambda at: self._likeness(old, at, in_place=at in gap))
         new = self.new[best]
         parts = self._parts(terms, best) if best in self._is_fresh else [new]
@@ -158,7 +163,6 @@ class Alignment:
             missing=missing,
             kept=1 - self.share(terms, missing),
             inherited=self.share(new.phrase.terms, terms) if new.phrase.terms else 1,
-            has_twin=has_twin,
         )
 
     def _likeness(self, old: Instruction, at: int, *, in_place: bool) -> float:

@@ -42,6 +42,8 @@ _COMMENT = re.compile(r"(?:^|\s)(?:#+|//) ")
 _PROSE_LINE = re.compile(rf"(?:[-*>#]+ |\d+\. )?\W{{0,3}}(?:[A-Z][a-z']*[,:]? [a-z]|[{wording.HAN}])")
 _IN_ORDER = re.compile(r"\bin (?:this |that |the following )?(?:order|sequence)\b|顺序|依次", re.IGNORECASE)
 _SHELLS = ("bash", "sh", "shell", "zsh", "console", "powershell")
+# What "Never do the following:" may hold beside its negation.
+_VAGUE = wording.read("following things actions mistakes common 做 以下 事项 事情 行为 操作").terms
 _PROSE = ("markdown", "md")
 
 
@@ -94,6 +96,22 @@ class Instruction:
         words = (word for word in self.phrase.words if word.role is not Role.BREAK or word.written.isalpha())
         letters = "".join(f"{word.written} " if word.role is Role.NUMBER else word.written for word in words)
         return (letters, self.literals, self.forbidden, self.form is Form.HEADING)
+
+    @property
+    def is_lead_in(self) -> bool:
+        return self.text.rstrip("*_").endswith((":", "："))
+
+    @property
+    def forbids(self) -> bool:
+        """Whether it is a line such as "Never:", which negates the list under it."""
+        phrase = self.phrase
+        introduces = self.is_lead_in or self.form is Form.HEADING or self.text.endswith(("**", "__"))
+        return (
+            introduces
+            and phrase.terms <= _VAGUE
+            and bool(phrase.marked(Role.NOT))
+            and not phrase.marked(Role.IF)
+        )
 
     @property
     def is_binding(self) -> bool:
@@ -191,14 +209,10 @@ class _Reader:
 
     def _open_list(self, ordered: bool, start: int) -> None:
         lead = self.found[-1] if self.found else None
-        introduces = lead and (lead.form is Form.HEADING or lead.text.rstrip("*_").endswith((":", "：")))
-        if lead is None or not (introduces or wording.size(lead.phrase.terms) == 0):
-            self.lists.append(_List(f"list {start}" if ordered else None, False))
-            return
-        ordered = ordered or bool(_IN_ORDER.search(lead.text))
-        phrase = lead.phrase
-        forbidden = phrase.marked(Role.NOT) and not phrase.marked(Role.IF) and wording.size(phrase.terms) <= 1
-        self.lists.append(_List(f"list {start}" if ordered else None, bool(forbidden)))
+        if lead and lead.is_lead_in and _IN_ORDER.search(lead.text):
+            ordered = True
+        forbidden = lead is not None and lead.forbids
+        self.lists.append(_List(f"list {start}" if ordered else None, forbidden))
 
     def _heading(self, title: str, level: int, line: int) -> None:
         parent: Section | None = self.section

@@ -64,11 +64,16 @@ MARKERS = {
         "a an the this that these those it its they them their you your we our i me my s ll re ve d m "
         "is are was were be been being am do does did will would has have had of to in on at by for with "
         "from as into via which who whom whose there here also just please simply very such than etc eg ie "
-        "not_only whether_or_not no_matter "
+        "not_only whether_or_not no_matter note reminder remember important tip ever in_order_to "
         "的 了 是 在 把 将 被 请 和 与 及 就 都 也 这 那 该 其 个 你 我 它 地 得 着 吗 呢 吧 要 会 则 "
-        "不仅 不但 不管 不论 无论 不过 不然 非常 进行 例如 比如"
+        "不仅 不但 不管 不论 无论 不过 不然 非常 进行 例如 比如 注意"
     ],
 }
+
+# These close their clause, where other conditions open theirs.
+POSTPOSITIONS = "时 的话 之前 前 以前 之后 后 以后"
+# A negation reaches over these: "do not A or B".
+ALTERNATIVES = "or nor 或 或者 、"
 
 # Words that hold a marker's character without its meaning.
 COMPOUNDS = (
@@ -76,7 +81,7 @@ COMPOUNDS = (
     "可能 可用 可视 可靠 可见 可读 可行 许可 认可 应用 响应 对应 相应 适应 供应 效应 反应 须知 人才 刚才 "
     "当前 目前 前端 前缀 前置 前提 前面 提前 后端 后台 后缀 后续 后面 最后 背后 先后 "
     "时间 小时 实时 同时 临时 超时 定时 及时 暂时 过时 时段 时区 时长 耗时 时候 随时 当日 当天 当地 适当 相当 "
-    "合并 并行 并发 并入 若干 如何 如下 只读 再次"
+    "合并 并行 并发 并入 若干 如何 如下 只读 再次 一下 一样 一起 一致 一直 统一 唯一 同一 十分"
 )
 
 SYNONYMS = [
@@ -145,7 +150,7 @@ VERBS = (
     "add announce apply ask assume build call capture check choose clean clone close commit compare "
     "continue convert copy create change define delete describe document escalate explain extract fall "
     "find finish fix flag focus follow get give go identify include inspect install investigate keep launch "
-    "leave limit list load log look mark match measure merge move name note offer open output parse pass "
+    "leave limit list load log look mark match measure merge move name offer open output parse pass "
     "pin post print push put quote read record reject reply report resolve restore retry return revert "
     "review run save scan search send set show skip split start state stay stop store summarize tell test "
     "trace treat try update use wait warn watch wrap write backup deny"
@@ -153,8 +158,8 @@ VERBS = (
 CHINESE_VERBS = "读 写 发 记 查 标 存 保 调 填 列 输 加 先 按 报 安 提"
 
 NUMBER_WORDS = {
-    "zero": 0, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6, "seven": 7, "eight": 8, "nine": 9,
+    "zero": 0, "one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6, "seven": 7, "eight": 8, "nine": 9,
     "ten": 10, "eleven": 11, "twelve": 12, "fifteen": 15, "twenty": 20, "thirty": 30, "fifty": 50,
     "hundred": 100, "twice": 2,
-    "两": 2, "二": 2, "三": 3, "四": 4, "五": 5, "六": 6, "七": 7, "八": 8, "九": 9, "十": 10,
+    "一": 1, "两": 2, "二": 2, "三": 3, "四": 4, "五": 5, "六": 6, "七": 7, "八": 8, "九": 9, "十": 10,
 }  # fmt: skip

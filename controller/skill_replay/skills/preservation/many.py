@@ -5,6 +5,7 @@ import posixpath
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal
 
@@ -162,5 +163,4 @@ def _renames(removed: Mapping[str, Skill], added: Mapping[str, Skill]) -> list[t
 
 
 def _shingles(skill: Skill) -> set[tuple[str, str]]:
-    words = skill.body.split()
-    return set(zip(words, words[1:], strict=False))
+    return set(pairwise(skill.body.split()))

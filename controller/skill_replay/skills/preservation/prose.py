@@ -7,13 +7,16 @@ from enum import Enum, auto
 from itertools import groupby, pairwise
 
 from skill_replay.skills.preservation.alignment import Alignment, Pair
-from skill_replay.skills.preservation.changes import Change, Context, find_change
+from skill_replay.skills.preservation.changes import find_change
 from skill_replay.skills.preservation.instructions import Form, Instruction, Section
+from skill_replay.skills.preservation.reading import HALF, MOST, NEARLY_ALL, Change, Context
 from skill_replay.skills.preservation.result import FRONT_MATTER, INTRODUCTION, Kind, Risk
 from skill_replay.text import counted
 
-_MOSTLY = 0.6
-_RESEMBLES = 0.25
+_RESEMBLES = 0.3
+
+_Changes = Mapping[Instruction, Change]
+_Sections = dict[Section, list[Pair]]
 
 
 class Fate(Enum):
@@ -38,15 +41,20 @@ def compare_prose(
     alignment = Alignment(old, new)
     pairs = alignment.pairs
     renumbered = _numbering(old) != _numbering(new)
-    context = Context(alignment, renumbered, file_names)
+    standing = frozenset(
+        pair.old.section for pair in pairs if pair.is_exact and pair.old.form is Form.HEADING
+    )
+    context = Context(alignment, renumbered, file_names, standing)
     changes = {pair.old: change for pair in pairs if (change := find_change(pair, context))}
     sections = {section: list(group) for section, group in groupby(pairs, lambda pair: pair.old.section)}
     fates = _fates(sections, changes, alignment)
 
     risks = list(_dropped_sections(sections, fates, changes))
     for section, members in sections.items():
-        if fates[section] is not Fate.DROPPED:
-            risks += _section_risks(members, changes)
+        if fates[section] is Fate.DROPPED:
+            # What moved away and was altered there is not covered by the loss of the section.
+            members = [pair for pair in members if _survives(pair, changes) and pair.kept >= NEARLY_ALL]
+        risks += _section_risks(members, changes)
     survivors = [pair for pair in pairs if _survives(pair, changes)]
     for section, risk in _reordered(survivors, alignment):
         risks.append(risk)
@@ -65,98 +73,111 @@ def _numbering(instructions: Sequence[Instruction]) -> list[tuple[str, str]]:
     return sorted((each.section.file, each.number) for each in instructions if each.number)
 
 
-def _survives(pair: Pair, changes: Mapping[Instruction, Change]) -> bool:
-    if pair.old in changes and changes[pair.old].is_gone:
-        return False
-    return pair.is_exact or (pair.is_fresh and min(pair.kept, pair.inherited) >= 0.5)
+def _is_gone(pair: Pair, changes: _Changes) -> bool:
+    return pair.old in changes and changes[pair.old].is_gone
 
 
-def _fates(
-    sections: Mapping[Section, list[Pair]], changes: Mapping[Instruction, Change], alignment: Alignment
-) -> dict[Section, Fate]:
-    accounted = {part for pair in alignment.pairs if pair.is_exact for part in pair.parts}
-    grown = {each.section for each in alignment.new if each not in accounted}
+def _survives(pair: Pair, changes: _Changes) -> bool:
+    """Whether it lives on as itself, and not merely as something that the draft says elsewhere too."""
+    recognisable = pair.is_exact or (pair.is_fresh and min(pair.kept, pair.inherited) >= HALF)
+    return recognisable and not _is_gone(pair, changes)
+
+
+def _body(members: Sequence[Pair]) -> list[Pair]:
+    return [pair for pair in members if pair.old.form not in (Form.HEADING, Form.ASIDE)]
+
+
+def _fates(sections: _Sections, changes: _Changes, alignment: Alignment) -> dict[Section, Fate]:
+    accounted = {pair.new for pair in alignment.pairs if pair.is_exact}
+    grown = {(each.section.file, each.section.heading) for each in alignment.new if each not in accounted}
     fates = {}
-    for section, members in sections.items():
-        body = [pair for pair in members if pair.old.form not in (Form.HEADING, Form.ASIDE)]
-        gone = [pair for pair in body if pair.old in changes and changes[pair.old].is_gone]
-        first = members[0]
-        untitled = section.heading in (FRONT_MATTER, INTRODUCTION)
-        title_stays = untitled or (first.old.form is Form.HEADING and _survives(first, changes))
-        # What the draft merely says elsewhere too, as it did before, does not keep a section alive.
-        carried = [pair for pair in body if _survives(pair, changes)]
-        if title_stays:
-            dropped = not untitled and len(gone) > 1 and len(gone) == len(body)
-        else:
-            dropped = bool(gone) and (not carried or _length(gone) >= _MOSTLY * _length(body))
-        if dropped:
+    below: dict[Section | None, set[Fate]] = defaultdict(set)
+    for section, members in reversed(sections.items()):
+        if _is_dropped(members, changes, below[section]):
             fates[section] = Fate.DROPPED
-        elif all(pair.is_exact for pair in members) and not (
-            first.new and first.new.section in grown and first.new.section.heading == section.heading
-        ):
+        elif all(pair.is_exact for pair in members) and (section.file, section.heading) not in grown:
             fates[section] = Fate.PRESERVED
         else:
             fates[section] = Fate.CHANGED
-    # A heading with nothing but subsections goes when they all do.
-    children = defaultdict(list)
-    for section in reversed(sections):
-        members = sections[section]
-        if len(members) == 1 and members[0].old.form is Form.HEADING and not _survives(members[0], changes):
-            if children[section] and all(fate is Fate.DROPPED for fate in children[section]):
-                fates[section] = Fate.DROPPED
-        children[section.parent].append(fates[section])
-    return fates
+        below[section.parent].add(fates[section])
+    return {section: fates[section] for section in sections}
+
+
+def _is_dropped(members: Sequence[Pair], changes: _Changes, below: set[Fate]) -> bool:
+    title, body = members[0], _body(members)
+    if title.old.form is not Form.HEADING:
+        return False
+    title_stays = _survives(title, changes) and title.kept >= MOST
+    if not body:
+        return not title_stays and below == {Fate.DROPPED}
+    gone = [pair for pair in body if _is_gone(pair, changes)]
+    if title_stays or not gone:
+        return len(gone) == len(body) > 1
+    lost, intact = (_length(pairs) / _length(body) for pairs in (gone, [p for p in body if p.is_exact]))
+    if not any(_survives(pair, changes) for pair in body):
+        return True
+    # With little of it intact and no new heading in its place, it was dissolved into other sections.
+    is_renamed = title.in_place and title.new is not None and title.new.form is Form.HEADING
+    return lost >= 0.7 or (intact < 0.25 and len(gone) > 1 and (lost >= 0.4 or not is_renamed))
 
 
 def _length(pairs: Sequence[Pair]) -> int:
-    return sum(len(pair.old.phrase.terms) for pair in pairs)
+    return sum(len(pair.old.phrase.terms) + 1 for pair in pairs)
 
 
 def _dropped_sections(
-    sections: Mapping[Section, list[Pair]],
-    fates: Mapping[Section, Fate],
-    changes: Mapping[Instruction, Change],
+    sections: _Sections, fates: Mapping[Section, Fate], changes: _Changes
 ) -> Iterator[Risk]:
     """One risk for a section and the subsections that went with it."""
-    lost = defaultdict(list)
+    lost: _Sections = defaultdict(list)
     for section, members in sections.items():
         if fates[section] is Fate.DROPPED:
             while section.parent and fates.get(section.parent) is Fate.DROPPED:
                 section = section.parent
             lost[section] += members
     for section, members in lost.items():
-        body = [pair for pair in members if pair.old.form not in (Form.HEADING, Form.ASIDE)]
+        body = _body(members)
         gone = [pair for pair in body if pair.old in changes]
         has_rules = any(changes[pair.old].kind is not Kind.DROPPED_TEXT for pair in gone)
+        quoted = (pair.old for pair in members if pair.old in changes or pair.old.form is Form.HEADING)
         yield Risk(
             Kind.DROPPED_SECTION,
             section.file,
             section.line,
             section.heading,
-            "\n".join(pair.old.text for pair in members),
+            "\n".join(each.text for each in quoted),
             _nearest(gone),
-            f"{len(gone)} of its {counted(len(body), 'instruction')} lost",
-            boost=0 if has_rules else -6,
+            f"lost {len(gone):,} of {counted(len(body), 'instruction')}",
+            boost=0 if has_rules and 2 * len(gone) >= len(body) else -5,
         )
 
 
-def _section_risks(members: Sequence[Pair], changes: Mapping[Instruction, Change]) -> Iterator[Risk]:
-    """Neighbours that went together are one risk, and so are the like changes to one block of code."""
+def _section_risks(members: Sequence[Pair], changes: _Changes) -> Iterator[Risk]:
+    """One risk for neighbours that went together, for like changes to one block or list, and for all
+    the lost text of a section that was no rule."""
 
     def bond(pair: Pair) -> object:
-        change = changes.get(pair.old)
-        if change and change.is_gone:
+        if _is_gone(pair, changes):
             return "gone"
-        return (pair.old.block, change.kind) if change and pair.old.form is Form.CODE else pair.old
+        relisted = pair.new is not None and pair.new.forbidden != pair.old.forbidden
+        if pair.old in changes and (pair.old.form is Form.CODE or relisted):
+            return pair.old.block, changes[pair.old].kind
+        return pair.old
 
-    significant = [pair for pair in members if pair.old in changes or pair.is_exact or pair.kept >= 0.5]
-    for _, group in groupby(significant, bond):
-        pairs = [pair for pair in group if pair.old in changes]
-        risks = [_risk(pair, changes[pair.old]) for pair in pairs]
-        if risks:
-            worst = min(risks, key=lambda risk: risk.rank)
-            text = "\n".join(risk.text for risk in risks)
-            yield replace(worst, line=risks[0].line, text=text)
+    remarks = []
+    for _, group in groupby(members, bond):
+        risks = [_risk(pair, changes[pair.old]) for pair in group if pair.old in changes]
+        if all(risk.kind is Kind.DROPPED_TEXT for risk in risks):
+            remarks += risks
+        else:
+            yield _joined(risks)
+    if remarks:
+        yield _joined(remarks)
+
+
+def _joined(risks: Sequence[Risk]) -> Risk:
+    worst = min(risks, key=lambda risk: risk.rank)
+    return replace(worst, line=risks[0].line, text="\n".join(risk.text for risk in risks))
 
 
 def _risk(pair: Pair, change: Change) -> Risk:

@@ -147,7 +147,8 @@ def _check_flat(text: str) -> None:
     for event in yaml.parse(text, yaml.BaseLoader):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
         if depth > 2 or isinstance(event, yaml.AliasEvent):
-            _refuse(f"line {event.start_mark.line + 1} must hold plain text. Put quotes round it.")
+            line = event.start_mark.line + 1 if event.start_mark else 1
+            _refuse(f"line {line} must hold plain text. Put quotes round it.")
 
 
 def _entry(node: yaml.Node) -> Reason:

@@ -1,11 +1,12 @@
 """A comparison as text for a terminal or a log. Every quotation passes through `one_line`."""
 
 from collections.abc import Iterator, Sequence
-from os.path import commonprefix
+
+from rapidfuzz.distance import Prefix
 
 from skill_replay.skills.preservation.many import Survey
 from skill_replay.skills.preservation.reasons import Reason, entry_for, format_reasons
-from skill_replay.skills.preservation.result import Preservation, Risk
+from skill_replay.skills.preservation.result import Kind, Preservation, Risk
 from skill_replay.text import counted, one_line, printable
 
 _WIDTH = 300
@@ -72,11 +73,11 @@ def _risk(number: int, risk: Risk) -> Iterator[str]:
     yield f"   {one_line(risk.path)}:{risk.line}{section}"
     old, new = risk.text, risk.nearest or ""
     # In a long sentence, show the part where the two differ.
-    skip = len(commonprefix([old, new])) - _WIDTH // 3
+    skip = Prefix.similarity(old, new) - _WIDTH // 3
     if max(len(old), len(new)) > _WIDTH and skip > 0 and "\n" not in old:
         old, new = f"…{old[skip:]}", f"…{new[skip:]}"
     if risk.text != risk.file:
-        yield from _quote("link:" if risk.kind == "broken_link" else "old:", old)
+        yield from _quote("link:" if risk.kind is Kind.BROKEN_LINK else "old:", old)
     if new:
         yield from _quote("nearest:", new)
     if risk.reason:

@@ -11,7 +11,7 @@ from skill_replay.skills.preservation import lexicon
 from skill_replay.skills.preservation.lexicon import Role
 
 HAN = "\u3040-\u30ff\u3400-\u9fff"
-CODE_SPAN = re.compile(r"(?<!`)(`{1,3})(?!`)(.{1,400}?)(?<!`)\1(?!`)")
+CODE_SPAN = re.compile(r"(?<!`)(`{1,3})(?!`)(.{1,800}?)(?<!`)\1(?!`)")
 
 _TOKEN = re.compile(
     rf"[{HAN}]|\d+(?:\.\d+)*|\bno-(?=\w)|[^\W\d_{HAN}]+|[,;:()|—、。!?→≥≤]|\.(?!\w)|(?<= )--?(?= )"
@@ -22,6 +22,7 @@ _SPELLINGS = [
         (r"\bcan['’]t\b|\bcan not\b", "cannot"),
         (r"\bwon['’]t\b", "will not"),
         (r"n['’]t\b", " not"),
+        (r"\btry not to\b", "try to not"),
         (r"\b(e)\.(g)\.|\b(i)\.(e)\.", r"\1\2\3\4"),
         (r"(?<=\d),(?=\d{3}\b)", ""),
         (r"[-=]>", "→"),
@@ -34,12 +35,15 @@ _SPELLINGS = [
 ]
 _BARE_LITERAL = re.compile(
     r"(?<![\w-])--?[A-Za-z][\w-]*+|https?://[!#-&*-;=?-Z_a-z~]++|(?<=\]\()[^\s()#]++"
-    r"|(?<![\w./~-])[\w.~-]++(?:/[\w.-]++)++(?<=[\w.])",
+    r"|(?<![\w./~-])[\w.~-]++(?:/[\w.-]++)++(?<=[\w.])"
+    r"|(?<![^\W_])[A-Za-z][A-Za-z0-9]*+(?:(?:_[A-Za-z0-9]++)++|\.(?:md|py|sh|js|json|ya?ml|toml|txt)\b)",
     re.ASCII,
 )
 _STEP_NAMES = frozenset(
     {"step", "phas", "stag", "section", "part", "rul", "item", "option", "第", "骤", "段"}
 )
+_POLITE = frozenset({"please", "do", "also", "just", "first", "you", "请", "就", "则", "要"})
+_INFLECTED = re.compile(r"(?:ing|(?<!e)ed|ion|(?<![su])s)$")
 _SUFFIX = re.compile(r"(?<=...)(?:ations?|ions?|ing|ed|ly|ments?|(?<![su])s)$")
 _ENDING = re.compile(r"(?<=...)(?:ie?|[ey])$|(?<=..([^aeiou]))\1$")
 
@@ -75,6 +79,8 @@ for _role, _groups in lexicon.MARKERS.items():
 _PHRASES.update({(name,): (str(value), Role.NUMBER) for name, value in lexicon.NUMBER_WORDS.items()})
 _OPENERS = {phrase[0] for phrase in _PHRASES if len(phrase) > 1}
 _LONGEST = max(map(len, _PHRASES))
+_POSTPOSITIONS = frozenset(lexicon.POSTPOSITIONS.split())
+_ALTERNATIVES = frozenset(lexicon.ALTERNATIVES.split())
 _VERBS = senses(lexicon.VERBS) | senses(lexicon.CHINESE_VERBS)
 CHECKPOINTS = senses(lexicon.CHECKPOINTS)
 
@@ -104,7 +110,7 @@ def size(terms: Iterable[str]) -> float:
 
 
 def spell(words: Iterable[Word]) -> str:
-    text = " ".join(word.written for word in words).replace(" s ", "'s ")
+    text = " ".join(word.written for word in words).replace(" s ", "'s ").replace("- ", "-")
     return re.sub(rf"(?<=[{HAN}]) | (?=[{HAN}])", "", text)
 
 
@@ -129,12 +135,13 @@ class Phrase:
     def clauses(self) -> tuple["Phrase", ...]:
         clauses: list[list[Word]] = [[]]
         for word in self.words:
-            # An English condition opens its clause; a Chinese one may close it.
-            opens = word.role in (Role.IF, Role.UNLESS, Role.ORDER) and word.written.isascii()
-            if word.role is Role.BREAK or opens:
+            closes = word.written in _POSTPOSITIONS
+            if word.role in (Role.BREAK, Role.IF, Role.UNLESS, Role.ORDER) and not closes:
                 clauses.append([])
             if word.role is not Role.BREAK:
                 clauses[-1].append(word)
+            if closes:
+                clauses.append([])
         return tuple(Phrase(tuple(clause)) for clause in clauses if clause)
 
     def scopes(self, *roles: Role) -> list[tuple[Word, tuple[str, ...]]]:
@@ -146,17 +153,40 @@ class Phrase:
             if word.role in roles
         ]
 
+    @cached_property
+    def also_denied(self) -> frozenset[str]:
+        """The terms that a negation reaches through a list: B and C in "do not A, B or C"."""
+        denied: set[str] = set()
+        reach: list[str] | None = None
+        is_last = False
+        for word in self.words:
+            if word.role is Role.NOT:
+                reach, is_last = [], False
+            elif word.written in _ALTERNATIVES:
+                is_last = True
+            elif word.role is Role.BREAK and (is_last or word.written != ","):
+                reach = None
+            elif reach is not None:
+                reach.append(word.sense)
+                if is_last:
+                    denied.update(reach)
+                    reach.clear()
+        return frozenset(denied)
+
     @property
     def is_order(self) -> bool:
         """Whether it opens like a command to the agent."""
-        first = next((word for word in self.words if word.role not in (Role.ORDER, Role.FILLER)), None)
-        inflected = first is not None and first.written.endswith(("ing", "ed", "ion", "s"))
-        return first is not None and first.sense in _VERBS and not inflected
+        first = next(
+            (word for word in self.words if word.role is not Role.ORDER and word.written not in _POLITE), None
+        )
+        if first is None or first.sense not in _VERBS:
+            return False
+        return not _INFLECTED.search(first.written)
 
     @cached_property
     def is_binding(self) -> bool:
         """Whether it demands, forbids or restricts in so many words."""
-        return any(
+        return bool(Phrase(self.words[:1]).marked(Role.NOT)) or any(
             clause.words[0].sense in ("never", "avoid")
             or [word.written for word in clause.words[:2]] == ["do", "not"]
             or any(word.role in (Role.MUST, Role.ONLY) or word.sense == "never" for word in clause.words)
@@ -191,4 +221,4 @@ def literals(text: str) -> tuple[str, ...]:
     spans = [span[2].strip() for span in CODE_SPAN.finditer(text)]
     bare = (found.rstrip(".,;:") for found in _BARE_LITERAL.findall(CODE_SPAN.sub(" ", text)))
     # Without a dot, "and/or" would be a path.
-    return (*filter(None, spans), *(found for found in bare if found.startswith("-") or "." in found))
+    return (*filter(None, spans), *(found for found in bare if "/" not in found or "." in found))

@@ -1,0 +1,139 @@
+"""An old instruction beside its counterpart: the facts that every check of the pair shares."""
+
+import posixpath
+import re
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+from skill_replay.skills.preservation.alignment import Alignment, Pair
+from skill_replay.skills.preservation.instructions import Instruction, Section
+from skill_replay.skills.preservation.lexicon import Role
+from skill_replay.skills.preservation.result import Kind
+from skill_replay.skills.preservation.wording import Phrase, Word
+
+# Shares of an instruction's weight.
+HALF = 0.5
+MOST = 0.6
+NEARLY_ALL = 0.8
+
+_BREAK = Word(".", Role.BREAK, ".")
+_NEVER = Word("never", Role.NOT, "never")
+
+Scope = tuple[Word, tuple[str, ...]]
+
+
+@dataclass(frozen=True)
+class Change:
+    kind: Kind
+    detail: str
+    boost: int = 0
+    is_gone: bool = False
+    """The whole instruction, and not a part of it."""
+
+
+@dataclass(frozen=True)
+class Context:
+    alignment: Alignment
+    renumbered: bool
+    """Steps have new numbers, so references to them have too."""
+    file_names: frozenset[str]
+    """Of the draft's files. A path to one changes when either end moves."""
+    standing: frozenset[Section]
+    """The old sections whose headings remain."""
+
+    def bare(self, code: str) -> list[str]:
+        """Code without its prompt, spacing and quotes, and without the folders of the skill's own files."""
+        words = re.findall(r"[\w./-]+|[^\s\"'’]", code.removeprefix("$ "))
+        return [name if (name := posixpath.basename(word)) in self.file_names else word for word in words]
+
+
+@dataclass(frozen=True)
+class Reading:
+    pair: Pair
+    context: Context
+
+    @cached_property
+    def old(self) -> Phrase:
+        return self._with_lead_in(self.pair.old)
+
+    @cached_property
+    def new(self) -> Phrase:
+        """The counterpart, less the clauses that came from a neighbour when sentences were joined."""
+        words: list[Word] = []
+        for part in self.pair.parts:
+            for clause in self._with_lead_in(part).clauses:
+                theirs, ours = clause.terms & self.pair.neighbours, clause.terms & self.old.terms
+                if len(theirs) <= len(ours) or len(theirs) < MOST * len(clause.terms):
+                    words += (*clause.words, _BREAK)
+        return Phrase(tuple(words))
+
+    def _with_lead_in(self, instruction: Instruction) -> Phrase:
+        """An item under "Never:" is negated. That matters only where the other side is not under one too."""
+        phrase = instruction.phrase
+        everywhere = all(each.forbidden for each in (self.pair.old, *self.pair.parts))
+        if instruction.forbidden and not everywhere and not phrase.clauses[0].marked(Role.NOT):
+            return Phrase((_NEVER, *phrase.words))
+        return phrase
+
+    @cached_property
+    def inherited(self) -> float:
+        """The share of the counterpart that came from the old instruction."""
+        return self.context.alignment.share(self.new.terms, self.old.terms) if self.new.terms else 1
+
+    @property
+    def is_trimmed(self) -> bool:
+        """Words were taken away and none put in."""
+        return self.pair.in_place and bool(self.new.terms) and self.new.terms <= self.old.terms
+
+    @property
+    def is_close(self) -> bool:
+        """An edit of the sentence rather than a rewrite, so that a small difference means something."""
+        pair = self.pair
+        is_extended = pair.in_place and not pair.missing and self.inherited >= HALF / 2
+        least = HALF if pair.in_place else MOST
+        return pair.is_fresh and (self.is_trimmed or is_extended or min(pair.kept, self.inherited) >= least)
+
+    @property
+    def is_slight(self) -> bool:
+        return self.is_trimmed or min(self.pair.kept, self.inherited) >= NEARLY_ALL
+
+    @property
+    def same_terms(self) -> bool:
+        return self.old.terms == self.new.terms
+
+    def change(self, kind: Kind, detail: str, boost: int = 0) -> Change:
+        """The more of a sentence was rewritten, the less one word says, and the lower it ranks."""
+        return Change(kind, detail, boost - (0 if self.is_slight else 4))
+
+    @cached_property
+    def swapped(self) -> tuple[dict[str, str], dict[str, str]]:
+        """The senses that became rarer and those that became commoner, each as it was written."""
+        before, after = (Counter(word.sense for word in each.words) for each in (self.old, self.new))
+        return (
+            {word.sense: word.written for word in self.old.words if before[word.sense] > after[word.sense]},
+            {word.sense: word.written for word in self.new.words if after[word.sense] > before[word.sense]},
+        )
+
+    def lost(self, *roles: Role) -> str | None:
+        """A word of these roles that went, if there are now fewer."""
+        return _surplus(self.old.marked(*roles), self.new.marked(*roles))
+
+    def gained(self, *roles: Role) -> str | None:
+        return _surplus(self.new.marked(*roles), self.old.marked(*roles))
+
+    def unmatched(self, role: Role) -> tuple[list[Scope], list[Scope]]:
+        """The old markers and the new that have no counterpart over the same terms."""
+        ours, theirs = self.old.scopes(role), self.new.scopes(role)
+        for width in (1, 4):
+            for marker in list(ours):
+                head = set(marker[1][:width])
+                fits = (each for each in theirs if each[1] == marker[1] or head.intersection(each[1][:width]))
+                if match := next(fits, None):
+                    ours.remove(marker)
+                    theirs.remove(match)
+        return ours, theirs
+
+
+def _surplus(ours: list[Word], theirs: list[Word]) -> str | None:
+    return next(iter(Counter(ours) - Counter(theirs))).written if len(ours) > len(theirs) else None
