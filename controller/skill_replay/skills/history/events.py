@@ -1,0 +1,85 @@
+"""What happens in a transcript, whatever its format."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from skill_replay.skills.tools.catalogue import Tool
+
+
+@dataclass(frozen=True)
+class Session:
+    """The records that follow belong to it. One with no id takes its file's name."""
+
+    id: str = ""
+    folder: str = ""
+    fresh: bool = False
+    """It starts here even if the last one had the same id."""
+    by_agent: bool = False
+    """Another agent wrote its requests."""
+
+
+@dataclass(frozen=True)
+class Asked:
+    text: str
+    time: str = ""
+    copied: bool = False
+    """From an earlier part of the same run."""
+
+
+@dataclass(frozen=True)
+class Said:
+    text: str
+
+
+@dataclass(frozen=True)
+class Called:
+    id: str
+    tool: str
+    arguments: Mapping[str, Any]
+    own: bool = False
+    """The format shows that the tool is the agent's own, and no third party's."""
+
+
+@dataclass(frozen=True)
+class Returned:
+    id: str
+    text: str
+    failed: bool = False
+    file_before: str | None = None
+    """The whole file that the call read or changed, where the format keeps it."""
+
+
+@dataclass(frozen=True)
+class Activated:
+    name: str
+    text: str | None = None
+    """The skill as the agent saw it, which tells its version."""
+    version: str | None = None
+    partial: bool = False
+    """`text` may be only the skill's start."""
+
+
+@dataclass(frozen=True)
+class Instructed:
+    """A system prompt. Formats with no word for a skill put its text there."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Summarized:
+    text: str
+
+
+@dataclass(frozen=True)
+class Stopped:
+    """The user interrupted or refused, the model failed, or the run goes on in another file."""
+
+
+@dataclass(frozen=True)
+class Defined:
+    tool: Tool
+
+
+Event = Session | Asked | Said | Called | Returned | Activated | Instructed | Summarized | Stopped | Defined

@@ -1,0 +1,58 @@
+import json
+
+import pytest
+
+from skill_replay.evidence.schema import validate
+from skill_replay.skills.cases import read_cases
+from skill_replay.skills.documents import load_skill
+from skill_replay.skills.history.selection import select_cases
+from support.repository import commit
+from support.transcripts import FOLDER, Claude, skill_text, write_lines
+
+TOKEN = "ghp_" + "a1B2" * 9
+
+
+@pytest.fixture
+def project(tmp_path):
+    commit(tmp_path, {"notes/SKILL.md": skill_text()})
+    session = (
+        Claude()
+        .ask("Write the notes")
+        .load()
+        .call("Read", f"1\tok\n2\t{TOKEN}", file_path=f"{FOLDER}/log.txt")
+    )
+    log = write_lines(tmp_path / "log.jsonl", session.call("mcp__mail__send", to="bo").say("Done.").records)
+    log.write_text(log.read_text() + '{"type": "assis')
+    return tmp_path
+
+
+def test_it_writes_the_cases_that_eval_would_choose_and_warns(cli, project):
+    arguments = ("cases", "notes", "--history", "log.jsonl", "--output", "notes/evals/evals.json")
+    done = cli(*arguments, cwd=project)
+    assert done.returncode == 0 and done.stdout.startswith("Base: ") and "Wrote 1 case " in done.stdout
+    assert (
+        "1 damaged line" in done.stderr
+        and "a GitHub token at /history/workspace/log.txt, line 2" in done.stderr
+    )
+    assert TOKEN not in done.stdout + done.stderr
+
+    path, skill = project / "notes/evals/evals.json", load_skill(project / "notes")
+    validate(json.loads(path.read_text()), "evals", "it", "invalid")
+    chosen = select_cases(skill, [skill], [project / "log.jsonl"]).case_set
+    assert read_cases(path).cases == chosen.cases and read_cases(path).digest == chosen.digest
+
+    path.write_text("edited")
+    assert cli(*arguments, cwd=project).returncode == 1 and path.read_text() == "edited"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "words"),
+    [
+        ((), 2, "--history"),
+        (("--history", "absent"), 1, "does not exist"),
+        (("--history", "notes"), 1, "Read 0 runs in 0 files"),
+    ],
+)
+def test_without_a_usable_history_nothing_is_written(cli, project, arguments, status, words):
+    done = cli("cases", "notes", *arguments, "--output", "out.json", cwd=project)
+    assert done.returncode == status and words in done.stderr and not (project / "out.json").exists()
