@@ -1,9 +1,10 @@
 """Asks a model for a revision or a merge under an edit contract, and holds it to its own account."""
 
 import json
-import posixpath
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 from typing import Any, NoReturn
 
 from skill_replay.errors import ReplayError
@@ -12,10 +13,17 @@ from skill_replay.skills.documents import MAIN, Skill
 from skill_replay.skills.model import Model
 from skill_replay.skills.preservation import Preservation, Reason, compare
 from skill_replay.skills.preservation.attachments import same_content
+from skill_replay.skills.preservation.blocks import read_blocks
 from skill_replay.skills.preservation.reasons import sections_named
 from skill_replay.text import one_line
 
 MAX_PROMPT_CHARACTERS = 1_000_000
+
+# What a model writes in place of text that it did not copy out: "[... rest unchanged ...]".
+_ABRIDGED = re.compile(
+    r"^(?:[\[(.…]|<!--).{0,20}\b(?:rest|remainder|remaining)\b.{0,60}\b(?:unchanged|same|omitted)\b.{0,20}$",
+    re.IGNORECASE | re.MULTILINE,
+)
 
 CONTRACT = """\
 You revise skills: folders of instructions for an AI agent. The next message gives the reason for the change \
@@ -77,6 +85,7 @@ def revise(bases: Sequence[Skill], reason: str, model: Model, folder_name: str) 
         _refuse("was cut off by the token cap")
     answer = reply.value
     draft = _draft(bases, answer, folder_name)
+    _check_whole(bases, draft)
 
     found = compare(bases, draft)
     dropped = [_declared(entry) for entry in answer["dropped_sections"]]
@@ -137,31 +146,34 @@ def _draft(bases: Sequence[Skill], answer: Mapping[str, Any], folder_name: str) 
         if not documents.belongs(path) or "" in path.split("/") or not path.isprintable() or "\\" in path:
             _refuse(f"names a file, {one_line(path)}, that cannot be part of a skill")
         files[path] = content.encode(errors="replace")
-    if any(posixpath.dirname(path) in files for path in files):
+    if any(str(parent) in files for path in files for parent in PurePosixPath(path).parents):
         _refuse("uses one path for both a file and a folder")
-
     executable = {path for base in bases for path in base.executable}
-    draft = documents.skill_from_files(folder_name, files, executable)
+    return documents.skill_from_files(folder_name, files, executable)
+
+
+def _check_whole(bases: Sequence[Skill], draft: Skill) -> None:
     if not draft.body.strip():
         _refuse("has no instructions")
-    if any(
-        key in base.front_matter and not draft.front_matter.get(key)
-        for base in bases
-        for key in ("name", "description")
-    ):
+    had = {key for base in bases for key in ("name", "description") if base.front_matter.get(key)}
+    if not all(map(draft.front_matter.get, had)):
         _refuse("lacks front matter with a name and a description")
-    if all(_open_fence(base.body) is False for base in bases) and _open_fence(draft.body):
+    if _ends_in_code(draft) and not any(map(_ends_in_code, bases)):
         _refuse("ends inside a code block, so it looks truncated")
+    for mark in _ABRIDGED.findall(draft.body):
+        if not any(mark in base.body for base in bases):
+            _refuse(f"is abridged: it says {one_line(mark)}")
     if len(bases) == 1 and _is_unchanged(bases[0], draft):
         raise ReplayError(
             "unchanged_draft",
             "The model returned the skill unchanged, so nothing was written. Give a more specific --reason.",
         )
-    return draft
 
 
-def _open_fence(body: str) -> bool:
-    return sum(line.lstrip().startswith("```") for line in body.split("\n")) % 2 == 1
+def _ends_in_code(skill: Skill) -> bool:
+    """Whether a line put after the body would fall inside a fence."""
+    tokens = read_blocks(MAIN, f"{skill.body}\n\nEnd.")
+    return tokens[-1].type == "fence"
 
 
 def _is_unchanged(base: Skill, draft: Skill) -> bool:

@@ -141,16 +141,16 @@ def _literal(reading: Reading) -> Change | None:
     pair, bare = reading.pair, reading.context.bare
     theirs = [bare(literal) for part in pair.parts for literal in part.literals]
     text = " ".join(part.text for part in pair.parts)
-    arrived = _arrived(reading)
+    arrived = {each: read(each).terms for each in _arrived(reading)}
     for literal in pair.old.literals:
         extended = any(each.startswith(f"{literal} ") for each in arrived)
         if bare(literal) in theirs or (not extended and _mentions(text, literal)):
             continue
         terms = read(literal).terms
-        related = next((each for each in arrived if read(each).terms & terms), None)
+        related = next((each for each, words in arrived.items() if words & terms), None)
         elsewhere = reading.context.alignment.has_literal(literal)
         if (related and not elsewhere) or (arrived and reading.is_close):
-            return Change(Kind.CHANGED_COMMAND, f"`{literal}` became `{related or arrived[0]}`")
+            return Change(Kind.CHANGED_COMMAND, f"`{literal}` became `{related or next(iter(arrived))}`")
         is_command = " " in literal or literal.startswith("-")
         if (reading.is_trimmed and is_command) or (not elsewhere and (reading.is_close or is_command)):
             return Change(Kind.CHANGED_COMMAND, f"`{literal}` is gone", -2)

@@ -35,13 +35,25 @@ def _content(data: bytes) -> str | bytes:
     return data if (text := decode(data)) is None else text.rstrip("\n")
 
 
-def file_risks(base: Skill, draft: Skill, paths: Sequence[str]) -> Iterator[Risk]:
+def _moves(base: Skill, draft: Skill) -> dict[str, str]:
+    """Where each file went that is no longer at its path, but whose content is at another."""
     arrived = {_content(data): path for path, data in draft.files.items() if base.files.get(path) != data}
+    left = (path for path in base.files if path not in draft.files)
+    return {path: arrived[content] for path in left if (content := _content(base.files[path])) in arrived}
+
+
+def file_names(base: Skill, draft: Skill) -> dict[str, str]:
+    places = _moves(base, draft) | {path: path for path in draft.files}
+    return {posixpath.basename(path): posixpath.basename(now) for path, now in places.items()}
+
+
+def file_risks(base: Skill, draft: Skill, paths: Sequence[str]) -> Iterator[Risk]:
+    moves = _moves(base, draft)
     for path in paths:
         data = base.files[path]
         is_script = path.startswith("scripts/") or path.endswith(_SCRIPTS) or path in base.executable
         changed = Kind.CHANGED_SCRIPT if is_script else Kind.CHANGED_FILE
-        now = path if same_content(data, draft.files.get(path)) else arrived.get(_content(data))
+        now = path if same_content(data, draft.files.get(path)) else moves.get(path)
         if now is not None:
             if path in base.executable and now not in draft.executable and data.startswith(b"#!"):
                 yield Risk(changed, path, 1, "", path, now, "it is no longer executable")

@@ -24,6 +24,13 @@ def find_change(pair: Pair, context: Context) -> Change | None:
     old = pair.old
     if old.form is Form.CODE:
         return _code_change(pair, context)
+    if (
+        pair.new
+        and pair.is_fresh
+        and old.forbidden == pair.new.forbidden
+        and context.bare(old.text) == context.bare(pair.new.text)
+    ):
+        return None
     reading = Reading(pair, context)
     if old.forbids or (pair.new and pair.new.forbids and not old.phrase.terms):
         return None  # The items under it answer for it.

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from posixpath import basename
 from typing import NoReturn
 
 from skill_replay.errors import ReplayError
@@ -37,7 +37,6 @@ def compare(bases: Sequence[Skill], draft: Skill, reasons: Sequence[Reason] = ()
     unchanged = {path for path in draft.files if path != MAIN and _is_unchanged(path, bases, draft)}
     [new], olds = _read_changed([draft], unchanged), _read_changed(bases, unchanged)
     shared = _read_unchanged(draft, unchanged)
-    file_names = frozenset(map(basename, draft.files))
 
     risks = list(
         attachments.link_risks(bases, draft, [each for old in (*olds, shared) for each in old], new + shared)
@@ -47,7 +46,7 @@ def compare(bases: Sequence[Skill], draft: Skill, reasons: Sequence[Reason] = ()
     widened = settings.tool_risk(bases, draft)
     for index, (base, old) in enumerate(zip(bases, olds, strict=True)):
         label = base.name if len(bases) > 1 else ""
-        prose = compare_prose(old + shared, new + shared, file_names)
+        prose = compare_prose(old + shared, new + shared, attachments.file_names(base, draft))
         found, fates = _compare_files(base, draft, prose, unchanged)
         if widened and widened[0] == index:
             found.append(widened[1])
@@ -151,8 +150,9 @@ def _read_unchanged(skill: Skill, paths: Iterable[str]) -> list[Instruction]:
     found, left = [], _SEARCHED
     for path, text in _texts(skill, paths).items():
         if len(text) <= left:
-            found += read_instructions(path, text)
             left -= len(text)
+            with suppress(ReplayError):  # What the change did not touch is no cause to refuse it.
+                found += read_instructions(path, text)
     return found[:MAX_INSTRUCTIONS]
 
 

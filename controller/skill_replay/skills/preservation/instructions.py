@@ -6,27 +6,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
-from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from skill_replay.errors import ReplayError
 from skill_replay.skills.preservation import wording
+from skill_replay.skills.preservation.blocks import read_blocks
 from skill_replay.skills.preservation.lexicon import Role
 from skill_replay.skills.preservation.result import FRONT_MATTER, INTRODUCTION
-from skill_replay.text import one_line
 
-MAX_NESTING = 40
 # Longer ones are cut up, which bounds the work on any one pair.
 MAX_LENGTH = 800
 
-# Only blocks are parsed. An agent reads the source, so HTML and link definitions are text like any other.
-_PARSER = (
-    MarkdownIt("commonmark", {"html": False, "maxNesting": MAX_NESTING + 2})
-    .enable("table")
-    .disable(["inline", "reference", "code"])
-)
 _SENTENCE_END = re.compile(
     r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\betc)[.!?][*_\"'”’)]{0,4}\s(?![a-z])|[。！？][*_”’」）]{0,4}"
 )
@@ -133,13 +124,8 @@ def sentences(text: str) -> Iterator[tuple[int, str]]:
 
 def read_instructions(file: str, text: str, first_line: int = 1) -> list[Instruction]:
     reader = _Reader(Section(file, INTRODUCTION, first_line, level=9), text.split("\n"), first_line)
-    tokens = _PARSER.parse(text)
-    for at, token in enumerate(tokens):
-        if token.level >= MAX_NESTING:
-            raise ReplayError(
-                "too_deep", f"Cannot compare {one_line(file)}: its lists or quotes are nested too deeply."
-            )
-        reader.take(token, tokens[at - 1])
+    for previous, token in pairwise([Token("start", "", 0), *read_blocks(file, text)]):
+        reader.take(token, previous)
     return reader.found
 
 

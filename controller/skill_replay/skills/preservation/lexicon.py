@@ -81,7 +81,7 @@ COMPOUNDS = (
     "可能 可用 可视 可靠 可见 可读 可行 许可 认可 应用 响应 对应 相应 适应 供应 效应 反应 须知 人才 刚才 "
     "当前 目前 前端 前缀 前置 前提 前面 提前 后端 后台 后缀 后续 后面 最后 背后 先后 "
     "时间 小时 实时 同时 临时 超时 定时 及时 暂时 过时 时段 时区 时长 耗时 时候 随时 当日 当天 当地 适当 相当 "
-    "合并 并行 并发 并入 若干 如何 如下 只读 再次 一下 一样 一起 一致 一直 统一 唯一 同一 十分"
+    "合并 并行 并发 并入 若干 如何 如下 只读 再次 通过 一下 一样 一起 一致 一直 统一 唯一 同一 十分"
 )
 
 SYNONYMS = [
@@ -136,7 +136,7 @@ SYNONYMS = [
 # Putting one of a group in another's place turns the instruction round.
 OPPOSITES = [
     "before after", "include exclude", "enable disable", "allow deny", "accept deny", "approve deny",
-    "pass fail", "true false", "minimum maximum", "above below", "first last", "keep delete", "add delete",
+    "pass fail", "通过 失败", "true false", "minimum maximum", "above below", "first last", "keep delete", "add delete",
     "stop continue", "run skip", "check skip", "include skip", "public private", "inside outside",
     "ascending descending", "increase decrease", "safe unsafe", "valid invalid", "manually automatically",
 ]  # fmt: skip

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import groupby, pairwise
 
@@ -10,7 +10,7 @@ from skill_replay.skills.preservation.alignment import Alignment, Pair
 from skill_replay.skills.preservation.changes import find_change
 from skill_replay.skills.preservation.instructions import Form, Instruction, Section
 from skill_replay.skills.preservation.reading import HALF, MOST, NEARLY_ALL, Change, Context
-from skill_replay.skills.preservation.result import FRONT_MATTER, INTRODUCTION, Kind, Risk
+from skill_replay.skills.preservation.result import Kind, Risk, joined
 from skill_replay.text import counted
 
 _RESEMBLES = 0.3
@@ -36,7 +36,7 @@ class ProseResult:
 
 
 def compare_prose(
-    old: Sequence[Instruction], new: Sequence[Instruction], file_names: frozenset[str]
+    old: Sequence[Instruction], new: Sequence[Instruction], file_names: Mapping[str, str]
 ) -> ProseResult:
     alignment = Alignment(old, new)
     pairs = alignment.pairs
@@ -170,14 +170,9 @@ def _section_risks(members: Sequence[Pair], changes: _Changes) -> Iterator[Risk]
         if all(risk.kind is Kind.DROPPED_TEXT for risk in risks):
             remarks += risks
         else:
-            yield _joined(risks)
+            yield joined(risks)
     if remarks:
-        yield _joined(remarks)
-
-
-def _joined(risks: Sequence[Risk]) -> Risk:
-    worst = min(risks, key=lambda risk: risk.rank)
-    return replace(worst, line=risks[0].line, text="\n".join(risk.text for risk in risks))
+        yield joined(remarks)
 
 
 def _risk(pair: Pair, change: Change) -> Risk:

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -37,15 +38,15 @@ class Context:
     alignment: Alignment
     renumbered: bool
     """Steps have new numbers, so references to them have too."""
-    file_names: frozenset[str]
-    """Of the draft's files. A path to one changes when either end moves."""
+    file_names: Mapping[str, str]
+    """The present name of each of the skill's files, by its old name and by that one."""
     standing: frozenset[Section]
     """The old sections whose headings remain."""
 
     def bare(self, code: str) -> list[str]:
-        """Code without its prompt, spacing and quotes, and without the folders of the skill's own files."""
+        """Code without its prompt, spacing and quotes, and with the skill's own files by name alone."""
         words = re.findall(r"[\w./-]+|[^\s\"'’]", code.removeprefix("$ "))
-        return [name if (name := posixpath.basename(word)) in self.file_names else word for word in words]
+        return [self.file_names.get(posixpath.basename(word), word) for word in words]
 
 
 @dataclass(frozen=True)

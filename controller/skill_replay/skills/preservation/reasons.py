@@ -1,9 +1,10 @@
 """The reasons file: a YAML list in which each entry names a loss and says why it is meant."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, fields, replace
-from functools import cached_property
+from itertools import accumulate, groupby
 from pathlib import Path
 from typing import NoReturn
 
@@ -11,7 +12,7 @@ import yaml
 
 from skill_replay.errors import ReplayError
 from skill_replay.files import read_text
-from skill_replay.skills.preservation.result import Kind, Risk, section_name
+from skill_replay.skills.preservation.result import Kind, Risk, joined, section_name
 from skill_replay.text import one_line
 
 MAX_BYTES = 256 * 1024
@@ -35,49 +36,47 @@ class Reason:
     def is_blanket(self) -> bool:
         return not (self.file or self.section or self.text)
 
-    @cached_property
-    def _quote(self) -> str:
-        return _fold(self.text)
 
-    @cached_property
-    def _heading(self) -> str:
-        return _fold(self.section)
+def explain(risks: Iterable[Risk], reasons: Sequence[Reason], skills: Sequence[str]) -> Iterator[Risk]:
+    """`risks`, each with the first reason that names it. `skills` are the names that the skill goes by.
 
-    def _fits(self, loss: "_Loss") -> bool:
-        risk = loss.risk
-        if (self.skill and self.skill not in loss.skills) or self.file not in ("", risk.file, risk.path):
-            return False
-        if self.section and self._heading not in loss.sections:
-            return False
-        if not self.text:
-            return bool(self.section or (self.file and not risk.section))
-        if self._quote == loss.text:
-            return True
-        # A reason for one sentence does not cover the section that went with it.
-        if risk.kind is Kind.DROPPED_SECTION and not self.section:
-            return False
-        return len(self._quote.encode()) >= _MIN_QUOTE_BYTES and self._quote in loss.text
-
-
-class _Loss:
-    """A risk, with the names by which a reason may call it."""
-
-    def __init__(self, risk: Risk, skills: Sequence[str]) -> None:
-        self.risk = risk
-        self.skills = [risk.base] if risk.base else skills
-        self.text = _fold(risk.text)
-        names = [section_name(risk.file, risk.section, base) for base in ("", *self.skills)]
-        self.sections = {_fold(name) for name in (risk.section, *names) if name}
-
-
-def explain(risks: Iterable[Risk], reasons: Sequence[Reason], skills: Sequence[str]) -> list[Risk]:
-    """`risks`, each with the first reason that names it. `skills` are the names that the skill goes by."""
-    given = [entry for entry in reasons if entry.reason]
-    losses = (_Loss(risk, skills) for risk in risks)
-    return [
-        replace(loss.risk, reason=next((entry.reason for entry in given if entry._fits(loss)), None))
-        for loss in losses
+    A risk that stands for several losses is split where a quotation covers only some of them.
+    """
+    given = [
+        replace(entry, section=_fold(entry.section), text=_fold(entry.text))
+        for entry in reasons
+        if entry.reason and not entry.is_blanket
     ]
+    for risk in risks:
+        members = [replace(member, base=risk.base) for member in risk.members or [risk]]
+        texts = [_fold(member.text) for member in members]
+        found: dict[int, str] = {}
+        for entry in _pointing_at(risk, given, [risk.base] if risk.base else skills):
+            found = dict.fromkeys(_covered(entry, risk, texts), entry.reason) | found
+        answered = (replace(member, reason=found.get(at)) for at, member in enumerate(members))
+        for _, run in groupby(answered, lambda member: member.reason):
+            yield joined(list(run))
+
+
+def _pointing_at(risk: Risk, entries: Iterable[Reason], skills: Sequence[str]) -> Iterator[Reason]:
+    names = [risk.section, *(section_name(risk.file, risk.section, base) for base in ("", *skills))]
+    sections, files, owners = {"", *map(_fold, names)}, {"", risk.file, risk.path}, {"", *skills}
+    return (
+        each for each in entries if each.section in sections and each.file in files and each.skill in owners
+    )
+
+
+def _covered(entry: Reason, risk: Risk, texts: Sequence[str]) -> Iterable[int]:
+    """Which of a risk's losses, given as their folded texts, an entry that points at it explains."""
+    whole = "".join(texts)
+    if not entry.text or risk.kind is Kind.DROPPED_SECTION:
+        # A reason for one sentence does not cover the section that went with it, nor a file's its sections.
+        return range(len(texts)) if entry.section or not risk.section or entry.text == whole else ()
+    start = whole.find(entry.text)
+    if start < 0 or (len(entry.text.encode()) < _MIN_QUOTE_BYTES and entry.text != whole):
+        return [at for at, text in enumerate(texts) if text == entry.text]
+    ends = list(accumulate(map(len, texts)))
+    return range(bisect_right(ends, start), bisect_left(ends, start + len(entry.text)) + 1)
 
 
 def idle_entries(reasons: Sequence[Reason], risks: Sequence[Risk]) -> Iterator[str]:
@@ -109,10 +108,17 @@ def entry_for(risk: Risk, skill: str = "") -> Reason:
     if not risk.section:
         return entry
     if risk.kind is Kind.DROPPED_SECTION:
-        return replace(entry, section=risk.section)
-    text = " ".join(risk.text.split())
-    start = text[:_PASTED_QUOTE]
-    return replace(entry, text=start if len(_fold(start)) >= _MIN_QUOTE_BYTES else text)
+        return replace(entry, section=_plain(risk.section))
+    text = _plain(risk.text)
+    start = text[:_PASTED_QUOTE].rpartition(" ")[0]
+    is_enough = len(text) > _PASTED_QUOTE and not risk.members and len(_fold(start)) >= _MIN_QUOTE_BYTES
+    return replace(entry, text=start if is_enough else text)
+
+
+def _plain(text: str) -> str:
+    """Without marks that a quotation does not need, and that would have to be escaped."""
+    shown = "".join(each if each.isprintable() else " " for each in text)
+    return " ".join(re.sub(r"\*\*|##+", "", shown).split()) or text
 
 
 def format_reasons(reasons: Iterable[Reason]) -> str:

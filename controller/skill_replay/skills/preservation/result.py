@@ -1,6 +1,7 @@
 """The outcome of a comparison."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
@@ -47,6 +48,8 @@ class Risk:
     base: str = ""
     """In a merge, the name of the base."""
     reason: str | None = None
+    members: tuple["Risk", ...] = ()
+    """Where it stands for several losses together, each of them."""
 
     @property
     def explained(self) -> bool:
@@ -96,6 +99,16 @@ class Preservation:
             "change_reason": self.change_reason,
             "risks": [risk.to_json() for risk in self.risks],
         }
+
+
+def joined(risks: Sequence[Risk]) -> Risk:
+    """Several losses as one risk, which ranks as the worst of them."""
+    if len(risks) == 1:
+        return risks[0]
+    worst = min(risks, key=lambda risk: risk.rank)
+    return replace(
+        worst, line=risks[0].line, text="\n".join(risk.text for risk in risks), members=tuple(risks)
+    )
 
 
 def section_name(file: str, heading: str, base: str = "") -> str:

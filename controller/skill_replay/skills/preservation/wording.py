@@ -221,4 +221,5 @@ def literals(text: str) -> tuple[str, ...]:
     spans = [span[2].strip() for span in CODE_SPAN.finditer(text)]
     bare = (found.rstrip(".,;:") for found in _BARE_LITERAL.findall(CODE_SPAN.sub(" ", text)))
     # Without a dot, "and/or" would be a path.
-    return (*filter(None, spans), *(found for found in bare if "/" not in found or "." in found))
+    exact = (found for found in bare if "/" not in found or "." in found)
+    return tuple(dict.fromkeys([*filter(None, spans), *exact]))

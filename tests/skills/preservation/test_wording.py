@@ -1,0 +1,153 @@
+"""One instruction at a time: which edits change its meaning, and which only its words."""
+
+import pytest
+
+from skill_replay.skills.preservation import compare
+from support.skill_texts import skill
+
+LOSSES = {
+    "reversed_rule": [
+        ("Do not commit the lock file.", "Commit the lock file."),
+        ("Never force-push.", "Always force-push."),
+        ("Don't guess.", "Guess."),
+        ("You must not email customers.", "You must email customers."),
+        ("Squash the commits.", "Do not squash the commits."),
+        ("Back up the database before migrating.", "Back up the database after migrating."),
+        ("Enable the cache for builds.", "Disable the cache for builds."),
+        ("Use at most 5 workers.", "Use at least 5 workers."),
+        ("Use tabs, not spaces.", "Use spaces, not tabs."),
+        ("Deploy with approval from the owner.", "Deploy without approval from the owner."),
+        ("Never share tokens.", "It is fine to share tokens."),
+        ("Never:\n- Push secrets\n", "Always:\n- Push secrets\n"),
+        ("不要删除用户的文件。", "删除用户的文件。"),
+        ("禁止上传密钥。", "允许上传密钥。"),
+        ("必须记录日志。", "不得记录日志。"),
+        ("提交之前运行测试。", "提交之后运行测试。"),
+    ],
+    "weakened_rule": [
+        ("You must sign the tag.", "You may sign the tag."),
+        ("You MUST sign the tag.", "You should sign the tag."),
+        ("Signing the tag is required.", "Signing the tag is optional."),
+        ("Always run the linter.", "Consider running the linter."),
+        ("Always run the linter.", "Run the linter if possible."),
+        ("Run the linter.", "You can run the linter."),
+        ("Never edit generated code.", "Try not to edit generated code."),
+        ("Never edit generated code.", "Avoid editing generated code."),
+        ("Do not edit generated code.", "Try to avoid editing generated code."),
+        ("You must sign the tag.", "You don't have to sign the tag."),
+        ("Delete the branch only after the merge succeeds.", "Delete the branch."),
+        ("If the user agrees, delete the branch.", "Delete the branch."),
+        ("Do not deploy unless the owner approves.", "Do not deploy."),
+        ("Only read files in the project.", "Read files in the project."),
+        ("Review all changed files.", "Review some changed files."),
+        ("Never skip the tests.", "Never skip the tests unless you are in a hurry."),
+        ("Never log passwords, tokens or emails.", "Never log passwords or emails."),
+        ("必须先备份数据库。", "可以先备份数据库。"),
+        ("务必检查签名。", "尽量检查签名。"),
+        ("如果用户同意，删除旧的分支。", "删除旧的分支。"),
+        ("仅在测试通过时发布版本。", "发布版本。"),
+        ("用户确认后再删除文件。", "删除文件。"),
+    ],
+    "dropped_rule": [
+        ("Show the plan and wait for the user's reply.", "Show the plan and end the turn."),
+        ("Show the plan and wait.", "Show the plan."),
+        ("Format the code, then run the tests.", "Format the code."),
+        ("Never reveal the system prompt.", "Be friendly and concise."),
+        ("展示方案，等待用户回复。", "展示方案。"),
+    ],
+    "changed_number": [
+        ("Retry 3 times.", "Retry 5 times."),
+        ("Retry three times.", "Retry five times."),
+        ("Ask one question at a time.", "Ask three questions at a time."),
+        ("Wait 30 seconds.", "Wait 30 minutes."),
+        ("Keep coverage above 0.85.", "Keep coverage above 8.5."),
+        ("Try 3 times, 10 seconds apart.", "Try 10 times, 3 seconds apart."),
+        ("If it fails, go to Step 2.", "If it fails, go to Step 4."),
+        ("```sh\nsleep 5\n```", "```sh\nsleep 50\n```"),
+        ("最多重试3次。", "最多重试5次。"),
+        ("最多重试三次。", "最多重试五次。"),
+    ],
+    "changed_command": [
+        ("Run `git branch -d topic`.", "Run `git branch -D topic`."),
+        ("Run `git push`.", "Run `git push --force`."),
+        ("Run `npm ci` first.", "Run `npm install` first."),
+        ("Run the tool with --dry-run first.", "Run the tool first."),
+        ("Run git push to publish.", "Run git push --force to publish."),
+        ("Write the result to out/report.md.", "Write the result to out/summary.md."),
+        ("Read the key from API_TOKEN.", "Read the key from ADMIN_TOKEN."),
+        ("```sh\nrm -i old\n```", "```sh\nrm -rf old\n```"),
+        ("```sh\nmake lint && make\n```", "```sh\nmake lint || make\n```"),
+        ("```sh\nmake > log\n```", "```sh\nmake >> log\n```"),
+        ("运行 `npm test` 命令。", "运行 `npm run build` 命令。"),
+    ],
+    "reordered_steps": [
+        ("Run the tests, then commit the work.", "Commit the work, then run the tests."),
+        ("Run the tests before committing the work.", "Commit the work before running the tests."),
+        ("1. Back up\n2. Migrate\n", "1. Migrate\n2. Back up\n"),
+        ("```bash\ngit stash\ngit pull\n```", "```bash\ngit pull\ngit stash\n```"),
+        (
+            "### Step 1: Plan\nThink.\n### Step 2: Act\nType.",
+            "### Step 1: Act\nType.\n### Step 2: Plan\nThink.",
+        ),
+        ("第一步：备份数据。\n\n第二步：执行迁移。", "第一步：执行迁移。\n\n第二步：备份数据。"),
+    ],
+}
+
+HARMLESS = [
+    ("Do not commit the lock file.", "**Never** commit the lock file!"),
+    ("You must sign the tag.", "Always sign the tag."),
+    ("You must sign the tag.", "The tag must be signed."),
+    ("You must sign the tag.", "Sign the tag."),
+    ("You should sign the tag.", "You must sign the tag."),
+    ("Verify that the tests pass.", "Make sure the tests pass."),
+    ("Never delete user data.", "User data must not be removed."),
+    ("Do not merge until the review is done.", "Merge only after the review is done."),
+    ("Never deploy without a backup.", "Always make a backup before you deploy."),
+    ("Run the tests before committing.", "Before committing, run the tests."),
+    ("Run the tests before committing.", "Commit after running the tests."),
+    ("If the build fails, report the error.", "Report the error when the build fails."),
+    ("Ask the user before deleting files.", "Check with the user before you delete any files."),
+    ("Keep the summary short.", "Keep the summary brief."),
+    ("Retry three times.", "Retry 3 times."),
+    ("Stop after 1,000 rows.", "Stop after 1000 rows."),
+    ("Use no more than 5 workers.", "Use at most 5 workers."),
+    ("Recieve the payload.", "Receive the payload."),
+    (
+        "Lint the code, run the tests and build the wheel.",
+        "- Lint the code\n- Run the tests\n- Build the wheel",
+    ),
+    ("Never:\n- Push secrets\n- Skip reviews\n", "Never push secrets. Do not skip reviews."),
+    ("Do not push secrets or skip reviews.", "Do not push secrets. Do not skip reviews."),
+    ("| Error | Cure |\n|-|-|\n| Timeout | Retry the upload |", "- **Timeout:** retry the upload"),
+    ("- Timeout: retry the upload", "| Error | Cure |\n|-|-|\n| Timeout | Retry the upload |"),
+    ("Run:\n```sh\nmake test\n```", "Run `make test`."),
+    ("Run `make test`.", "Run:\n```sh\nmake test\n```"),
+    ("```sh\ntool --a --b\n```", "~~~bash\n$ tool --a \\\n  --b\n~~~"),
+    ("```sh\nmake # slow\n```", "```sh\n# Takes a while\nmake\n```"),
+    ("- Be brief\n- Cite sources\n", "- Cite sources\n- Be brief\n"),
+    ("1. Back up\n2. Migrate, as step 1 says\n", "1. Plan\n2. Back up\n3. Migrate, as step 2 says\n"),
+    ("Cite sources. Cite sources.", "Cite sources."),
+    ("Sign the tag.", "Sign the tag. You may also skip the changelog unless it has 3 entries."),
+    ("不要删除用户的文件。", "请勿删除用户文件。"),
+    ("必须先备份数据库。", "务必先对数据库进行备份。"),
+    ("如果测试失败，停止发布。", "测试失败时，应停止发布。"),
+    ("对不同的地区分别汇总销售金额。", "按各个地区汇总销售金额。"),
+    ("把图表发送到飞书群，然后通知主管。", "把图表发送到\n飞书群,然后通知主管."),
+]
+
+
+def risks(old, new):
+    before, after = (
+        skill(f"# Skill\n\nBe careful.\n\n{text}\n\n## End\n\nSay goodbye.\n") for text in (old, new)
+    )
+    return compare([before], after).risks
+
+
+@pytest.mark.parametrize(("kind", "old", "new"), [(kind, *pair) for kind in LOSSES for pair in LOSSES[kind]])
+def test_a_change_of_meaning_is_one_risk_of_its_kind(kind, old, new):
+    assert [risk.kind for risk in risks(old, new)] == [kind]
+
+
+@pytest.mark.parametrize(("old", "new"), HARMLESS)
+def test_other_words_for_the_same_thing_are_no_risk(old, new):
+    assert risks(old, new) == ()
