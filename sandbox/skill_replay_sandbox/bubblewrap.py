@@ -1,6 +1,7 @@
 """The one launcher. A profile says what a sandbox holds; the isolation around it never varies."""
 
 import os
+import platform
 import shutil
 import socket
 import subprocess
@@ -10,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from skill_replay_sandbox.diagnosis import diagnose
-from skill_replay_sandbox.outcomes import SandboxError
+from skill_replay_sandbox.outcomes import NEEDS_LINUX, SandboxError
 
 NOBODY = 65534
 
@@ -37,6 +38,8 @@ class Profile:
 
 
 def find() -> str:
+    if platform.system() != "Linux":
+        raise SandboxError("kernel_unsupported", NEEDS_LINUX)
     if path := shutil.which("bwrap"):
         return path
     raise SandboxError(

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+NEEDS_LINUX = "The sandbox needs Linux. Use a Linux machine, a virtual machine or WSL2 for this command."
+
 
 class Kind(StrEnum):
     WRONG_ANSWER = "wrong_answer"

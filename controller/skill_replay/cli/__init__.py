@@ -10,6 +10,7 @@ import click
 from skill_replay import __version__
 from skill_replay.errors import ReplayError
 from skill_replay.text import printable
+from skill_replay_sandbox.outcomes import NEEDS_LINUX, SandboxError
 
 EXIT_INCONCLUSIVE = 1
 EXIT_FINDING = 3
@@ -76,8 +77,12 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except ReplayError as error:
+        except (ReplayError, SandboxError) as error:
             raise click.ClickException(printable(error.message)) from None
+        except ModuleNotFoundError as error:
+            if error.name in ("fcntl", "resource", "termios"):
+                raise click.ClickException(NEEDS_LINUX) from None
+            raise
 
 
 @click.group(

@@ -1,0 +1,27 @@
+from pathlib import Path
+
+import click
+
+from skill_replay.cli import EXIT_INCONCLUSIVE, options
+from skill_replay.text import printable
+
+
+@click.command("doctor")
+@options.python
+def command(python: Path) -> None:
+    """Check step by step that this host can sandbox, and name the cause and cure if it cannot.
+
+    \b
+    $ skill-replay doctor
+    """
+    from skill_replay.doctor import examine
+    from skill_replay.errors import ReplayError
+    from skill_replay_sandbox.outcomes import SandboxError
+
+    try:
+        for step in examine(python):
+            click.echo(f"ok      {printable(step)}")
+    except (ReplayError, SandboxError) as error:
+        click.echo(f"FAILED  {error.code}: {error.message}")
+        raise SystemExit(EXIT_INCONCLUSIVE) from None
+    click.echo("This host can replay.")

@@ -1,0 +1,35 @@
+from pathlib import Path
+
+import click
+
+from skill_replay.cli import options
+
+
+@click.command("explain")
+@click.argument("path", type=options.PATH, metavar="BUNDLE")
+@click.argument("check")
+@options.tasks
+@options.python
+def command(path: Path, check: str, tasks: tuple[Path, ...], python: Path) -> None:
+    """Rerun one check on both arms, and show the input, the answers and the diff of the sources.
+
+    It prints the programs' own text, so it is for your terminal and not for a CI log.
+
+    \b
+    $ skill-replay explain artifacts/skill-eval-cloud/bundle.json stream_error
+    """
+    from skill_replay.evidence import bundle as bundles
+    from skill_replay.evidence import ingress
+    from skill_replay.grading import explanation
+    from skill_replay.grading.catalogue import Catalogue
+    from skill_replay.grading.qualification import require_isolation
+    from skill_replay.replay import trusted_task
+    from skill_replay_sandbox.host import Host
+    from skill_replay_sandbox.probe import isolation
+
+    bundle = bundles.read(ingress.fetch(ingress.Origin(file=path), None))
+    task = trusted_task(bundle, Catalogue(tasks))
+    chosen = explanation.find_check(task, check)
+    host = Host.find(python)
+    require_isolation(isolation(host))
+    click.echo(explanation.explain(host, task, chosen, bundle))

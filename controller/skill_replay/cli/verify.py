@@ -1,0 +1,61 @@
+from pathlib import Path
+
+import click
+
+from skill_replay.cli import EXIT_FINDING, options
+
+
+@click.command("verify")
+@click.argument("file", type=options.PATH, metavar="RECEIPT_OR_REPORT")
+@options.bundle
+@options.git
+@options.repository
+@click.option(
+    "--key",
+    "keys",
+    type=options.PATH,
+    multiple=True,
+    metavar="PUBLIC_KEY",
+    help="Also require this key's signature.",
+)
+@options.inputs
+@options.protocol
+@options.tasks
+@options.python
+def command(
+    file: Path,
+    bundle: Path | None,
+    clone: Path | None,
+    repository: str | None,
+    keys: tuple[Path, ...],
+    inputs: Path | None,
+    protocol: Path | None,
+    tasks: tuple[Path, ...],
+    python: Path,
+) -> None:
+    """Regenerate a receipt or report here, and compare all that bears on its conclusion.
+
+    Exit 0 is a match, 3 a difference, and 1 means that it could not be regenerated.
+
+    \b
+    $ skill-replay verify replay.json --git . --key reviewer.pub
+    """
+    options.require_one(bundle=bundle, git=clone, repository=repository)
+
+    from skill_replay.evidence import results
+    from skill_replay.evidence.ingress import Origin
+    from skill_replay.replay import Trust
+    from skill_replay.verification import outcome, receipts
+    from skill_replay.verification.comparison import Match, MismatchError
+
+    stored, trust = results.read(file), Trust(tasks, python)
+
+    def regenerate() -> Match:
+        held = {"inputs": inputs, "protocol": protocol}
+        return receipts.verify(stored.document, Origin(bundle, clone, repository), trust, held)
+
+    try:
+        click.echo(outcome.verified(stored, keys, regenerate).rstrip())
+    except MismatchError as mismatch:
+        click.echo(outcome.account_of(mismatch).rstrip())
+        raise SystemExit(EXIT_FINDING) from None

@@ -1,0 +1,116 @@
+"""Regenerates one receipt. Nothing that the receipt says of itself is relied on."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from skill_replay.errors import ReplayError
+from skill_replay.evidence.ingress import Origin
+from skill_replay.evidence.packing import file_digest
+from skill_replay.evidence.receipt import Receipt
+from skill_replay.guidance.records import member
+from skill_replay.replay import Request, Trust, replay
+from skill_replay.verification import comparison
+from skill_replay.verification.comparison import Difference, Match, MismatchError, pick
+
+# Before a receipt is accused: a program that flips one coin agrees with itself six times in 3% of tries.
+_RERUNS = 5
+_RERUN_SECONDS = 60
+
+# What no behaviour of a program can change.
+_IDENTITY = {
+    **dict.fromkeys(
+        ("schema_version", "verdict", "error", "rules_version", "bundle_sha256", "provenance"), ...
+    ),
+    "qualification": {"verdict": ...},
+    "artifacts": [{"arm": ..., "sha256": ...}],
+}
+_CHECKS = {"artifacts": [{"result": {"assertions": ...}}]}
+_CONCLUSION = {
+    **_IDENTITY,
+    "artifacts": [{"arm": ..., "sha256": ..., "result": {"passed": ..., "assertions": ...}}],
+    "results_sha256": ...,
+    "guidance": comparison.GUIDANCE,
+}
+
+
+def verify(stated: Receipt, origin: Origin, trust: Trust, held: dict[str, Path | None]) -> Match:
+    """`held` gives the reviewer's own `inputs` and `protocol` files, where they have them."""
+    # 1. A receipt that concluded nothing, or by other rules, cannot be matched.
+    if stated["verdict"] == "INCONCLUSIVE":
+        message = "The receipt is INCONCLUSIVE, so it has no result to verify. `run` makes a new one."
+        raise ReplayError("inconclusive_receipt", message)
+    comparison.require_our_rules(stated)
+    found = _reconcile(stated, held)
+
+    # 2. The receipt pins the bytes and the commit, but the reviewer chose where to read them.
+    request = Request(origin, _commit(stated, origin), str(stated.get("bundle_sha256")))
+    regenerated = _regenerate(request, trust)
+
+    # 3. Where only the programs' behaviour differs, they must agree with themselves before we accuse anyone.
+    def differing(shape: dict[str, Any]) -> list[Difference]:
+        return list(comparison.differences(pick(stated, shape), pick(regenerated, shape)))
+
+    if differing(_CHECKS) and not found and not differing(_IDENTITY):
+        _require_repeatable(regenerated, lambda: _regenerate(request, trust))
+    if found := found + differing(_CONCLUSION):
+        raise MismatchError(
+            found, comparison.runner_differences(stated, regenerated), regenerated["guidance"]
+        )
+    return Match(regenerated["guidance"], _unverified(stated, regenerated, held))
+
+
+def _reconcile(stated: Receipt, held: dict[str, Path | None]) -> list[Difference]:
+    return [
+        Difference(f"/provenance/{name}_sha256", f"the file given with --{name} has another digest, {digest}")
+        for name, path in held.items()
+        if path
+        and (digest := file_digest(path, f"--{name}")) != member(stated, "provenance", f"{name}_sha256")
+    ]
+
+
+def _commit(stated: Receipt, origin: Origin) -> str | None:
+    if origin.file:
+        return None
+    if stated.get("evidence_commit") is None:
+        raise ReplayError("no_commit", "The receipt names no evidence commit. Give its bundle with --bundle.")
+    return str(stated["evidence_commit"])
+
+
+def _regenerate(request: Request, trust: Trust) -> Receipt:
+    receipt = replay(request, trust)
+    match receipt["error"]:
+        case {"code": "digest_mismatch", "message": message}:
+            raise MismatchError([Difference("/bundle_sha256", message)])
+        case {"code": "invalid_digest"}:
+            raise MismatchError([Difference("/bundle_sha256", "the receipt states no SHA-256 here")])
+        case {"code": code, "message": message}:
+            raise ReplayError(code, f"Could not regenerate, so nothing is verified ({code}). {message}")
+    return receipt
+
+
+def _require_repeatable(first: Receipt, regenerate: Callable[[], Receipt]) -> None:
+    deadline = time.monotonic() + _RERUN_SECONDS
+    for _ in range(_RERUNS):
+        if unstable := list(comparison.differences(pick(first, _CHECKS), pick(regenerate(), _CHECKS))):
+            raise ReplayError(
+                "not_repeatable",
+                "A program does not agree with itself on a second run, so the receipt can be neither confirmed "
+                f"nor faulted. It varied at {', '.join(difference.field for difference in unstable[:5])}. "
+                "It may use the clock or real randomness, or run close to a limit.",
+            )
+        if time.monotonic() > deadline:
+            return
+
+
+def _unverified(stated: Receipt, regenerated: Receipt, held: dict[str, Path | None]) -> list[str]:
+    """All that was not compared, less the records that this run happens to have reproduced."""
+    ours, theirs = (dict(comparison.left_out(receipt, _CONCLUSION)) for receipt in (regenerated, stated))
+    reproducible = ("/repository", "/evidence_commit", "/qualification/", "/artifacts/")
+    confirmed = {path for path in ours if path.startswith(reproducible) and ours[path] == theirs.get(path)}
+    fields = comparison.collapsed(path for path in theirs if path not in confirmed)
+    unheld = [
+        f"/provenance/{name}_sha256 (as in the bundle; --{name} checks it)" for name in held if not held[name]
+    ]
+    return [*unheld, *fields]

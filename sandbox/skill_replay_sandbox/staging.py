@@ -1,0 +1,43 @@
+"""A faster launch for long runs: the interpreter's files as one mount instead of about thirty."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from skill_replay_sandbox.host import Host
+from skill_replay_sandbox.watch import SCRATCH
+
+_PARENT = "/tmp"  # Not TMPDIR, which the sandbox's user may be unable to enter.
+
+
+@contextmanager
+def staged(host: Host) -> Iterator[Host]:
+    """`host`, with a root folder of copies. A program sees exactly the same files."""
+    if os.statvfs(_PARENT).f_flag & (os.ST_NOEXEC | os.ST_RDONLY):
+        yield host
+        return
+    root = Path(tempfile.mkdtemp(prefix="skill-replay-root-", dir=_PARENT))
+    # Removes the folder when we say so, or when our death closes its pipe.
+    sweep = ["/bin/sh", "-c", 'read -r _; exec /bin/rm -rf -- "$0"', str(root)]
+    with subprocess.Popen(sweep, stdin=subprocess.PIPE, start_new_session=True) as sweeper:
+        try:
+            _fill(root, host)
+            yield replace(host, root=root)
+        finally:
+            sweeper.communicate(b"\n")
+
+
+def _fill(root: Path, host: Host) -> None:
+    for place in (host.interpreter.standard_library_place, SCRATCH, "/dev"):
+        (root / place[1:]).mkdir(parents=True)
+    (root / "dev/null").touch()
+    for place, file in host.interpreter.files.items():
+        (root / place[1:]).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, root / place[1:])
+    for path in (*root.rglob("*"), root):
+        path.chmod(0o755)
