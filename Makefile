@@ -1,0 +1,30 @@
+# Each target does its own set-up, and can be run again.
+BIN := .venv/bin
+
+.PHONY: replay test lint lock runtime dev
+
+replay: runtime
+	@mkdir -p out && folder=$$(mktemp -d "out/replay-$$(date +%Y%m%d-%H%M%S)-XXX") && \
+		trap 'echo; echo "The receipt is in $$folder"' EXIT && \
+		$(BIN)/skill-replay run --bundle artifacts/skill-eval-cloud/bundle.json --output "$$folder"
+
+test: dev
+	@scripts/system-packages iproute2 openssh-client
+	@scripts/system-packages chromium || $(BIN)/playwright install --with-deps chromium
+	$(BIN)/pytest --quiet --numprocesses=auto
+
+lint: dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+	$(BIN)/zizmor --offline --quiet .github
+
+# Needs uv. The files name no index, so they install from any mirror.
+COMPILE := uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
+lock:
+	$(COMPILE) pyproject.toml --group build --group dev --extra models -o .github/requirements/dev.txt
+	$(COMPILE) pyproject.toml --group build -c .github/requirements/dev.txt -o .github/requirements/runtime.txt
+
+runtime dev:
+	@scripts/install .venv $@
