@@ -125,7 +125,8 @@ def read_cases(path: Path) -> CaseSet:
 
 def _case(entry: Mapping[str, Any], number: int, inputs: Inputs, path: Path) -> Case:
     name = entry.get("name", "").strip()
-    case_id = str(entry.get("id", name[:128] or number)).strip()
+    given = entry.get("id", name[:128] or number)
+    case_id = given.strip() if isinstance(given, str) else str(int(given))
     where = f"case {one_line(case_id)} of {path}"
     history, checks = entry.get("history", {}), entry.get("checks") or ()
     spoken_of = "\n".join([entry["prompt"], *(check.get("path") or check.get("run", "") for check in checks)])

@@ -26,9 +26,10 @@ _SHAPES = {
         r"(?P<mixed>[^\s\"'\\,;&]{8,255})",
     }.items()
 }
+_SHORTEST = 8  # No shape fits a shorter line.
 _SECRET_KEY = re.compile(rf"{_NAME}\Z", re.IGNORECASE)
 _PLACEHOLDER = re.compile(
-    r"example|placeholder|redacted|changeme|your[_-]|x{5}|\*{3}|\.{3}|…|^(?:password|pass|secret)$",
+    r"example|placeholder|redacted|changeme|your[_-]|<\w+>|x{5}|\*{3}|\.{3}|…|^(?:password|pass|secret)$",
     re.IGNORECASE,
 )
 _CODE = re.compile(r"^[$<{%]|[(\[]")  # A variable, a template or a call holds no secret itself.
@@ -76,6 +77,8 @@ def _walk(value: object, place: str, known: Sequence[str]) -> Iterator[Finding]:
 
 def _in_text(text: str, place: str, known: Sequence[str]) -> Iterator[Finding]:
     for number, line in enumerate(text.split("\n"), 1):
+        if len(line) < _SHORTEST:
+            continue
         if any(secret in line for secret in known):
             yield Finding("a key in use here", place, number)
         elif kind := next(

@@ -39,6 +39,7 @@ def served(name, **hints):
         (served("directory_tree", read_only=True), "executed", "read"),
         (served("email_search", read_only=True), "executed", "read"),
         (served("delete_contact", read_only=True), "surrogate", "deletion"),
+        (served("delete__draft", read_only=True), "surrogate", "deletion"),
         (served("get_and_update", read_only=True), "surrogate", "write"),
         (served("gmail_send", read_only=True), "surrogate", "write"),
         (served("pay_invoice", read_only=True), "surrogate", "payment"),

@@ -119,6 +119,13 @@ def test_a_trickle_ends_at_the_deadline(listen, public, monkeypatch):
     assert "more than 0.3 seconds" in web.fetch(listen(iter(lambda: time.sleep(0.02) or b"a", None)).url).text
 
 
+def test_a_page_is_given_as_its_words_and_links(listen, public):
+    page = (
+        b'<!doctype html><style>p {}</style><h1>A &amp; <b>B</b></h1><!-- c --><p>See <a href="/d">this</a>.'
+    )
+    assert web.fetch(listen([page], {"Content-Type": "text/html"}).url).text == "A & B\nSee [/d] this."
+
+
 def test_an_error_page_and_a_picture_are_failures(listen, public):
     assert web.fetch(listen(status=404).url).text == "HTTP 404\nhello"
     assert "not text" in web.fetch(listen(headers={"Content-Type": "image/png"}).url).text

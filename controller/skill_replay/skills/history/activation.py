@@ -11,7 +11,7 @@ from skill_replay.skills.history.events import Activated
 Version = Literal["same", "unknown", "other"]
 
 _SKILL_FILE = re.compile(r"(?:^|[/\\])([^/\\]+)[/\\]SKILL\.md\Z", re.IGNORECASE)
-_FRONT_MATTER = re.compile(r"\A\W*?---\s*\n(.*?)\n---", re.DOTALL)
+_FRONT_MATTER = re.compile(r"\A[\ufeff\s]*+---[ \t\r]*+\n(.*?)\n---", re.DOTALL)
 _NAME = re.compile(r"^name:[ \t]*[\"']?([^\s\"']+)", re.MULTILINE)
 # What Claude Code fills in as it loads a skill.
 _FILLED_IN = re.compile(r"\$ARGUMENTS(?:\[\d+\])?|\$\d+|\$\{CLAUDE_\w+\}|!`[^`]*`")

@@ -37,7 +37,7 @@ _INJECTED = re.compile(
 )
 _CLAUDE_SKILL = re.compile(r"Base directory for this skill: ([^\n]*)\n(.*)", re.DOTALL)
 _CLAUDE_REFUSAL = ("The user doesn't want to proceed", "[Request interrupted by user")
-_CODEX_SKILL = re.compile(r"<skill>\s*<name>([^<]*)</name>\s*(?:<path>[^<]*</path>)?(.*)</skill>", re.DOTALL)
+_CODEX_SKILL = re.compile(r"<skill>\s*<name>([^<]*)</name>\s*+(?:<path>[^<]*</path>)?(.*)</skill>", re.DOTALL)
 _CODEX_OUTPUT = re.compile(r"(?:[A-Z][^\n]*\n){1,8}?Output:\n")
 _CODEX_FAILED = re.compile(r"(?:exited with code|Exit code:) -?[1-9]")
 

@@ -96,7 +96,7 @@ def _own(record: Mapping[str, Any]) -> Run:
         task=record["task"],
         time=time,
         context=tuple(Turn(turn["role"], turn["content"]) for turn in record.get("context", ())),
-        result=record.get("result", ""),
+        result=record.get("result") or "",
         calls=[Call(call["tool"], call.get("arguments", {})) for call in record.get("calls", ())],
         skills={plain_name(skill.name): skill for skill in skills},
         workspace=record.get("workspace", {}),

@@ -96,7 +96,7 @@ def _builtin(tool: Tool, arguments: Mapping[str, Any]) -> Decision:
 
 
 def _effect(tool: Tool) -> Effect:
-    name = _words(tool.own_name.rpartition("__")[2])
+    name = _words(re.sub("^mcp__.*?__", "", tool.own_name))
     effect = _said(name)
     if tool.read_only:
         # A noun is no reason to doubt the hint (`payment_status`, `git_log`); a leading verb is.

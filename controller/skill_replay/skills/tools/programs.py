@@ -103,7 +103,7 @@ def _request(name: str, arguments: Sequence[str]) -> Effect:
         return "deletion"
     if method in ("GET", "HEAD") or (not method and (not sends or "-G" in arguments)):
         return "read"
-    path = _words([word for word in arguments if re.fullmatch(r"[^\s{=]*/\S*", word)])
+    path = _words([word for word in arguments if re.fullmatch(r"[^\s{=/]*/\S*", word)])
     return "payment" if path & _PAYS else "permission" if path & _PERMITS else "write"
 
 
@@ -159,9 +159,9 @@ def _reads_input(argv: Sequence[str]) -> bool:
 def stand_in(log: str, argv: Sequence[str]) -> int:
     """In the sandbox: records and answers a command that reaches outside, and runs any other."""
     if effect(argv) is None:
-        here = os.path.dirname(sys.argv[0])  # noqa: PTH120 (pathlib would slow every `git status`)
-        for real in (f"{folder}/{argv[0]}" for folder in os.get_exec_path() if folder != here):
-            if os.access(real, os.X_OK):
+        here = os.path.realpath(os.path.dirname(sys.argv[0]))  # noqa: PTH120 (pathlib is slow to load)
+        for folder in map(os.path.realpath, os.get_exec_path()):
+            if folder != here and os.access(real := f"{folder}/{argv[0]}", os.X_OK):
                 os.execv(real, list(argv))
         if argv[-1] in ("--help", "--version"):  # Scripts ask this to see whether a program is there.
             print(argv[0])

@@ -145,7 +145,7 @@ def _program(argv: list[str], given: str | None, depth: int) -> Iterator[Decisio
 
 def _shell(arguments: list[str], given: str | None, depth: int) -> Iterator[Decision]:
     operands = [word for word in arguments if not word.startswith(("-", "+")) and word != "pipefail"]
-    if any(re.fullmatch("-[a-z]*c[a-z]*", word) for word in arguments):
+    if any(re.fullmatch("-[abd-z]*c[a-z]*", word) for word in arguments):
         yield from _script("".join(operands[:1]), depth)
     elif given is not None and not operands:
         yield from _script(given, depth)

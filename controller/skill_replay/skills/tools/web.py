@@ -1,6 +1,8 @@
 """`web_fetch`: a bounded GET that reaches public addresses only."""
 
+import html
 import ipaddress
+import re
 import socket
 import ssl
 import time
@@ -21,6 +23,10 @@ MAX_REDIRECTS = 5
 SECONDS = 30.0
 
 _TEXT = ("text/", "json", "xml", "javascript", "yaml")
+_UNSEEN = re.compile(r"<(script|style|svg)\b.*?(?:</\1>|\Z)|<!--.*?(?:-->|\Z)", re.DOTALL | re.IGNORECASE)
+_TAG = re.compile(r"</?([a-zA-Z!]\w*+)([^<>]*+)>")
+_LINK = re.compile(r"""\bhref=["']?([^\s"'#]+)""")
+_INLINE = frozenset({"a", "b", "code", "em", "i", "span", "strong", "sub", "sup"})
 
 
 class _Refused(Exception):
@@ -39,7 +45,7 @@ def fetch(url: str, *, tls: ssl.SSLContext | bool = True) -> Answer:
         problem = f"It redirects more than {MAX_REDIRECTS} times."
     except _Refused as refusal:
         problem = str(refusal)
-    except (httpx.HTTPError, httpx.InvalidURL, OSError, UnicodeError, zlib.error):
+    except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError, zlib.error):
         late = time.monotonic() >= deadline
         problem = f"It took more than {SECONDS:g} seconds." if late else "The connection failed."
     return Answer(f"Cannot fetch the page. {problem}", failed=True)
@@ -113,9 +119,26 @@ def _page(response: httpx.Response) -> Answer:
     if response.headers.get("content-encoding", "").lower() == "gzip":  # httpx would inflate without bound.
         data = zlib.decompressobj(wbits=31).decompress(data, MAX_BYTES + 1)
     text = httpx.Response(200, headers={"content-type": kind}, content=data[:MAX_BYTES]).text
+    if "html" in kind:
+        text = _readable(text)
     if max(len(body), len(data)) > MAX_BYTES:
         text += f"\n[The page is cut after {MAX_BYTES:,} bytes.]"
     return Answer(text) if response.is_success else Answer(f"HTTP {response.status_code}\n{text}", True)
+
+
+def _readable(page: str) -> str:
+    """A page's words and links, since its markup alone would fill a model's context.
+
+    `html.parser` takes quadratic time over some broken pages.
+    """
+
+    def instead(tag: re.Match[str]) -> str:
+        if tag[1].lower() == "a" and (link := _LINK.search(tag[2])):
+            return f"[{link[1]}] "
+        return "" if tag[1].lower() in _INLINE else "\n"
+
+    lines = _TAG.sub(instead, _UNSEEN.sub("", page)).splitlines()
+    return html.unescape("\n".join(line.rstrip() for line in lines if line.strip()))
 
 
 class _Watchdog:
