@@ -22,29 +22,118 @@ STEP = re.compile(r"^(\d+)\. ")
 
 # Each edit: where it applies, then patterns and their replacements.
 LOSSES = {
-    "drop a rule": ("prose", [(r"(?:^|(?<=\. ))[A-Z][^.`]*\b(?i:must|never|always|do not|don't)\b[^.`]*\.(?= |$)", ""), (r"[^。|]*(?:必须|不要|不能|禁止)[^。|]*(?:。|$)", "")]),
+    "drop a rule": (
+        "prose",
+        [
+            (r"(?:^|(?<=\. ))[A-Z][^.`]*\b(?i:must|never|always|do not|don't)\b[^.`]*\.(?= |$)", ""),
+            (r"[^。|]*(?:必须|不要|不能|禁止)[^。|]*(?:。|$)", ""),
+        ],
+    ),
     "drop a sentence": ("prose", [(r"(?<=\. )[A-Z][^.`]{30,}\.(?= |$)", ""), (r"(?<=。)[^。|]{8,}。", "")]),
     "drop a list item": ("prose", [(ITEM + ".{12,}", "")]),
     "drop a table row": ("row", [(r".+", "")]),
     "drop a line of code": ("shell", [(r"^\s*[a-z].{8,}", "")]),
-    "lose a negation": ("prose", [(r"\b(?i:do not|don't|never) ", ""), (r"(?:(?<=must )|(?<=should ))not ", ""), (r"不要|禁止|不(?=提供|抓取|使用|保证|再|带)", "")]),
-    "gain a negation": ("prose", [(r"\b(?i:always)\b", "never"), (r"\bmust (?!not)", "must not "), (r"\b(Use|Run|Add|Create) (?=[a-z`])", r"Do not \1 "), ("必须", "不得"), ("(?<!不)(?=运行|使用)", "不要")]),
-    "must to may": ("prose", [(r"\b(?i:must)\b(?! not)", "may"), (r"\b(?i:always)\b", "optionally"), ("必须|务必", "可以")]),
-    "must to should": ("prose", [(r"\b(?i:must)\b", "should"), (r"\b(?i:never)\b", "try not to"), ("必须|务必", "建议"), ("不要", "尽量不要")]),
-    "lose a condition": ("prose", [(r"\b(?:If|When) [^,.`]{8,}, ", ""), (r",? (?:unless|only if|only when|until|before) [^,.;`|]{8,}(?=\.|$)", ""), (r"(?:如果|若)[^，。|]+，", "")]),
-    "gain an exception": ("prose", [(r"(\b(?i:must|never|always)\b[^.`|]{10,})\.", r"\1, unless time is short."), (r"((?:必须|不要)[^。|]{4,})。", r"\1，除非时间紧张。")]),
-    "change a number": ("prose", [(r"(?<=[a-z\u4e00-\u9fff] )(?<![Ss]tep )(?<!hase )(\d+)(?= ?[a-z\u4e00-\u9fff%])", r"\g<1>7")]),
+    "lose a negation": (
+        "prose",
+        [
+            (r"\b(?i:do not|don't|never) ", ""),
+            (r"(?:(?<=must )|(?<=should ))not ", ""),
+            (r"不要|禁止|不(?=提供|抓取|使用|保证|再|带)", ""),
+        ],
+    ),
+    "gain a negation": (
+        "prose",
+        [
+            (r"\b(?i:always)\b", "never"),
+            (r"\bmust (?!not)", "must not "),
+            (r"\b(Use|Run|Add|Create) (?=[a-z`])", r"Do not \1 "),
+            ("必须", "不得"),
+            ("(?<!不)(?=运行|使用)", "不要"),
+        ],
+    ),
+    "must to may": (
+        "prose",
+        [(r"\b(?i:must)\b(?! not)", "may"), (r"\b(?i:always)\b", "optionally"), ("必须|务必", "可以")],
+    ),
+    "must to should": (
+        "prose",
+        [
+            (r"\b(?i:must)\b", "should"),
+            (r"\b(?i:never)\b", "try not to"),
+            ("必须|务必", "建议"),
+            ("不要", "尽量不要"),
+        ],
+    ),
+    "lose a condition": (
+        "prose",
+        [
+            (r"\b(?:If|When) [^,.`]{8,}, ", ""),
+            (r",? (?:unless|only if|only when|until|before) [^,.;`|]{8,}(?=\.|$)", ""),
+            (r"(?:如果|若)[^，。|]+，", ""),
+        ],
+    ),
+    "gain an exception": (
+        "prose",
+        [
+            (r"(\b(?i:must|never|always)\b[^.`|]{10,})\.", r"\1, unless time is short."),
+            (r"((?:必须|不要)[^。|]{4,})。", r"\1，除非时间紧张。"),
+        ],
+    ),
+    "change a number": (
+        "prose",
+        [(r"(?<=[a-z\u4e00-\u9fff] )(?<![Ss]tep )(?<!hase )(\d+)(?= ?[a-z\u4e00-\u9fff%])", r"\g<1>7")],
+    ),
     "change a flag": ("any", [(r"(?<=[ `])--[a-z][a-z-]+", "--force-all"), (r"(?<=[a-z] )-[a-z]\b", "-Z")]),
     "change a command": ("prose", [(r"`([a-z]+) [a-z]+", r"`\1 purge")]),
-}  # fmt: skip
+}
 REWORDINGS = {
-    "reword lightly": ("prose", [(r"\bDo not\b", "Don't"), (r"\b[Dd]on't\b", "do not"), (r"\bNever\b", "Do not ever"), (r"\bmust\b", "has to"), (r"\bVerify\b", "Make sure"), (r"\bIf\b", "When"), (r" the ", " "), (r"\bUse\b", "Please use"), (r"\bbefore\b", "prior to"), ("必须", "务必"), ("如果", "若"), ("不要", "请勿"), ("使用", "采用"), ("的", "")]),
-    "swap one word": ("prose", [(r"\bimportant\b", "significant"), (r"\bproblem\b", "issue"), (r"\bspecific\b", "particular"), (r"\bexisting\b", "current"), (r"\bmultiple\b", "many"), (r"\bneeded\b", "necessary"), (r"\bfile\b", "document"), ("分析", "解析"), ("数据", "资料")]),
+    "reword lightly": (
+        "prose",
+        [
+            (r"\bDo not\b", "Don't"),
+            (r"\b[Dd]on't\b", "do not"),
+            (r"\bNever\b", "Do not ever"),
+            (r"\bmust\b", "has to"),
+            (r"\bVerify\b", "Make sure"),
+            (r"\bIf\b", "When"),
+            (r" the ", " "),
+            (r"\bUse\b", "Please use"),
+            (r"\bbefore\b", "prior to"),
+            ("必须", "务必"),
+            ("如果", "若"),
+            ("不要", "请勿"),
+            ("使用", "采用"),
+            ("的", ""),
+        ],
+    ),
+    "swap one word": (
+        "prose",
+        [
+            (r"\bimportant\b", "significant"),
+            (r"\bproblem\b", "issue"),
+            (r"\bspecific\b", "particular"),
+            (r"\bexisting\b", "current"),
+            (r"\bmultiple\b", "many"),
+            (r"\bneeded\b", "necessary"),
+            (r"\bfile\b", "document"),
+            ("分析", "解析"),
+            ("数据", "资料"),
+        ],
+    ),
     "turn a sentence round": ("prose", [(r"(?:^|(?<=\. ))If ([a-z ']+), ([a-z ']+)\.", r"\2 if \1.")]),
-    "split a sentence": ("prose", [(r"; ([a-z])", lambda found: f". {found[1].upper()}"), ("，(?=[^，。]{8,})", "。")]),
-    "join two sentences": ("prose", [(r"(?<=[a-z]{3})\. ([A-Z])(?=[a-z])", lambda found: f"; {found[1].lower()}"), ("。(?=.)", "；")]),
-    "add a sentence": ("prose", [(r"(?<=[a-z]{3}\.)$", " Never share the 3 keys unless asked."), ("(?<=。)$", "不要泄露密钥。")]),
-}  # fmt: skip
+    "split a sentence": (
+        "prose",
+        [(r"; ([a-z])", lambda found: f". {found[1].upper()}"), ("，(?=[^，。]{8,})", "。")],
+    ),
+    "join two sentences": (
+        "prose",
+        [(r"(?<=[a-z]{3})\. ([A-Z])(?=[a-z])", lambda found: f"; {found[1].lower()}"), ("。(?=.)", "；")],
+    ),
+    "add a sentence": (
+        "prose",
+        [(r"(?<=[a-z]{3}\.)$", " Never share the 3 keys unless asked."), ("(?<=。)$", "不要泄露密钥。")],
+    ),
+}
 
 
 def places(lines):
@@ -175,7 +264,7 @@ def skill(lines, others=None):
 
 def covers(risk, at):
     """A risk quotes instructions from its line on; a wrapped one starts a little above the edit."""
-    return risk.kind == "dropped_section" or -1 <= at + 1 - risk.line <= 4 + 2 * risk.text.count("\n")
+    return -1 <= at + 1 - risk.line <= 4 + 2 * risk.text.count("\n")
 
 
 def measure(texts, edits, *, harmful, seed=1, each=4):

@@ -9,7 +9,7 @@ from functools import cached_property
 from rapidfuzz import fuzz, process
 
 from skill_replay.skills.preservation.instructions import Form, Instruction
-from skill_replay.skills.preservation.wording import size
+from skill_replay.skills.preservation.wording import Phrase, size
 
 # These caps keep the work for one instruction constant, however alike a hostile text's sentences are.
 _SEARCH_TERMS = 12
@@ -68,10 +68,12 @@ class Alignment:
                 pairs.append(replace(pair, neighbours=frozenset().union(*others), has_twin=old.key in keys))
         return pairs
 
-    def fresh_with(self, terms: frozenset[str]) -> list[Instruction]:
-        """The new text that has most of `terms`, best first."""
-        found = self._search(terms, self._fresh_index)
-        return [self.new[at] for at in found if self.share(terms, self.new[at].phrase.terms) >= 0.6]
+    def fresh_with(self, terms: frozenset[str], other_than: Sequence[Instruction] = ()) -> list[Instruction]:
+        """The new text that has most of `terms`, best first. One word alone would match by chance."""
+        found = (self.new[at] for at in self._search(terms, self._fresh_index) if size(terms) >= 2)
+        return [
+            each for each in found if each not in other_than and self.share(terms, each.phrase.terms) >= 0.6
+        ]
 
     def has_literal(self, literal: str) -> bool:
         return literal in self._literals
@@ -145,15 +147,7 @@ class Alignment:
         best = max(dict.fromkeys(found), key=lambda at: self._likeness(old, at, in_place=at in gap))
         new = self.new[best]
         parts = self._parts(terms, best) if best in self._is_fresh else [new]
-        offered = sorted({term for part in parts for term in part.phrase.terms} - terms)
-        missing = frozenset(
-            term
-            for term in terms.difference(*(part.phrase.terms for part in parts))
-            if not (
-                term.isalpha()
-                and process.extractOne(term, offered, scorer=fuzz.ratio, score_cutoff=_SAME_WORD)
-            )
-        )
+        missing = _missing(old.phrase, [part.phrase for part in parts])
         return Pair(
             old,
             new,
@@ -189,6 +183,22 @@ class Alignment:
                     misses += 1
                 at += step
         return [self.new[at] for at in sorted(parts)]
+
+
+def _missing(old: Phrase, parts: Sequence[Phrase]) -> frozenset[str]:
+    """The terms of `old` that `parts` lack, allowing for a typing error and for "clean up" as "cleanup"."""
+    theirs = frozenset().union(*(part.terms for part in parts))
+    missing = set(old.terms - theirs).difference(*(part.compounds for part in parts))
+    for compound in theirs.intersection(old.compounds):
+        missing -= old.compounds[compound]
+    offered = sorted(theirs - old.terms)
+    return frozenset(
+        term
+        for term in missing
+        if not (
+            term.isalpha() and process.extractOne(term, offered, scorer=fuzz.ratio, score_cutoff=_SAME_WORD)
+        )
+    )
 
 
 def _match_exactly(old: Sequence[Instruction], new: Sequence[Instruction]) -> dict[Instruction, Instruction]:

@@ -5,18 +5,32 @@ from collections import Counter
 
 from skill_replay.skills.preservation import lexicon
 from skill_replay.skills.preservation.lexicon import Role
-from skill_replay.skills.preservation.reading import MOST, Change, Reading
+from skill_replay.skills.preservation.reading import HALF, MOST, Change, Reading
 from skill_replay.skills.preservation.result import Kind
-from skill_replay.skills.preservation.wording import Phrase, read, senses, spell, stem
+from skill_replay.skills.preservation.wording import Phrase, Word, read, senses, spell, stem
 
 _OPPOSITES = [tuple(word.sense for word in read(pair).words) for pair in lexicon.OPPOSITES]
 _UNITS = senses(lexicon.UNITS)
+_EXAMPLES = re.compile(
+    r"\((?:e\.g\.|for example|such as)[^()]*|\([^()]*+(?<=etc\.)|（(?:例如|比如|如)[^（）]*"
+)
 _JOINED = re.compile(r"[A-Za-z0-9-]")
 _ALL, _SOME = stem("all"), stem("some")
 
 
 def alteration(reading: Reading) -> Change | None:
-    checks = (_negation, _opposite, _force, _restriction, _exception, _literal, _flag, _number, _order)
+    checks = (
+        _negation,
+        _opposite,
+        _force,
+        _restriction,
+        _condition,
+        _exception,
+        _literal,
+        _flag,
+        _number,
+        _order,
+    )
     return next(filter(None, (check(reading) for check in checks)), None)
 
 
@@ -37,10 +51,19 @@ def _negation(reading: Reading) -> Change | None:
         if _affirms(reading, reading.new, reading.old, scope) and not (added and _only_moved(reading)):
             return reading.change(Kind.REVERSED_RULE, f'lost "{word.written}"')
     for word, scope in () if lost else added:
-        if _affirms(reading, reading.old, reading.new, scope):
+        if (reading.is_slight or not _in_condition(reading.new, word)) and _affirms(
+            reading, reading.old, reading.new, scope
+        ):
             kind = Kind.WEAKENED_RULE if word.sense == "needless" else Kind.REVERSED_RULE
             return reading.change(kind, f'gained "{word.written}"')
     return None
+
+
+def _in_condition(phrase: Phrase, word: Word) -> bool:
+    """There a "not" or a "can" describes a case, and does not forbid or permit."""
+    return any(
+        clause.marked(Role.IF) and any(each is word for each in clause.words) for clause in phrase.clauses
+    )
 
 
 def _only_moved(reading: Reading) -> bool:
@@ -91,7 +114,8 @@ def _force(reading: Reading) -> Change | None:
                 continue  # It governs new text.
             if stronger:
                 return reading.change(Kind.WEAKENED_RULE, f'"{stronger}" became "{word.written}"', 1)
-            if reading.is_close and role is Role.MAY and (reading.old.is_rule or reading.same_terms):
+            is_order = reading.is_close and reading.old.is_rule and not _in_condition(reading.new, word)
+            if role is Role.MAY and (is_order or reading.same_terms):
                 return reading.change(Kind.WEAKENED_RULE, f'gained "{word.written}"')
     softer = gained.get("needless") or gained.get("avoid")
     if reading.is_close and "never" in lost and softer:
@@ -103,8 +127,28 @@ def _restriction(reading: Reading) -> Change | None:
     only = reading.lost(Role.ONLY)
     if not only or not reading.is_close or reading.gained(Role.NOT, Role.UNLESS):
         return None
+    if reading.new.marked(Role.ONLY) and not reading.same_terms:
+        return None
     stands = any(reading.new.terms.issuperset(scope[:2]) for _, scope in reading.unmatched(Role.ONLY)[0])
     return reading.change(Kind.WEAKENED_RULE, f'lost "{only}"') if stands else None
+
+
+def _condition(reading: Reading) -> Change | None:
+    """One that was cut out of an otherwise equal sentence, even if its words also stand elsewhere in it."""
+    roles = (Role.IF, Role.UNLESS, Role.ORDER)
+    if not (reading.is_trimmed and reading.lost(*roles)):
+        return None
+    lost = reading.swapped[0].keys()
+    for clause in reading.old.clauses:
+        is_condition = any(word.sense in lost and word.sense != "then" for word in clause.marked(*roles))
+        if (
+            is_condition
+            and clause.terms
+            and clause.terms <= lost
+            and not reading.context.alignment.fresh_with(clause.terms, reading.pair.parts)
+        ):
+            return Change(Kind.WEAKENED_RULE, f'lost the condition "{spell(clause.words)}"')
+    return None
 
 
 def _exception(reading: Reading) -> Change | None:
@@ -151,6 +195,8 @@ def _literal(reading: Reading) -> Change | None:
         elsewhere = reading.context.alignment.has_literal(literal)
         if (related and not elsewhere) or (arrived and reading.is_close):
             return Change(Kind.CHANGED_COMMAND, f"`{literal}` became `{related or next(iter(arrived))}`")
+        if any(literal in example for example in _EXAMPLES.findall(pair.old.text)):
+            continue
         is_command = " " in literal or literal.startswith("-")
         if (reading.is_trimmed and is_command) or (not elsewhere and (reading.is_close or is_command)):
             return Change(Kind.CHANGED_COMMAND, f"`{literal}` is gone", -2)
@@ -177,16 +223,12 @@ def _number(reading: Reading) -> Change | None:
     was, now = ([words[sense] for sense in words if sense in _UNITS] for words in reading.swapped)
     if was and now:
         return Change(Kind.CHANGED_NUMBER, f'"{was[0]}" became "{now[0]}"')
-    for clause in old.clauses:
-        gone = [number for number in lost if number in clause.numbers(of_steps=False)]
+    for clause in old.clauses if reading.pair.kept >= HALF or reading.old.is_rule else ():
+        dropped = reading.pair.missing.intersection(clause.numbers(of_steps=False))
         # "One" is as often an article or a pronoun.
-        gone = [number for number in gone if number != "1" or "1" in reading.pair.old.text]
-        if (
-            gone
-            and gone[0] in reading.pair.missing
-            and 3 * len(clause.terms & new.terms) >= len(clause.terms)
-        ):
-            return Change(Kind.CHANGED_NUMBER, f"{gone[0]} is gone", -2)
+        gone = [word for word in clause.words if word.sense in dropped and word.written not in ("one", "一")]
+        if gone and 3 * len(clause.terms & new.terms) >= len(clause.terms):
+            return Change(Kind.CHANGED_NUMBER, f"{gone[0].written} is gone", -2)
     if before == after and list(before) != list(after) and _around_numbers(old) == _around_numbers(new):
         return Change(Kind.CHANGED_NUMBER, "the numbers changed places")
     return None

@@ -89,6 +89,11 @@ class Instruction:
         return (letters, self.literals, self.forbidden, self.form is Form.HEADING)
 
     @property
+    def is_title(self) -> bool:
+        """Whether it only labels other instructions."""
+        return self.form in (Form.HEADING, Form.ASIDE)
+
+    @property
     def is_lead_in(self) -> bool:
         return self.text.rstrip("*_").endswith((":", "："))
 

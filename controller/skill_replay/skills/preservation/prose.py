@@ -84,7 +84,7 @@ def _survives(pair: Pair, changes: _Changes) -> bool:
 
 
 def _body(members: Sequence[Pair]) -> list[Pair]:
-    return [pair for pair in members if pair.old.form not in (Form.HEADING, Form.ASIDE)]
+    return [pair for pair in members if not pair.old.is_title]
 
 
 def _fates(sections: _Sections, changes: _Changes, alignment: Alignment) -> dict[Section, Fate]:

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from skill_replay.skills.preservation import lexicon
@@ -25,6 +26,8 @@ _SPELLINGS = [
         (r"\btry not to\b", "try to not"),
         (r"\b(e)\.(g)\.|\b(i)\.(e)\.", r"\1\2\3\4"),
         (r"(?<=\d),(?=\d{3}\b)", ""),
+        (r"[✅✓✔]", " ticked "),
+        (r"[❌✗✘]", " crossed "),
         (r"[-=]>", "→"),
         (r">=", "≥"),
         (r"<=", "≤"),
@@ -128,6 +131,13 @@ class Phrase:
     def terms(self) -> frozenset[str]:
         return frozenset(self.ordered_terms)
 
+    @cached_property
+    def compounds(self) -> dict[str, set[str]]:
+        """Each two neighbouring words as if written as one, with their senses."""
+        return {
+            stem(one.written + other.written): {one.sense, other.sense} for one, other in pairwise(self.words)
+        }
+
     def marked(self, *roles: Role) -> list[Word]:
         return [word for word in self.words if word.role in roles]
 
@@ -210,7 +220,7 @@ class Phrase:
 
 
 def read(text: str) -> Phrase:
-    text = unicodedata.normalize("NFKC", text).lower()
+    text = unicodedata.normalize("NFKC", text).lower().replace("_", " ")
     for pattern, plain in _SPELLINGS:
         text = pattern.sub(plain, text)
     return Phrase(tuple(_words(_TOKEN.findall(text))))
@@ -219,7 +229,7 @@ def read(text: str) -> Phrase:
 def literals(text: str) -> tuple[str, ...]:
     """What has to be typed exactly: code spans, flags, addresses and paths."""
     spans = [span[2].strip() for span in CODE_SPAN.finditer(text)]
-    bare = (found.rstrip(".,;:") for found in _BARE_LITERAL.findall(CODE_SPAN.sub(" ", text)))
+    bare = (found.rstrip(".,;:") for found in _BARE_LITERAL.findall(CODE_SPAN.sub(" _", text)))
     # Without a dot, "and/or" would be a path.
     exact = (found for found in bare if "/" not in found or "." in found)
     return tuple(dict.fromkeys([*filter(None, spans), *exact]))
