@@ -84,6 +84,8 @@ def test_a_skills_text_cannot_steer_a_terminal_or_a_log(cli, tmp_path):
 def test_what_cannot_be_compared_is_no_pass(cli, tmp_path):
     assert cli("diff", tmp_path, "--new").returncode == 1
     draft = write_skill(tmp_path / "release", RELEASE)
+    (tmp_path / "empty").mkdir()
+    assert cli("diff", tmp_path / "empty", "--base", draft).returncode == 1
     assert cli("diff", draft, "--new").returncode == 0
     assert cli("diff", draft, "--base", tmp_path / "absent").returncode == 1
     assert cli("diff", draft, "--new", "--base-ref", "HEAD").returncode == 2

@@ -111,6 +111,7 @@ def test_a_deleted_script_is_declared_by_its_path(ask):
         (completion('{"skill_md": "---\\nna', finish_reason="length"), "cut off"),
         (completion(answer(SHORTER), finish_reason="length"), "cut off"),
         (answer(RELEASE[: RELEASE.index("git tag")]), "looks truncated"),
+        (answer(RELEASE[: RELEASE.index("deleting a tag")]), "looks truncated"),
         (answer(SHORTER + "[... rest of the skill unchanged ...]"), "abridged"),
         ("Sure! Here it is.", "not the JSON"),
         ({"skill_md": SHORTER}, "does not fit"),

@@ -83,7 +83,7 @@ def skill_from_files(name: str, files: Mapping[str, bytes], executable: Iterable
     if len(kept[MAIN]) > MAX_MAIN_BYTES:
         raise ReplayError("too_large", f"Cannot read {what}: it is larger than the limit of 1 MiB.")
     if (text := decode(kept[MAIN])) is None:
-        raise ReplayError("not_utf8", f"Cannot read {what}: it is not UTF-8. Save it as UTF-8.")
+        raise ReplayError("not_utf8", f"Cannot read {what}: it is not UTF-8 text. Save it as UTF-8.")
 
     fields, body, warnings = read_front_matter(text)
     if main != MAIN:

@@ -160,6 +160,11 @@ def _check_whole(bases: Sequence[Skill], draft: Skill) -> None:
         _refuse("lacks front matter with a name and a description")
     if _ends_in_code(draft) and not any(map(_ends_in_code, bases)):
         _refuse("ends inside a code block, so it looks truncated")
+    text = draft.text.rstrip()
+    if text[-1].isalnum() and any(
+        base.text.startswith(text) and base.text[len(text) :].partition("\n")[0].strip() for base in bases
+    ):
+        _refuse("breaks off within a sentence, so it looks truncated")
     for mark in _ABRIDGED.findall(draft.body):
         if not any(mark in base.body for base in bases):
             _refuse(f"is abridged: it says {one_line(mark)}")

@@ -131,7 +131,8 @@ def _lost_clause(reading: Reading, clause: Phrase, share: float) -> Change | Non
 
     # One of the things that a rule demands or forbids: the tokens in "never log keys, tokens or names".
     binds = reading.pair.old.is_binding and reading.old.marked(Role.MUST, Role.NOT)
-    is_member = clause.terms <= reading.old.also_denied or (binds and size(clause.terms) <= 3)
+    is_bare = size(clause.terms) <= 3 and clause.words[0].role is Role.TERM
+    is_member = clause.terms <= reading.old.also_denied or (binds and is_bare)
     if reading.is_trimmed and share >= _WHOLE and is_member:
         return Change(Kind.WEAKENED_RULE, f"lost {quoted}", -2)
     return None

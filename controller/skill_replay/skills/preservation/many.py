@@ -63,7 +63,8 @@ def holds_many(path: Path) -> bool:
 def survey(folder: Path, choice: BaseChoice, reasons: Sequence[Reason]) -> Survey:
     after = _on_disk(folder)
     description, before = _before(folder, choice)
-    if not (before or after):
+    # Only git can show that the last skill was deleted; beside --base, an empty folder is a wrong path.
+    if not after and (choice.paths or not before):
         raise ReplayError("not_a_skill", f"There is no SKILL.md in {folder} or under it. Check the path.")
 
     def change(

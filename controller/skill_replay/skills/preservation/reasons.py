@@ -1,6 +1,7 @@
 """The reasons file: a YAML list in which each entry names a loss and says why it is meant."""
 
 import re
+import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, fields, replace
@@ -178,7 +179,7 @@ def _entry(node: yaml.Node) -> Reason:
 
 def _fold(text: str) -> str:
     """Without what a person would not copy faithfully: case, spacing, markup and punctuation."""
-    return re.sub(r"[\W_]+", "", text.casefold()) or text.strip()
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold()) or text.strip()
 
 
 def _refuse(cause: str) -> NoReturn:
