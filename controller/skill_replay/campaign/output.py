@@ -1,0 +1,52 @@
+"""Writes a run's results beside it, and never loses earlier ones."""
+
+import itertools
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from skill_replay.campaign.report import Report
+from skill_replay.errors import ReplayError
+from skill_replay.files import json_bytes, write_atomic
+from skill_replay.guidance.pairs_markdown import report_markdown
+
+EARLIER = "earlier"
+
+
+def write_report(report: Report, folder: Path) -> Path | None:
+    """Returns where a different, earlier report was moved to, if there was one."""
+    files = {"report.json": json_bytes(report), "report.md": report_markdown(report).encode()}
+    return write(files, folder)
+
+
+def write(files: dict[str, bytes], folder: Path) -> Path | None:
+    """The first file is the evidence, and the others are views of it."""
+    evidence, data = next(iter(files.items()))
+    moved = None
+    if (folder / evidence).exists() and not _holds(folder / evidence, data):
+        moved = _move_aside(folder, [f"{evidence}.dsse", *files])
+    for name, content in files.items():
+        write_atomic(folder / name, content, replace=True)
+    return moved
+
+
+def _holds(path: Path, data: bytes) -> bool:
+    with suppress(OSError):
+        return path.stat().st_size == len(data) and path.read_bytes() == data
+    return False
+
+
+def _move_aside(folder: Path, names: Iterable[str]) -> Path:
+    places = (folder / EARLIER / str(number) for number in itertools.count(1))
+    try:
+        if (folder / EARLIER).is_symlink():  # The folder may be a stranger's.
+            raise OSError(0, f"{EARLIER} is a link")
+        place = next(place for place in places if not place.exists())
+        place.mkdir(parents=True)
+        for name in names:
+            with suppress(FileNotFoundError):
+                (folder / name).rename(place / name)
+    except OSError as error:
+        message = f"Cannot move the earlier results in {folder} aside: {error.strerror}."
+        raise ReplayError("unwritable_output", message) from None
+    return place

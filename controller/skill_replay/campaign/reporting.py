@@ -1,0 +1,98 @@
+"""The three ways to run `report`: all of a run, one shard of it, or a merge of its shards."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from skill_replay.campaign import journal as journals
+from skill_replay.campaign import output, report, retained, shards
+from skill_replay.campaign.failures import as_failure
+from skill_replay.campaign.journal import Journal
+from skill_replay.campaign.regrade import Effort, Record, regrade
+from skill_replay.campaign.report import Report
+from skill_replay.campaign.retained import Place, Run
+from skill_replay.campaign.shards import Shard
+from skill_replay.evidence import ingress, runner
+from skill_replay.guidance.pairs_markdown import report_markdown
+from skill_replay.replay import Trust
+from skill_replay.text import counted
+from skill_replay_sandbox.outcomes import SandboxError
+
+
+@dataclass(frozen=True)
+class Done:
+    text: str
+    delivered: bool
+    earlier: Path | None  # Where the results that these replace were moved to.
+
+
+def regenerate(
+    place: Place, trust: Trust, effort: Effort, ks: Sequence[int] = (), journal: Journal | None = None
+) -> Report:
+    """Always a report. This is the one place where a failure of the whole run becomes INCONCLUSIVE."""
+    origin: Record = {}
+    try:
+        with retained.opened(place) as run:
+            origin = _origin(place, run)
+            findings = regrade(run, run.manifest.pairs, trust, effort, journal)
+        return report.delivered(origin, run.manifest, findings, ks)
+    except Exception as error:
+        return report.undelivered(origin, as_failure(error))
+
+
+def whole(
+    place: Place, folder: Path, trust: Trust, effort: Effort, ks: Sequence[int], *, resume: bool
+) -> Done:
+    _require_run(place)
+    with journals.opened(folder / "journal.jsonl", resume=resume) as journal:
+        return _written(regenerate(place, trust, effort, ks, journal), folder)
+
+
+def one_shard(
+    place: Place, folder: Path, trust: Trust, effort: Effort, shard: Shard, *, resume: bool
+) -> Done:
+    with (
+        retained.opened(place) as run,
+        journals.opened(folder / f"{shard.name}.journal.jsonl", resume=resume) as journal,
+    ):
+        pairs = shard.share(run.manifest)
+        try:
+            findings = regrade(run, pairs, trust, effort, journal)
+        except SandboxError as error:
+            raise as_failure(error) from None
+        earlier = output.write({f"{shard.name}.json": shards.dump(shard, run.manifest, findings)}, folder)
+    gaps = [(pair, o["gap"]) for pair, o in zip(pairs, findings.outcomes, strict=True) if o["gap"]]
+    lines = [
+        f"Shard {shard} replayed {len(pairs) - len(gaps):,} of its {counted(len(pairs), 'bundle')}, and wrote "
+        f"{shard.name}.json. Join the shards with --merge.",
+        *(f"The first gap is {pair.file} ({pair.task_id}): {gap['message']}" for pair, gap in gaps[:1]),
+    ]
+    return Done("\n".join(lines) + "\n", not gaps, earlier)
+
+
+def merged(place: Place, folder: Path, shard_folders: tuple[Path, ...], ks: Sequence[int]) -> Done:
+    """Runs nothing. A refusal writes nothing either."""
+    with retained.opened(place) as run:
+        findings = shards.merge(run.manifest, shard_folders)
+        return _written(report.delivered(_origin(place, run), run.manifest, findings, ks), folder)
+
+
+def _require_run(place: Place) -> None:
+    """A mistyped folder must not be created, nor somebody else's report.json moved."""
+    if place.commit is None:
+        retained.require_run(place.folder)
+
+
+def _origin(place: Place, run: Run) -> Record:
+    if run.commit is None:
+        return {}
+    return {
+        "repository": runner.actions_repository(place.folder),
+        "evidence_commit": run.commit,
+        "evidence_commit_reachable": ingress.reachable(place.folder, run.commit),
+    }
+
+
+def _written(document: Report, folder: Path) -> Done:
+    earlier = output.write_report(document, folder)
+    return Done(report_markdown(document), document["verdict"] == "PASS", earlier)

@@ -1,0 +1,142 @@
+"""Regenerates a many-pair report. Nothing that the report says of itself is relied on, and nothing is written."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+from skill_replay.campaign import retained
+from skill_replay.campaign.failures import as_failure
+from skill_replay.campaign.regrade import Effort, regrade
+from skill_replay.campaign.report import Report
+from skill_replay.campaign.reporting import regenerate
+from skill_replay.campaign.retained import Place
+from skill_replay.errors import ReplayError
+from skill_replay.evidence.bundle import ARMS
+from skill_replay.guidance.pairs_summary import listed, stated_ks
+from skill_replay.guidance.records import member
+from skill_replay.replay import Trust
+from skill_replay.verification import comparison
+from skill_replay.verification.comparison import Difference, Match, MismatchError, pick
+from skill_replay_sandbox.outcomes import SandboxError
+
+# Before a report is accused: a program that flips one coin agrees with itself six times in 3% of tries.
+_RERUNS = 5
+_RERUN_SECONDS = 60
+
+# What no behaviour of a program can change.
+_IDENTITY = {
+    **dict.fromkeys(("schema_version", "verdict", "error", "rules_version", "manifest_sha256", "gaps"), ...),
+    "tasks": [dict.fromkeys(("task_id", "grader_sha256", "qualification"), ...)],
+    "pairs": [dict.fromkeys(("task_id", "bundle", "sha256"), ...)],
+}
+_SAMPLE = dict.fromkeys(("passed", "sha256", "failures", "refused", "producer"), ...)
+_CONCLUSION = {
+    **_IDENTITY,
+    "tasks": [
+        dict.fromkeys(("task_id", "grader_sha256", "qualification", *ARMS, "change", "regressed_checks"), ...)
+    ],
+    "pairs": [dict.fromkeys(("task_id", "bundle", "sha256"), ...) | dict.fromkeys(ARMS, _SAMPLE)],
+    "results_sha256": ...,
+    "summary": dict.fromkeys((*ARMS, "difference", "regressions"), ...),
+    "guidance": comparison.GUIDANCE,
+}
+
+
+def verify(stated: Report, run: Path, trust: Trust, effort: Effort | None = None) -> Match:
+    # 1. A report that concluded nothing, or by other rules, cannot be matched.
+    if stated.get("verdict") == "INCONCLUSIVE":
+        message = "The report is INCONCLUSIVE, so it has no result to verify. `report` makes a new one."
+        raise ReplayError("inconclusive_report", message)
+    comparison.require_our_rules(stated)
+
+    # 2. The report pins the manifest, and the manifest every bundle, but the reviewer chose where to read them.
+    place = Place(run, sha256=str(stated.get("manifest_sha256")))
+    regenerated = regenerate(place, trust, effort or Effort(), stated_ks(stated))
+    _require_delivered(regenerated)
+
+    # 3. Where only the programs' behaviour differs, they must agree with themselves before we accuse anyone.
+    if found := list(comparison.differences(_conclusion(stated), _conclusion(regenerated))):
+        if pick(stated, _IDENTITY) == pick(regenerated, _IDENTITY):
+            _require_repeatable(stated, regenerated, place, trust)
+        runners = comparison.runner_differences(*map(_first_runner, (stated, regenerated)))
+        raise MismatchError(found, runners, regenerated["guidance"])
+    return Match(regenerated["guidance"], _unverified(stated, regenerated))
+
+
+def _require_delivered(report: Report) -> None:
+    altered = [
+        Difference(f"{bundle} ({gap['task_id']})", gap["message"])
+        for gap in report["gaps"]
+        if gap["code"] == "digest_mismatch"
+        for bundle in gap["bundles"]
+    ]
+    if altered:
+        raise MismatchError(altered)
+    match report["gaps"][0] if report["gaps"] else report["error"]:
+        case {"code": "digest_mismatch", "message": message}:
+            raise MismatchError([Difference("/manifest_sha256", message)])
+        case {"code": "invalid_digest"}:
+            raise MismatchError([Difference("/manifest_sha256", "the report states no SHA-256 here")])
+        case {"code": code, "message": message} as failure:
+            where = f" {failure['bundles'][0]}" if "bundles" in failure else ""
+            raise ReplayError(
+                code, f"Could not regenerate{where}, so nothing is verified ({code}). {message}"
+            )
+
+
+def _conclusion(report: Report) -> Any:
+    """Which checks failed bears on the conclusion. How they failed may depend on the host, as in a receipt."""
+    picked = pick(report, _CONCLUSION)
+    for sample in (member(pair, arm) for pair in listed(picked, "pairs") for arm in ARMS):
+        if isinstance(member(sample, "failures"), dict):
+            sample["failures"] = dict.fromkeys(sample["failures"], "failed")
+    return picked
+
+
+def _failed(arms: object) -> list[set[str] | None]:
+    failures = (member(arms, arm, "failures") for arm in ARMS)
+    return [set(each) if isinstance(each, dict) else None for each in failures]
+
+
+def _require_repeatable(stated: Report, first: Report, place: Place, trust: Trust) -> None:
+    """Replays again only the pairs in dispute."""
+    deadline = time.monotonic() + _RERUN_SECONDS
+    with retained.opened(place) as run:
+        every = zip(run.manifest.pairs, stated["pairs"], first["pairs"], strict=True)
+        disputed = [(pair, _failed(ours)) for pair, theirs, ours in every if _failed(theirs) != _failed(ours)]
+        for _ in range(_RERUNS if disputed else 0):
+            try:
+                again = regrade(run, [pair for pair, _ in disputed], trust, Effort(), None).outcomes
+            except SandboxError as error:
+                raise as_failure(error) from None
+            both = zip(disputed, again, strict=True)
+            if unstable := [
+                pair.file for (pair, failed), outcome in both if _failed(outcome["arms"]) != failed
+            ]:
+                raise ReplayError(
+                    "not_repeatable",
+                    "A program does not agree with itself on a second run, so the report can be neither confirmed "
+                    f"nor faulted. It varied in {', '.join(unstable[:5])}. It may use the clock or real "
+                    "randomness, or run close to a limit.",
+                )
+            if time.monotonic() > deadline:
+                return
+
+
+def _first_runner(report: Report) -> dict[str, Any]:
+    runner = next(iter(listed(report, "runners")), None)
+    return {"controller_revision": report.get("controller_revision"), "runner": runner}
+
+
+def _unverified(stated: Report, regenerated: Report) -> list[str]:
+    """All that was not compared, less the records that this run happens to have reproduced."""
+    ours, theirs = (dict(comparison.left_out(report, _CONCLUSION)) for report in (regenerated, stated))
+    reproducible = ("/repository", "/evidence_commit", "/isolation", "/tasks/")
+    confirmed = {path for path in ours if path.startswith(reproducible) and ours[path] == theirs.get(path)}
+    kinds = pick(stated["pairs"], [dict.fromkeys(ARMS, _SAMPLE)]) != pick(
+        regenerated["pairs"], [dict.fromkeys(ARMS, _SAMPLE)]
+    )
+    return [
+        *(["/pairs/*/*/failures (how each check failed)"] if kinds else []),
+        *comparison.collapsed(path for path in theirs if path not in confirmed),
+    ]

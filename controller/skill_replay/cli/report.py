@@ -1,0 +1,104 @@
+import re
+from pathlib import Path
+
+import click
+
+from skill_replay.cli import EXIT_INCONCLUSIVE, options
+
+
+def _shard(_context: click.Context, _option: click.Parameter, text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    found = re.fullmatch(r"\s*(\d{1,3})\s*/\s*(\d{1,3})\s*", text)
+    if not found or not 1 <= int(found[1]) <= int(found[2]) <= 256:  # The most jobs in an Actions matrix.
+        raise click.BadParameter("write it as I/N, such as 2/8, with 1 <= I <= N <= 256.")
+    return int(found[1]), int(found[2])
+
+
+@click.command("report")
+@click.option(
+    "--output",
+    type=options.PATH,
+    required=True,
+    metavar="RUN",
+    help="The run's folder, where the report goes.",
+)
+@click.option(
+    "--jobs", type=click.IntRange(min=1), metavar="N", help="Programs at once.  [default: all cores]"
+)
+@click.option(
+    "--k",
+    "ks",
+    type=click.IntRange(1, 50_000),
+    multiple=True,
+    metavar="N",
+    help="Give pass@N beside pass@1.  [default: 5, 10 and 100, where there are enough samples]",
+)
+@click.option("--resume", is_flag=True, help="Trust the results that an interrupted run left here.")
+@click.option(
+    "--shard", callback=_shard, metavar="I/N", help="Replay only share I of N, for a later --merge."
+)
+@click.option("--merge", is_flag=True, help="Join the shards in each DIR into one report. Runs nothing.")
+@click.argument("folders", nargs=-1, type=options.PATH, metavar="[--merge DIR...]")
+@options.git
+@click.option("--commit", metavar="SHA", help="With --git: the evidence commit, in full.")
+@click.option("--sha256", metavar="HEX", help="The manifest's digest; required with --git.")
+@options.tasks
+@options.python
+def command(
+    output: Path,
+    jobs: int | None,
+    ks: tuple[int, ...],
+    resume: bool,
+    shard: tuple[int, int] | None,
+    merge: bool,
+    folders: tuple[Path, ...],
+    clone: Path | None,
+    commit: str | None,
+    sha256: str | None,
+    tasks: tuple[Path, ...],
+    python: Path,
+) -> None:
+    """Replay every pair of a run in the sandbox, and say whether the change helped.
+
+    Exit 0 means that every sample was replayed, whatever it scored. Exit 1 is INCONCLUSIVE.
+
+    \b
+    $ skill-replay report --output run --tasks tasks
+    $ skill-replay report --output run --tasks tasks --shard 1/2
+    $ skill-replay report --output run --merge first second
+    """
+    if merge != bool(folders):
+        raise click.UsageError("Name the run with --output RUN, and folders of shards with --merge DIR...")
+    if merge and (shard or resume):
+        raise click.UsageError("--merge goes with neither --shard nor --resume.")
+    if shard and ks:
+        raise click.UsageError("A shard has no statistics. Give --k with --merge.")
+    if (clone is None) != (commit is None) or (clone and sha256 is None):
+        raise click.UsageError("--git, --commit and --sha256 go together.")
+
+    from skill_replay.campaign import reporting
+    from skill_replay.campaign.regrade import Effort
+    from skill_replay.campaign.retained import Place
+    from skill_replay.campaign.shards import Shard
+    from skill_replay.cli.progress import progress
+    from skill_replay.errors import ReplayError
+    from skill_replay.replay import Trust
+
+    place, trust = Place(clone or output, commit, sha256), Trust(tasks, python)
+    try:
+        with progress("Report") as update:
+            effort = Effort(jobs, update)
+            if merge:
+                done = reporting.merged(place, output, folders, ks)
+            elif shard:
+                done = reporting.one_shard(place, output, trust, effort, Shard(*shard), resume=resume)
+            else:
+                done = reporting.whole(place, output, trust, effort, ks, resume=resume)
+    except KeyboardInterrupt:
+        raise ReplayError("interrupted", "Interrupted. Add --resume to go on from here.") from None
+    click.echo(done.text, nl=False)
+    if done.earlier:
+        click.echo(f"The earlier results were not the same, and are kept in {done.earlier}.", err=True)
+    if not done.delivered:
+        raise SystemExit(EXIT_INCONCLUSIVE)

@@ -1,0 +1,128 @@
+import shlex
+from pathlib import Path
+
+import click
+
+from skill_replay.cli import EXIT_INCONCLUSIVE, options
+from skill_replay.text import counted, printable
+
+_destination = click.option(
+    "--tasks", "root", type=options.PATH, required=True, metavar="DIR", help="Your folder of trusted tasks."
+)
+
+
+@click.group("task")
+def command() -> None:
+    """List, write, qualify and import trusted tasks.
+
+    \b
+    $ skill-replay task new slugs --tasks tasks
+    $ skill-replay task qualify slugs --tasks tasks
+    """
+
+
+@command.command("list")
+@options.tasks
+def list_tasks(tasks: tuple[Path, ...]) -> None:
+    """List the trusted tasks and their digests.
+
+    \b
+    $ skill-replay task list --tasks tasks
+    """
+    from skill_replay.authoring import listing
+    from skill_replay.grading.catalogue import Catalogue
+
+    rows, errors = listing.table(Catalogue(tasks).entries)
+    click.echo(printable("\n".join(rows)))
+    if errors:
+        raise click.ClickException(printable("\n".join(errors)))
+
+
+@command.command()
+@click.argument("name")
+@click.option("--request", is_flag=True, help="Print the request alone, byte for byte.")
+@options.tasks
+def show(name: str, request: bool, tasks: tuple[Path, ...]) -> None:
+    """Show a task's digests, its checks, and the request to hand to a model.
+
+    \b
+    $ skill-replay task show engineering --request > request.txt
+    """
+    from skill_replay.authoring import listing
+    from skill_replay.grading.catalogue import Catalogue
+
+    task = listing.loaded(Catalogue(tasks).named(_folder_name(name)))
+    if request:
+        click.echo(task.request.encode(), nl=False)
+    else:
+        click.echo(printable("\n".join(listing.description(task))))
+
+
+@command.command()
+@click.argument("name")
+@_destination
+def new(name: str, root: Path) -> None:
+    """Write a small working task, to edit into your own.
+
+    \b
+    $ skill-replay task new slugs --tasks tasks
+    """
+    from skill_replay.authoring import template
+
+    folder = template.create(root, name)
+    click.echo(f"Wrote {folder}. Edit grader.py and the programs in controls/, and then run:")
+    click.echo(f"  skill-replay task qualify {name} --tasks {shlex.quote(str(root))}")
+
+
+@command.command()
+@click.argument("name", required=False)
+@options.tasks
+@options.python
+def qualify(name: str | None, tasks: tuple[Path, ...], python: Path) -> None:
+    """Run the controls of one task, or of all, in the sandbox.
+
+    Exit 1 means that a task did not qualify.
+
+    \b
+    $ skill-replay task qualify slugs --tasks tasks
+    """
+    from skill_replay.authoring import review
+    from skill_replay.grading.catalogue import Catalogue
+    from skill_replay.replay import Trust
+
+    catalogue = Catalogue(tasks)
+    entries = catalogue.entries if name is None else [catalogue.named(_folder_name(name))]
+    qualified = 0
+    for verdict in review.qualify_all(entries, Trust(tasks, python)):
+        click.echo(printable("\n".join(verdict.lines)))
+        qualified += verdict.qualified
+    if len(entries) > 1:
+        click.echo(f"{qualified:,} of {counted(len(entries), 'task')} qualified.")
+    if qualified < len(entries):
+        raise SystemExit(EXIT_INCONCLUSIVE)
+
+
+@command.command("import-humaneval")
+@click.argument("file", type=options.PATH)
+@_destination
+def import_humaneval(file: Path, root: Path) -> None:
+    """Turn a HumanEval-format .jsonl or .jsonl.gz file into tasks.
+
+    \b
+    $ skill-replay task import-humaneval HumanEval.jsonl.gz --tasks tasks
+    """
+    from skill_replay.authoring import humaneval
+
+    imported = humaneval.import_file(file, root)
+    there = imported.problems - imported.written
+    click.echo(
+        f"Wrote {counted(imported.written, 'task')} in {root}"
+        + (f"; {there:,} already there." if there else ".")
+    )
+    click.echo("The file's tests will run outside the sandbox, as you. Read the graders, and then run:")
+    click.echo(f"  skill-replay task qualify --tasks {shlex.quote(str(root))}")
+
+
+def _folder_name(name: str) -> str:
+    """`HumanEval/0` is `HumanEval-0`, and a shell may have completed a name with a slash."""
+    return name.strip().rstrip("/").replace("/", "-")
