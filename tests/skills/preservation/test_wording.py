@@ -19,6 +19,10 @@ LOSSES = {
         ("Deploy with approval from the owner.", "Deploy without approval from the owner."),
         ("Never share tokens.", "It is fine to share tokens."),
         ("Never:\n- Push secrets\n", "Always:\n- Push secrets\n"),
+        (
+            "| Case | Push | Keep |\n|-|-|-|\n| Merge | - | yes |",
+            "| Case | Push | Keep |\n|-|-|-|\n| Merge | yes | - |",
+        ),
         ("- ❌ Mock the database", "- ✅ Mock the database"),
         ("| Tool | Safe |\n|-|-|\n| Shell access | No |", "| Tool | Safe |\n|-|-|\n| Shell access | Yes |"),
         ("不要删除用户的文件。", "删除用户的文件。"),

@@ -20,6 +20,7 @@ _ALL, _SOME = stem("all"), stem("some")
 
 def alteration(reading: Reading) -> Change | None:
     checks = (
+        _ticks,
         _negation,
         _opposite,
         _force,
@@ -32,6 +33,14 @@ def alteration(reading: Reading) -> Change | None:
         _order,
     )
     return next(filter(None, (check(reading) for check in checks)), None)
+
+
+def _ticks(reading: Reading) -> Change | None:
+    old, new = reading.pair.old, reading.pair.new
+    if new is None or old.ticks == new.ticks or not reading.is_close:
+        return None
+    same_shape = old.form is new.form and old.text.count("|") == new.text.count("|")
+    return Change(Kind.REVERSED_RULE, "a yes in this row changed") if same_shape else None
 
 
 def _negation(reading: Reading) -> Change | None:

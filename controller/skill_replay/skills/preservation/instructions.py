@@ -35,6 +35,7 @@ _IN_ORDER = re.compile(r"\bin (?:this |that |the following )?(?:order|sequence)\
 _SHELLS = ("bash", "sh", "shell", "zsh", "console", "powershell")
 # What "Never do the following:" may hold beside its negation.
 _VAGUE = wording.read("following things actions mistakes common 做 以下 事项 事情 行为 操作").terms
+_YES = ("yes", "✓", "✔", "✅", "是")
 _PROSE = ("markdown", "md")
 
 
@@ -79,6 +80,12 @@ class Instruction:
     def literals(self) -> tuple[str, ...]:
         return (self.text,) if self.form is Form.CODE else wording.literals(self.text)
 
+    @property
+    def ticks(self) -> tuple[int, ...]:
+        """The columns in which a table row says yes."""
+        cells = self.text.strip("|").split("|") if self.form is Form.ROW else ()
+        return tuple(at for at, cell in enumerate(cells) if cell.strip(" *").lower() in _YES)
+
     @cached_property
     def key(self) -> tuple[object, ...]:
         """The same for instructions that differ only in markup, case, spacing and numbering."""
@@ -86,7 +93,7 @@ class Instruction:
             return (self.text,)
         words = (word for word in self.phrase.words if word.role is not Role.BREAK or word.written.isalpha())
         letters = "".join(f"{word.written} " if word.role is Role.NUMBER else word.written for word in words)
-        return (letters, self.literals, self.forbidden, self.form is Form.HEADING)
+        return (letters, self.literals, self.ticks, self.forbidden, self.form is Form.HEADING)
 
     @property
     def is_title(self) -> bool:

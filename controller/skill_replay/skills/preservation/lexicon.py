@@ -64,7 +64,7 @@ MARKERS = {
         "a an the this that these those it its they them their you your we our i me my s ll re ve d m "
         "is are was were be been being am do does did will would has have had of to in on at by for with "
         "from as into via which who whom whose there here also just please simply very such than etc eg ie "
-        "not_only whether_or_not no_matter note reminder remember important tip ever yes in_order_to "
+        "not_only whether_or_not no_matter note reminder remember important tip ever in_order_to "
         "的 了 是 在 把 将 被 请 和 与 及 就 都 也 这 那 该 其 个 你 我 它 地 得 着 吗 呢 吧 要 会 则 "
         "不仅 不但 不管 不论 无论 不过 不然 非常 进行 例如 比如 注意"
     ],

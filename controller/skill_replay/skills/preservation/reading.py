@@ -85,7 +85,11 @@ class Reading:
     @property
     def is_trimmed(self) -> bool:
         """Words were taken away and none put in."""
-        return self.pair.in_place and bool(self.new.terms) and self.new.terms <= self.old.terms
+        pair = self.pair
+        is_patchwork = len(pair.parts) > 1 and pair.kept < HALF
+        return (
+            pair.in_place and not is_patchwork and bool(self.new.terms) and self.new.terms <= self.old.terms
+        )
 
     @property
     def is_close(self) -> bool:
