@@ -3,10 +3,15 @@
 import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from skill_replay.grading.catalogue import Catalogue
+from skill_replay.grading.task import load
+from skill_replay_sandbox.host import Host
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
 settings.load_profile("seeded")
@@ -36,3 +41,22 @@ def corpus():
     if not (folder := os.environ.get("SKILL_REPLAY_CORPUS")):
         pytest.skip("SKILL_REPLAY_CORPUS is not set")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def host():
+    """The real sandbox. Where bubblewrap is missing this raises, so tests fail and never skip."""
+    return Host.find()
+
+
+@pytest.fixture(scope="session")
+def engineering():
+    return load(Catalogue().named("engineering"))
+
+
+@pytest.fixture
+def public_folder():
+    """A scratch folder that the sandbox's user can enter, which pytest's own is not."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as name:
+        Path(name).chmod(0o755)
+        yield Path(name)

@@ -11,7 +11,7 @@ _WORKFLOW_COMMAND = re.compile(r"^([^\S\n]*:)(?=:)|(##)(?=\[)", re.MULTILINE)
 # Punctuation that Markdown or GitHub could act on: markup anywhere, a list marker at the start,
 # and the marks that make a bare address a link. An underscore inside a word is inert.
 _MARKUP = re.compile(
-    r"[\\`*\[\]<>|~&#$@]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|:(?=//)|(?<=www)\.|(?<=^\d)[.)](?= |$)",
+    r"([\\`*\[\]<>|~&#$@]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|:(?=//)|(?<=www)\.)|^(\d+)([.)])(?= |$)",
     re.IGNORECASE,
 )
 
@@ -30,7 +30,7 @@ def one_line(text: str, limit: int = 200) -> str:
 
 def markdown_text(text: str, limit: int = 2000) -> str:
     """`text` as one line of Markdown that renders as itself, in a table cell too."""
-    return _MARKUP.sub(lambda found: f"\\{found[0]}", one_line(text, limit))
+    return _MARKUP.sub(r"\2\\\1\3", one_line(text, limit))
 
 
 def markdown_code(text: str) -> str:

@@ -50,7 +50,10 @@ def find() -> str:
 
 def version(executable: str) -> str | None:
     with suppress(OSError, subprocess.SubprocessError):
-        match subprocess.check_output([executable, "--version"], env={}, text=True, timeout=60).split():
+        printed = subprocess.run(
+            [executable, "--version"], env={}, capture_output=True, text=True, timeout=60
+        )
+        match printed.stdout.split():
             case ["bubblewrap", number]:
                 return number
     return None
