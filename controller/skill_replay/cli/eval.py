@@ -1,0 +1,121 @@
+"""`skill-replay eval`."""
+
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from skill_replay.cli import EXIT_FINDING, EXIT_INCONCLUSIVE, options
+from skill_replay.cli.bases import base_options
+from skill_replay.cli.cases import cases_from_history, history_options
+from skill_replay.cli.options import PATH
+from skill_replay.cli.progress import progress
+from skill_replay.text import one_line, printable
+
+if TYPE_CHECKING:
+    from skill_replay.skills.bases import BaseChoice
+
+
+@click.command(
+    "eval",
+    epilog="\b\nExample:\n  export OPENAI_BASE_URL=http://127.0.0.1:8080/v1\n"
+    "  skill-replay eval skills/notes --model NAME --output run",
+    context_settings={"show_default": True},
+)
+@click.argument("draft", type=PATH)
+@base_options
+@click.option(
+    "--output", metavar="RUN", required=True, type=PATH, help="A folder for the run and its report."
+)
+@click.option(
+    "--cases", "cases_file", metavar="FILE", type=PATH, help="The cases. [default: DRAFT/evals/evals.json]"
+)
+@history_options
+@click.option("--reasons", "reasons_file", metavar="FILE", type=PATH, help="Intended losses, as for diff.")
+@click.option(
+    "--tools", "tool_lists", metavar="FILE", type=PATH, multiple=True, help="An MCP tool list. Repeatable."
+)
+@click.option("--mcp-config", metavar="FILE", type=PATH, help="MCP servers whose read-only tools really run.")
+@click.option("--model", metavar="NAME", help="The agent: a model at OPENAI_BASE_URL.")
+@click.option("--judge-model", metavar="NAME", help="The judge. [default: --model]")
+@click.option("--temperature", metavar="T", type=click.FloatRange(0, 2), help="The agent's, in both arms.")
+@click.option(
+    "--max-iterations",
+    metavar="N",
+    type=click.IntRange(1, 200),
+    default=20,
+    help="Turns of tool calls in one arm.",
+)
+@click.option(
+    "--repeats", metavar="N", type=click.IntRange(1, 100), default=3, help="Runs of each case in each arm."
+)
+@click.option("--jobs", metavar="N", type=click.IntRange(1, 64), default=4, help="Arms to run at once.")
+@click.option("--resume", is_flag=True, help="Continue RUN, keeping its finished arms.")
+@options.python
+def command(
+    draft: Path,
+    base: "BaseChoice",
+    output: Path,
+    cases_file: Path | None,
+    history: tuple[Path, ...],
+    source_runs: tuple[str, ...],
+    reasons_file: Path | None,
+    tool_lists: tuple[Path, ...],
+    mcp_config: Path | None,
+    model: str | None,
+    judge_model: str | None,
+    temperature: float | None,
+    max_iterations: int,
+    repeats: int,
+    jobs: int,
+    resume: bool,
+    python: Path,
+) -> None:
+    """Run the base and DRAFT on the same cases, and advise whether to publish.
+
+    Workspace tools run in a sandbox. Mail, pushes and other outside writes are recorded, never sent.
+    Exits with 3 unless the gate is pass.
+    """
+    from skill_replay.guidance.skill import summary
+    from skill_replay.skills.bases import resolve_bases
+    from skill_replay.skills.documents import load_skill
+    from skill_replay.skills.evaluation.gather import gather_cases
+    from skill_replay.skills.evaluation.plan import Settings
+    from skill_replay.skills.evaluation.run import Request, evaluate
+    from skill_replay.skills.preservation import read_reasons
+
+    if source_runs and not history:
+        raise click.UsageError("--source-run needs --history.")
+    if temperature is not None and math.isnan(temperature):
+        raise click.UsageError("--temperature must be a number from 0 to 2.")
+    skill = load_skill(draft)
+    bases = resolve_bases(draft, base)
+    click.echo(f"Base: {bases.description}")
+    reasons = read_reasons(reasons_file) if reasons_file else ()
+    mine = (lambda: cases_from_history(skill, bases.skills, history, source_runs)) if history else None
+    case_set = gather_cases(draft, cases_file, mine)
+    for warning in (*skill.warnings, *case_set.warnings):
+        click.echo(f"Warning: {one_line(warning, 400)}", err=True)
+
+    settings = Settings(model, judge_model or model, temperature, max_iterations, repeats)
+    private = [draft, *base.paths, *history, *filter(None, [cases_file, mcp_config])]
+    request = Request(
+        skill,
+        bases,
+        reasons,
+        case_set,
+        settings,
+        tool_lists,
+        mcp_config,
+        output,
+        python,
+        jobs,
+        resume,
+        private,
+    )
+    with progress("Evaluating") as update:
+        report = evaluate(request, update)
+    click.echo(printable(f"{summary(report)}\nReport: {output / 'report.md'}"))
+    if not report["passed"]:
+        raise SystemExit(EXIT_INCONCLUSIVE if report["status"] == "replay_error" else EXIT_FINDING)

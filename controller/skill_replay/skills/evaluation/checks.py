@@ -1,0 +1,116 @@
+"""Grades a finished arm by a case's `checks`, with no model. Only a `command` enters a sandbox."""
+
+import json
+import marshal
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+
+from skill_replay.errors import ReplayError
+from skill_replay.skills.cases_checks import (
+    Check,
+    Command,
+    FileMatches,
+    OutputMatches,
+    ToolCalled,
+    ToolNotCalled,
+)
+from skill_replay.skills.documents import decode
+from skill_replay.skills.evaluation.bench import as_entries, shell_answer
+from skill_replay.skills.evaluation.records import Call, CheckResult
+from skill_replay.text import one_line
+from skill_replay_sandbox.workspace.profile import WorkspaceHost
+from skill_replay_sandbox.workspace.session import open_workspace
+from skill_replay_sandbox.workspace.tree import Tree
+
+PATTERN_SECONDS = 5
+
+# An agent's text can make a pattern backtrack for ever, and only a process can be stopped.
+_SEARCH = f"""
+import marshal, re, signal, sys
+signal.setitimer(signal.ITIMER_PROF, {PATTERN_SECONDS})
+pattern, texts = marshal.load(sys.stdin.buffer)
+print(any(re.search(pattern, text, re.MULTILINE) for text in texts))
+"""
+
+
+class _TooSlow(Exception):
+    pass
+
+
+def grade_checks(
+    host: WorkspaceHost, checks: Sequence[Check], calls: Sequence[Call], answer: str, tree: Tree
+) -> tuple[CheckResult, ...]:
+    """One result for each check, in order. Raises only where a fresh sandbox cannot be had."""
+    results = []
+    for number, check in enumerate(checks, 1):
+        try:
+            fault = _fault(host, check, calls, answer, tree)
+        except _TooSlow:
+            fault = f"The pattern took more than {PATTERN_SECONDS} s of CPU time."
+        results.append(CheckResult(check_name(number, check), not fault, fault, isinstance(check, Command)))
+    return tuple(results)
+
+
+def check_name(number: int, check: Check) -> str:
+    """Such as `2. file_matches draft.md /^# /`."""
+    given = {key: value for key, value in vars(check).items() if isinstance(value, str)}
+    words = (f"/{value}/" if key == "pattern" else value for key, value in given.items())
+    return one_line(" ".join([f"{number}.", check.type, *words]), 160)
+
+
+def _fault(host: WorkspaceHost, check: Check, calls: Sequence[Call], answer: str, tree: Tree) -> str:
+    """Why the check fails, or "" if it passes."""
+    match check:
+        case FileMatches(path, pattern):
+            if not (entry := tree.entries.get(path)) or not entry.is_file:
+                return "There is no such file."
+            text = decode(entry.data) or entry.data.decode(errors="replace")
+            return "" if _search(pattern, [text]) else "The file does not match."
+        case OutputMatches(pattern):
+            return "" if _search(pattern, [answer]) else "The final answer does not match."
+        case ToolCalled(tool, pattern):
+            if not (uses := list(_uses(tool, [call for call in calls if call.arguments is not None]))):
+                return "The tool was not called."
+            return "" if _search(pattern, uses) else "No call's arguments match."
+        case ToolNotCalled(tool, pattern):
+            return "The tool was called." if _search(pattern, list(_uses(tool, calls))) else ""
+        case Command():
+            return _command_fault(host, check, tree)
+
+
+def _uses(tool: str, calls: Sequence[Call]) -> Iterator[str]:
+    """The arguments of each attempt, whatever its mode. An intercepted program, such as `gh`, is a tool too."""
+    for call in calls:
+        if call.goes_by(tool):
+            yield json.dumps(call.arguments, ensure_ascii=False)
+        yield from (f"{each.command}\n{each.input}" for each in call.intercepted if each.argv[0] == tool)
+
+
+def _search(pattern: str | None, texts: list[str]) -> bool:
+    if not (pattern and texts):
+        return bool(texts)
+    searched = subprocess.run(
+        [sys.executable, "-I", "-S", "-c", _SEARCH],
+        input=marshal.dumps((pattern, texts)),
+        capture_output=True,
+        start_new_session=True,  # Ctrl-C must not become a check's result.
+    )
+    if searched.returncode == -signal.SIGPROF:
+        raise _TooSlow
+    if searched.returncode:
+        raise ReplayError(
+            "check_failed", "A pattern could not be matched. Check that the host has free memory."
+        )
+    return searched.stdout.strip() == b"True"
+
+
+def _command_fault(host: WorkspaceHost, check: Command, tree: Tree) -> str:
+    # The agent's files go in after the start, so that nothing about them can be the sandbox's failure.
+    with open_workspace(host, {}) as workspace:
+        for path, entry in sorted(tree.overlaid(as_entries(check.files)).items()):
+            if failure := workspace.put(path, entry):
+                return f"The final workspace cannot be restored: {failure.reason}."
+        answer = shell_answer(workspace.run(check.run, 500), host.limits)
+    return answer.text if answer.failed else ""

@@ -1,0 +1,28 @@
+"""The cases of one run: those that the author wrote, then those chosen from history."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from skill_replay.errors import ReplayError
+from skill_replay.skills.cases import DEFAULT_PATH, CaseSet, read_cases
+from skill_replay.skills.documents import skill_folder
+
+
+def gather_cases(draft: Path, cases_file: Path | None, mine: Callable[[], CaseSet] | None) -> CaseSet:
+    """`mine` reads the history, which takes long, so a fault in the written cases is found first."""
+    own = (skill_folder(draft) or draft.parent) / DEFAULT_PATH
+    if not (cases_file or mine or own.exists()):
+        raise ReplayError(
+            "no_cases", f"There are no cases to run. Write {own}, or give --cases or --history."
+        )
+    written = read_cases(cases_file or own) if cases_file or own.exists() else CaseSet(())
+    mined = mine() if mine else CaseSet(())
+    cases = {case.id: case for case in written.cases}
+    saved = {case.run for case in written.cases}  # `cases` may have written these runs out already.
+    for case in mined.cases:
+        if case.run not in saved:
+            while case.id in cases:
+                case = replace(case, id=f"history-{case.id}")
+            cases[case.id] = case
+    return CaseSet(tuple(cases.values()), written.warnings + mined.warnings)

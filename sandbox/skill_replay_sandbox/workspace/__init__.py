@@ -1,0 +1,12 @@
+"""An agent's workspace: the launcher's second profile, with a shell and the system's programs.
+
+1. `profile` says what the sandbox holds: the system's programs read-only, and a few size-limited tmpfs
+   folders. No host folder is writable, so files go in and come out through one socket.
+2. `helper` is the sandbox's first process, which the kernel lets nothing inside signal. It runs each command,
+   holds it to its `limits`, and kills whatever the command leaves behind.
+3. `session` talks to the helper. Until the starting files are in place a failure is ours, a `SandboxError`.
+   After that every failure is the agent's, and a value. The helper's replies are bounded and not believed.
+4. `tree` turns what comes out into entries whose names are safe. Nothing is unpacked on the host.
+
+`probe` runs one of our own commands through all of this to prove that it isolates on this host.
+"""

@@ -1,0 +1,229 @@
+# pathlib would slow every launch.
+# ruff: noqa: PTH101, PTH103, PTH108, PTH110, PTH115, PTH120, PTH123, PTH208, PTH211
+"""The first process of a workspace. The controller never imports it and trusts nothing that it says.
+
+Standard input is a socket to the controller. A request is a 4-byte length and marshal data: the name of a
+method of `Helper`, and its arguments. A reply is a 4-byte count of fields, each a 4-byte length and bytes.
+The first field is empty, or says why the request failed. No other process lives between two requests.
+"""
+
+import marshal
+import os
+import resource
+import select
+import signal
+import stat
+import time
+
+TICK_SECONDS = 0.02
+SOCKET_BYTES = 256 * 1024  # What the kernel may buffer for one socket.
+MAX_PATH = 1024
+
+
+class Helper:
+    def __init__(self, limits: dict[str, float], environment: dict[str, str], writable: list[str]) -> None:
+        self.limits, self.environment, self.writable = limits, environment, writable
+
+    def put(self, path: str, kind: str, data: bytes) -> list[bytes]:
+        os.makedirs(path if kind == "folder" else os.path.dirname(path) or ".", exist_ok=True)
+        if kind == "link":
+            os.symlink(data, path)
+        elif kind != "folder":
+            flags, mode = os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o755 if kind == "executable" else 0o644
+            with open(open_plain(path, flags, mode), "wb") as file:
+                file.write(data)
+        return []
+
+    def read(self, path: str, limit: int, remove: bool) -> list[bytes]:
+        with open(open_plain(path, os.O_RDONLY), "rb") as file:
+            data = file.read(limit)
+        if remove:
+            os.unlink(path)
+        return [data]
+
+    def names(self, path: str, limit: int) -> list[bytes]:
+        entries = os.scandir(os.fsencode(path))
+        names = sorted(entry.name + b"/" * entry.is_dir(follow_symlinks=False) for entry in entries)
+        return [b"\n".join(names)[:limit]]
+
+    def tree(self, root: str) -> list[bytes]:
+        """A kind, a path and the content for all that is under `root`. No link is followed."""
+        fields: list[bytes] = []
+        room, pending = self.limits["folder_bytes"], [b""]
+        while pending:
+            folder = os.fsencode(root) + b"/" + (prefix := pending.pop())
+            os.chmod(folder, 0o700)
+            for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+                path, status = prefix + entry.name, entry.stat(follow_symlinks=False)
+                kind, data = b"other", b""
+                if len(path) > MAX_PATH or status.st_size > room:  # A sparse file takes no room in there.
+                    pass
+                elif stat.S_ISDIR(status.st_mode):
+                    kind = b"folder"
+                    pending.append(path + b"/")
+                elif stat.S_ISLNK(status.st_mode):
+                    kind, data = b"link", os.readlink(entry.path)
+                elif stat.S_ISREG(status.st_mode):
+                    os.chmod(entry.path, status.st_mode | 0o400)
+                    kind = b"executable" if status.st_mode & 0o100 else b"file"
+                    [data] = self.read(os.fsdecode(entry.path), status.st_size, False)
+                room -= len(data)
+                fields += [kind, path[:MAX_PATH], data]
+        return fields
+
+    def run(self, command: bytes, keep: int) -> list[bytes]:
+        """The limit that it reached or its exit status, the size of its output, and the two ends of that."""
+        output = Output(keep)
+        spent, deadline = reaped_seconds(), time.monotonic() + self.limits["wall_seconds"]
+        try:
+            shell = self.start(command, output.writer)
+            next_look, ending = 0.0, b""
+            while not ending:
+                output.take(TICK_SECONDS / 4)
+                ending = reap(shell)
+                if not ending and (now := time.monotonic()) > next_look:
+                    next_look = now + TICK_SECONDS
+                    ending = b"wall_seconds" if now > deadline else self.passed_limit(spent, output.size)
+        finally:
+            kill_all()
+            output.close()
+        return [ending, b"%d" % output.size, output.head, output.tail]
+
+    def start(self, command: bytes, output: int) -> int:
+        if pid := os.fork():
+            return pid
+        try:
+            os.dup2(1, 0)  # /dev/null replaces the channel.
+            os.dup2(output, 1)
+            os.dup2(output, 2)
+            os.nice(10)  # However many of them spin, we get to look.
+            for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
+                signal.signal(ignored, signal.SIG_DFL)
+            shell = "bash" if os.path.exists("/bin/bash") else "sh"
+            os.execve(f"/bin/{shell}", [shell.encode(), b"-c", command], self.environment)
+        finally:
+            os._exit(126)
+
+    def passed_limit(self, spent_before: float, output_bytes: int) -> bytes:
+        seconds, memory = usage()
+        used = {
+            "cpu_seconds": seconds + reaped_seconds() - spent_before,
+            "memory_bytes": memory,
+            "output_bytes": output_bytes,
+            "files": self.count_files(),
+        }
+        return next((name.encode() for name, amount in used.items() if amount > self.limits[name]), b"")
+
+    def count_files(self) -> int:
+        """A tmpfs's size does not bound its files, each of which holds kernel memory."""
+        return sum(space.f_files - space.f_ffree for space in map(os.statvfs, self.writable))
+
+
+class Output:
+    """A command's standard output and error, of which the first and last `keep` bytes are kept."""
+
+    def __init__(self, keep: int) -> None:
+        self.reader, self.writer = os.pipe()
+        os.set_blocking(self.reader, False)
+        self.keep, self.size, self.head, self.tail = keep, 0, b"", b""
+
+    def take(self, seconds: float) -> bool:
+        select.select([self.reader], [], [], seconds)
+        try:
+            data = os.read(self.reader, 65536)
+        except BlockingIOError:
+            return False
+        room = self.keep - len(self.head)
+        self.head += data[:room]
+        self.tail = (self.tail + data[room:])[-self.keep :]
+        self.size += len(data)
+        return True
+
+    def close(self) -> None:
+        while self.take(0):
+            pass
+        os.close(self.reader)
+        os.close(self.writer)
+
+
+def open_plain(path: str, flags: int, mode: int = 0) -> int:
+    """A pipe or a device could keep us waiting."""
+    descriptor = os.open(path, flags | os.O_NONBLOCK, mode)
+    if not stat.S_ISREG(kind := os.fstat(descriptor).st_mode):
+        os.close(descriptor)
+        raise OSError(0, "Is a directory" if stat.S_ISDIR(kind) else "Not a plain file")
+    return descriptor
+
+
+def reap(shell: int) -> bytes:
+    """Collects orphans too. The shell's exit status, once it has one."""
+    for _ in range(100):  # Bounded, or a stream of orphans would keep us from the limits.
+        pid, status = os.waitpid(-1, os.WNOHANG)
+        if pid == shell:
+            code = os.waitstatus_to_exitcode(status)
+            return b"%d" % (code if code >= 0 else 128 - code)
+        if not pid:
+            break
+    return b""
+
+
+def kill_all() -> None:
+    try:
+        while True:
+            os.kill(-1, signal.SIGKILL)
+            os.wait()
+    except (ProcessLookupError, ChildProcessError):
+        return
+
+
+def reaped_seconds() -> float:
+    return sum(os.times()[2:4])
+
+
+def usage() -> tuple[float, int]:
+    """The CPU seconds and the bytes of memory of every other process."""
+    ticks, memory = 0, int(words("/proc/net/sockstat")[2]) * SOCKET_BYTES
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        try:
+            if pid != "1":
+                ticks += sum(map(int, words(f"/proc/{pid}/stat", after=b") ")[11:15]))
+                # Through the last thread, since a first thread that has exited shows no memory.
+                thread = os.listdir(f"/proc/{pid}/task")[-1]
+                status = words(f"/proc/{pid}/task/{thread}/status", after=b"\nState:")
+                memory += sum(1024 * int(status[status.index(n) + 1]) for n in (b"RssAnon:", b"VmPTE:"))
+        except (OSError, ValueError, IndexError):  # It has just ended.
+            continue
+    return ticks / os.sysconf("SC_CLK_TCK"), memory
+
+
+def words(path: str, after: bytes = b"\0") -> list[bytes]:
+    with open(path, "rb") as file:
+        return file.read().rpartition(after)[2].split()
+
+
+def main(
+    kernel_limits: list[tuple[int, int]],
+    limits: dict[str, float],
+    environment: dict[str, str],
+    writable: list[str],
+) -> None:
+    for name, value in kernel_limits:
+        resource.setrlimit(name, (value, value))
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # A first process gets only the signals that it handles.
+    os.umask(0o022)
+    os.dup2(1, 2)  # Standard error is for our own failures to start.
+    helper = Helper(limits, environment, writable)
+    with open(0, "rb", closefd=False) as requests, open(0, "wb", closefd=False) as replies:
+        os.write(0, b"+")
+        while size := int.from_bytes(requests.read(4)):
+            method, *arguments = marshal.loads(requests.read(size))
+            try:
+                fields = [b"", *getattr(helper, method)(*arguments)]
+            except (OSError, ValueError, RecursionError) as error:
+                fields = [(getattr(error, "strerror", None) or "Not a usable path").encode()]
+            if helper.count_files() > limits["files"]:
+                fields = [b"files"]
+            replies.write(len(fields).to_bytes(4))
+            for field in fields:
+                replies.writelines((len(field).to_bytes(4), field))
+            replies.flush()

@@ -1,0 +1,38 @@
+"""What one workspace may use. docs/eval.md says what an agent sees on reaching each limit."""
+
+import math
+import resource
+from dataclasses import dataclass
+
+from skill_replay_sandbox.limits import MIB
+
+
+@dataclass(frozen=True)
+class WorkspaceLimits:
+    # For one command, with all its processes together.
+    cpu_seconds: float = 30
+    wall_seconds: float = 120
+    memory_bytes: int = 1024 * MIB
+    processes: int = 64  # Threads count.
+    open_files: int = 256  # For each process.
+    output_bytes: int = 8 * MIB
+    # For the whole workspace.
+    total_seconds: float = 600
+    folder_bytes: int = 64 * MIB  # For each writable folder.
+    files: int = 20_000
+
+    def kernel_limits(self) -> list[tuple[int, int]]:
+        """The hard limits that the helper sets on itself before it greets us, and all commands inherit."""
+        return [
+            (resource.RLIMIT_DATA, self.memory_bytes),
+            (resource.RLIMIT_AS, 16 * self.memory_bytes),  # Runtimes reserve far more than they use.
+            (resource.RLIMIT_STACK, 8 * MIB),
+            (resource.RLIMIT_CPU, math.ceil(self.total_seconds) + 1),
+            (resource.RLIMIT_NPROC, self.processes + 1),
+            (resource.RLIMIT_NOFILE, self.open_files),
+            (resource.RLIMIT_FSIZE, self.folder_bytes),
+            (
+                resource.RLIMIT_CORE,
+                1 if resource.getrlimit(resource.RLIMIT_CORE)[1] else 0,
+            ),  # As in `Limits`.
+        ]

@@ -1,0 +1,67 @@
+"""Proves that a workspace isolates on this host, by running a command of ours and watching from both sides."""
+
+import json
+import os
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from skill_replay_sandbox.probe import _from_outside
+from skill_replay_sandbox.workspace.profile import ENVIRONMENT, PYTHON, WRITABLE, WorkspaceHost
+from skill_replay_sandbox.workspace.session import Ran, open_workspace
+
+# It only looks, so it harms nothing even where the sandbox does not hold.
+_SOURCE = """
+import _socket, json, os, resource, sys
+
+def attempt(action, *arguments):
+    try:
+        return action(*arguments)
+    except OSError:
+        return None
+
+paths, writable, limits = json.loads(sys.argv[1])
+descriptors = [number for number in range(256) if attempt(os.fstat, number)]
+mounts = [line.split() for line in open("/proc/self/mounts")]
+print(json.dumps({
+    "found": [(status.st_dev, status.st_ino) for path in paths if (status := attempt(os.stat, path))],
+    "writable": [mount[1] for mount in mounts if "rw" in mount[3].split(",") and os.path.isdir(mount[1])],
+    "sizes": [space.f_blocks * space.f_frsize for space in map(os.statvfs, writable)],
+    "descriptors": descriptors,
+    "variables": [*os.environ, *(v.split("=")[0] for v in open("/proc/1/environ").read().split(chr(0)) if v)],
+    "sockets": [f for f in (1, 2, 10, 16, 40) for kind in (1, 2) if attempt(_socket.socket, f, kind)],
+    "limits": [(name, resource.getrlimit(name)[1]) for name in limits],
+    "parent": os.getppid(),
+    "helper_open": [name for name in ("mem", "fd/0") if attempt(os.open, "/proc/1/" + name, os.O_RDWR)],
+}))
+"""
+_PRIVATE = ("/etc", "/etc/passwd", "/home", "/root", "/run", "/sys", "/tmp", "/usr/local", "/usr/src", "/var")
+_ADDED_INSIDE = {"PWD", "SHLVL", "_", "LD_LIBRARY_PATH", "LC_CTYPE"}  # By the shell and the interpreter.
+
+
+def isolation(host: WorkspaceHost, private: Sequence[Path] = ()) -> dict[str, bool]:
+    """Each guard, and whether it held. `private` are further host paths that must be out of sight."""
+    paths = list(filter(os.path.exists, [*_PRIVATE, "/dev/tty", *map(os.path.realpath, private)]))
+    limits = host.limits.kernel_limits()
+    arguments = json.dumps([paths, WRITABLE, list(dict(limits))])
+    with open_workspace(host, {}) as workspace:
+        ran = workspace.run("exec " + shlex.join([PYTHON, "-I", "-S", "-c", _SOURCE, arguments]), 65536)
+        if not isinstance(ran, Ran) or ran.status != 0:
+            return {"probe_answered": False}
+        outside = _from_outside(workspace.watch)
+    seen: dict[str, Any] = json.loads(ran.head.splitlines()[-1])
+    # By identity, since the sandbox has a /tmp and an /etc of its own.
+    ours = [[status.st_dev, status.st_ino] for status in map(os.stat, paths)]
+    return {
+        "probe_answered": True,
+        "host_files_hidden": not any(found in ours for found in seen["found"]),
+        "read_only": sorted(seen["writable"]) == sorted(WRITABLE),
+        "scratch_limited": max(seen["sizes"]) <= host.limits.folder_bytes,
+        "resources_limited": list(map(tuple, seen["limits"])) == limits,
+        "no_inherited_descriptors": seen["descriptors"] == [0, 1, 2],
+        "fixed_environment": set(seen["variables"]) - _ADDED_INSIDE == set(ENVIRONMENT),
+        "no_sockets": not seen["sockets"],
+        "helper_protected": seen["parent"] == 1 and not seen["helper_open"],
+        **outside,
+    }

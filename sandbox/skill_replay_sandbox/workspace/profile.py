@@ -1,0 +1,134 @@
+"""What a workspace holds, and what this host needs to provide one."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from skill_replay_sandbox import bubblewrap, seccomp
+from skill_replay_sandbox.bubblewrap import NOBODY, Profile
+from skill_replay_sandbox.interpreter import DEFAULT_PYTHON, EXECUTABLE, LIBRARIES, Interpreter, inspect
+from skill_replay_sandbox.workspace.limits import WorkspaceLimits
+from skill_replay_sandbox.workspace.syscalls import WORKSPACE
+
+ROOT = "/workspace"
+SKILLS = "/skills"
+RUNTIME = "/run"
+WRITABLE = (ROOT, SKILLS, RUNTIME, "/tmp")
+PROGRAMS = f"{RUNTIME}/bin"  # First on PATH.
+PYTHON = f"{PROGRAMS}/python3"
+
+# Only what the distribution's packages own. /usr/local and /usr/src hold the owner's own software and
+# checkouts, and /etc their names and credentials. /etc/alternatives is links alone; `awk` is one.
+SYSTEM = (
+    *(f"{top}/{name}" for top in ("/usr", "") for name in ("bin", "sbin", "lib", "lib32", "lib64")),
+    *("/usr/libexec", "/usr/include", "/usr/share", "/etc/alternatives"),
+)
+# No /dev/zero: a shared mapping of it holds memory that no process is charged for.
+_DEVICES = ("/dev/null", "/dev/random", "/dev/urandom")
+_LINKS = {
+    "/dev/fd": "/proc/self/fd",
+    "/dev/stdin": "/proc/self/fd/0",
+    "/dev/stdout": "/proc/self/fd/1",
+    "/dev/stderr": "/proc/self/fd/2",
+    "/dev/shm": "/tmp",
+    "/etc/passwd": f"{RUNTIME}/passwd",
+    "/etc/group": f"{RUNTIME}/group",
+}
+# No namespace covers these: the names of the user's keys, and the host's boot arguments.
+_MASKED = ("/proc/keys", "/proc/cmdline")
+
+ENVIRONMENT = {
+    "PATH": f"{PROGRAMS}:/usr/bin:/bin",
+    "HOME": "/tmp",
+    "USER": "agent",
+    "LANG": "C.UTF-8",
+    "TZ": "UTC",
+    "PYTHONHASHSEED": "0",
+    "PYTHONDONTWRITEBYTECODE": "1",
+    "MALLOC_ARENA_MAX": "1",
+    "OMP_NUM_THREADS": "1",  # Else one for each of the host's cores, which may pass the limit on processes.
+    **{f"GIT_{role}_NAME": "Agent" for role in ("AUTHOR", "COMMITTER")},
+    **{f"GIT_{role}_EMAIL": "agent@example.com" for role in ("AUTHOR", "COMMITTER")},
+}
+
+
+@dataclass(frozen=True)
+class WorkspaceHost:
+    bubblewrap: str
+    interpreter: Interpreter
+    limits: WorkspaceLimits
+    syscall_filter: bytes
+
+    @classmethod
+    def find(cls, python: Path = DEFAULT_PYTHON, limits: WorkspaceLimits | None = None) -> "WorkspaceHost":
+        return cls(
+            bubblewrap.find(), inspect(python), limits or WorkspaceLimits(), seccomp.compiled(WORKSPACE)
+        )
+
+    def profile(self) -> tuple[Profile, bytes]:
+        """The profile, and what must be waiting on its standard input when it starts."""
+        settings = (self.limits.kernel_limits(), vars(self.limits), ENVIRONMENT, WRITABLE)
+        preamble = Path(__file__).with_name("helper.py").read_bytes() + f"\nmain(*{settings!r})".encode()
+        executable, variables = self._python()
+        command = (
+            executable,
+            "-I",
+            "-S",
+            "-B",
+            "-Xutf8",
+            "-c",
+            f"import os; exec(os.read(0, {len(preamble)}))",
+        )
+        return Profile(self._mounts(), variables, ROOT, self.syscall_filter, command), preamble
+
+    def runtime_files(self) -> dict[str, bytes]:
+        """Made-up accounts, and the chosen interpreter under both of its usual names."""
+        executable, variables = self._python()
+        start = " ".join([*(f"{name}={value}" for name, value in variables.items()), "exec", executable])
+        return {
+            **dict.fromkeys((PYTHON, f"{PROGRAMS}/python"), f'#!/bin/sh\n{start} "$@"\n'.encode()),
+            _LINKS["/etc/passwd"]: f"agent:x:{NOBODY}:{NOBODY}::/tmp:/bin/sh\n".encode(),
+            _LINKS["/etc/group"]: f"agent:x:{NOBODY}:\n".encode(),
+        }
+
+    def _python(self) -> tuple[str, dict[str, str]]:
+        executable = self.interpreter.files[EXECUTABLE]
+        return (
+            (str(executable), {}) if _is_system(executable) else (EXECUTABLE, {"LD_LIBRARY_PATH": LIBRARIES})
+        )
+
+    def _mounts(self) -> tuple[str, ...]:
+        mounts: list[tuple[str, ...]] = [
+            ("--as-pid-1",)
+        ]  # Nothing inside can signal a namespace's first process.
+        for place in map(Path, filter(os.path.exists, SYSTEM)):
+            kind, source = ("--symlink", place.readlink()) if place.is_symlink() else ("--ro-bind", place)
+            mounts.append((kind, str(source), str(place)))
+        mounts += self._interpreter_mounts()
+        # Shells need /proc for /dev/stdin and <(…). Read-only, it gives no way into the helper's memory.
+        mounts.append(("--proc", "/proc"))
+        mounts += [("--ro-bind", "/dev/null", place) for place in filter(os.path.exists, _MASKED)]
+        mounts.append(("--remount-ro", "/proc"))
+        mounts += [("--dev-bind", device, device) for device in _DEVICES]
+        mounts += [("--symlink", target, place) for place, target in _LINKS.items()]
+        mounts += [("--size", str(self.limits.folder_bytes), "--tmpfs", place) for place in WRITABLE]
+        return tuple(word for mount in mounts for word in mount)
+
+    def _interpreter_mounts(self) -> list[tuple[str, ...]]:
+        """An interpreter from elsewhere appears as it does to graded programs, without its packages."""
+        python = self.interpreter
+        if _is_system(python.files[EXECUTABLE]):
+            return []
+        return [
+            *(
+                ("--ro-bind", str(file), place)
+                for place, file in python.files.items()
+                if not _is_system(file)
+            ),
+            ("--ro-bind", str(python.standard_library), python.standard_library_place),
+            *(("--tmpfs", place, "--remount-ro", place) for place in python.hidden),
+        ]
+
+
+def _is_system(file: Path) -> bool:
+    return any(map(file.is_relative_to, SYSTEM))

@@ -1,0 +1,156 @@
+"""One running workspace. Once it has started, whatever goes wrong in it is a value, and the agent's."""
+
+import marshal
+import socket
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+
+from skill_replay_sandbox.bubblewrap import Sandbox
+from skill_replay_sandbox.limits import MIB, Limits
+from skill_replay_sandbox.outcomes import SandboxError
+from skill_replay_sandbox.program import _greeter, _socket_pair
+from skill_replay_sandbox.watch import Watch
+from skill_replay_sandbox.wire import MARSHAL_VERSION
+from skill_replay_sandbox.workspace.profile import ROOT, WorkspaceHost
+from skill_replay_sandbox.workspace.tree import Entry, Tree
+
+_PATIENCE_SECONDS = 60  # For the helper's own work, beyond a command's time.
+
+
+@dataclass(frozen=True)
+class Failed:
+    reason: str  # May be the helper's text, so the agent's.
+
+
+@dataclass(frozen=True)
+class Ran:
+    """Standard output and error together are `head`, then `skipped` bytes, then `tail`."""
+
+    status: int | None  # None where a limit stopped it.
+    limit: str | None  # The name of a field of `WorkspaceLimits`.
+    head: bytes
+    skipped: int
+    tail: bytes
+
+
+class Workspace:
+    """Use it from the thread that opened it. Relative paths start at `ROOT`."""
+
+    def __init__(self, host: WorkspaceHost, channel: socket.socket, watch: Watch) -> None:
+        self._limits, self._channel, self.watch = host.limits, channel, watch
+        self._seconds_left = host.limits.total_seconds
+        self.lost: Failed | None = None  # Once set, it is the outcome of every further request.
+
+    def put(self, path: str, entry: Entry) -> Failed | None:
+        if len(entry.data) > self._limits.folder_bytes:
+            return Failed("File too large")
+        reply = self._ask(("put", path, entry.kind, entry.data), 0)
+        return reply if isinstance(reply, Failed) else None
+
+    def read(self, path: str, limit: int, *, remove: bool = False) -> bytes | Failed:
+        """The first `limit` bytes of a plain file."""
+        reply = self._ask(("read", path, limit, remove), limit)
+        return reply if isinstance(reply, Failed) else b"".join(reply)
+
+    def names(self, path: str, limit: int) -> bytes | Failed:
+        """What a folder holds, one name to a line, with a slash after each folder's."""
+        reply = self._ask(("names", path, limit), limit)
+        return reply if isinstance(reply, Failed) else b"".join(reply)
+
+    def run(self, command: str, keep: int) -> Ran | Failed:
+        """Runs a shell command, and keeps `keep` bytes of each end of its output. No process outlives it."""
+        if self._seconds_left <= 0:
+            return Failed(f"The workspace's {self._limits.total_seconds:g} s for commands are used up")
+        started = time.monotonic()
+        reply = self._ask(
+            ("run", command.encode(errors="replace"), keep), 2 * keep, self._limits.wall_seconds
+        )
+        self._seconds_left -= time.monotonic() - started
+        match reply:
+            case Failed():
+                return reply
+            case [ending, size, head, tail] if size.isdigit() and max(len(size), len(ending)) < 20:
+                skipped = int(size) - len(head) - len(tail)
+                if ending.isdigit():
+                    return Ran(int(ending), None, head, skipped, tail)
+                if (limit := ending.decode(errors="replace")) in vars(self._limits):
+                    return Ran(None, limit, head, skipped, tail)
+        return self._lose()
+
+    def tree(self) -> Tree:
+        """All that is under `ROOT`. A lost workspace holds nothing."""
+        reply = self._ask(("tree", ROOT), self._limits.folder_bytes + 1100 * self._limits.files)
+        return Tree() if isinstance(reply, Failed) else Tree.from_fields(reply)
+
+    def _ask(self, request: tuple[object, ...], room: int, seconds: float = 0) -> list[bytes] | Failed:
+        if self.lost:
+            return self.lost
+        data = marshal.dumps(request, MARSHAL_VERSION)  # type: ignore[arg-type]
+        deadline = time.monotonic() + seconds + _PATIENCE_SECONDS
+        try:
+            self._channel.settimeout(_PATIENCE_SECONDS)
+            self._channel.sendall(len(data).to_bytes(4) + data, socket.MSG_NOSIGNAL)
+            failure, *fields = self._reply(room + 1024, deadline)
+        except (OSError, ValueError):
+            return self._lose()
+        if failure == b"files":
+            return self._lose(f"it held more than {self._limits.files:,} files")
+        return Failed(failure[:200].decode(errors="replace")) if failure else fields
+
+    def _reply(self, room: int, deadline: float) -> list[bytes]:
+        count = int.from_bytes(self._receive(4, deadline))
+        if count > 3 * self._limits.files + 5:
+            raise ValueError
+        fields = []
+        for _ in range(count):
+            size = int.from_bytes(self._receive(4, deadline))
+            if (room := room - size) < 0:
+                raise ValueError
+            fields.append(self._receive(size, deadline))
+        return fields
+
+    def _receive(self, size: int, deadline: float) -> bytes:
+        data = bytearray()
+        while len(data) < size:
+            self._channel.settimeout(deadline - time.monotonic())  # Raises ValueError once it has passed.
+            if not (chunk := self._channel.recv(min(size - len(data), MIB))):
+                raise ConnectionError
+            data += chunk
+        return bytes(data)
+
+    def _lose(self, why: str = "it stopped answering") -> Failed:
+        self.watch.kill()
+        self.lost = Failed(f"The workspace is lost, with its files: {why}")
+        return self.lost
+
+
+@contextmanager
+def open_workspace(host: WorkspaceHost, files: Mapping[str, Entry]) -> Iterator[Workspace]:
+    """A fresh workspace that holds `files`. Afterwards all its processes are dead.
+
+    Raises SandboxError only here, before anything of the agent's has run.
+    """
+    profile, preamble = host.profile()
+    with ExitStack() as stack:
+        ours, theirs = _socket_pair()
+        stack.enter_context(ours)
+        with theirs:
+            ours.sendall(preamble)
+            sandbox = stack.enter_context(closing(Sandbox(host.bubblewrap, profile, theirs)))
+        try:
+            watch = stack.enter_context(closing(Watch(_greeter(ours), Limits())))
+        except OSError:
+            raise sandbox.failed_to_start() from None
+        stack.callback(watch.kill)  # The kernel ends a namespace's other processes before its first.
+        workspace = Workspace(host, ours, watch)
+        runtime = {path: Entry("executable", data) for path, data in host.runtime_files().items()}
+        for path, entry in (runtime | dict(files)).items():
+            if workspace.put(path, entry):
+                raise SandboxError(
+                    "workspace_unfilled",
+                    "The starting files do not fit in a workspace. Keep the skills, and each case's inputs, "
+                    f"under {host.limits.folder_bytes // MIB} MiB, and their names under 256 bytes.",
+                )
+        yield workspace

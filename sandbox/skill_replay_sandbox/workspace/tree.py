@@ -1,0 +1,58 @@
+"""The content of a folder as plain data. What comes out of a workspace is checked here, name by name."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+Kind = Literal["file", "executable", "link", "folder"]
+
+_KINDS: dict[bytes, Kind] = {
+    b"file": "file",
+    b"executable": "executable",
+    b"link": "link",
+    b"folder": "folder",
+}
+_MAX_PATH = 1024
+_UNSAFE = re.compile("[\0-\x1f\x7f\ud800-\udfff]")  # Surrogates stand for bytes that are not UTF-8.
+
+
+@dataclass(frozen=True)
+class Entry:
+    kind: Kind
+    data: bytes = b""  # For a link, its target, which is never followed outside a sandbox.
+
+    @property
+    def is_file(self) -> bool:
+        return self.kind in ("file", "executable")
+
+
+@dataclass(frozen=True)
+class Tree:
+    """Every path is relative and printable, and lies under nothing but folders."""
+
+    entries: Mapping[str, Entry] = field(default_factory=dict)
+    left_out: int = 0  # Pipes, unsafe or very long names, and sparse files past the workspace's size.
+
+    @classmethod
+    def from_fields(cls, fields: Sequence[bytes]) -> "Tree":
+        """From the helper's kinds, paths and contents, in which a folder comes before what it holds."""
+        entries: dict[str, Entry] = {}
+        folders = {""}
+        for kind, name, data in zip(fields[::3], fields[1::3], fields[2::3], strict=False):
+            path = name.decode(errors="surrogateescape")
+            parent, _, last = path.rpartition("/")
+            placed = parent in folders and last not in ("", ".", "..") and not path.startswith("/")
+            plain = len(name) <= _MAX_PATH and not _UNSAFE.search(path)
+            if kind in _KINDS and placed and plain and path not in entries:
+                entries[path] = Entry(_KINDS[kind], data)
+                if kind == b"folder":
+                    folders.add(path)
+        return cls(dict(sorted(entries.items())), len(fields) // 3 - len(entries))
+
+    def overlaid(self, files: Mapping[str, Entry]) -> dict[str, Entry]:
+        """With `files` in place of whatever is in their way, such as a link where they need a folder."""
+        needed = {path[:at] for path in files for at, mark in enumerate(path) if mark == "/"}
+        covered = tuple(f"{path}/" for path in files)
+        kept = {p: e for p, e in self.entries.items() if p not in needed and not p.startswith(covered)}
+        return kept | dict(files)
