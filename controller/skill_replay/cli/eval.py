@@ -15,6 +15,7 @@ from skill_replay.text import one_line, printable
 
 if TYPE_CHECKING:
     from skill_replay.skills.bases import BaseChoice
+    from skill_replay.skills.cases import CaseSet
 
 
 @click.command(
@@ -80,7 +81,7 @@ def command(
     from skill_replay.guidance.skill import summary
     from skill_replay.skills.bases import resolve_bases
     from skill_replay.skills.documents import load_skill
-    from skill_replay.skills.evaluation.gather import gather_cases
+    from skill_replay.skills.evaluation.gather import already_mined, gather_cases
     from skill_replay.skills.evaluation.plan import Settings
     from skill_replay.skills.evaluation.run import Request, evaluate
     from skill_replay.skills.preservation import read_reasons
@@ -93,8 +94,13 @@ def command(
     bases = resolve_bases(draft, base)
     click.echo(f"Base: {bases.description}")
     reasons = read_reasons(reasons_file) if reasons_file else ()
-    mine = (lambda: cases_from_history(skill, bases.skills, history, source_runs)) if history else None
-    case_set = gather_cases(draft, cases_file, mine)
+
+    def mine() -> "CaseSet":
+        return (
+            already_mined(output) if resume else cases_from_history(skill, bases.skills, history, source_runs)
+        )
+
+    case_set = gather_cases(draft, cases_file, mine if history else None)
     for warning in (*skill.warnings, *case_set.warnings):
         click.echo(f"Warning: {one_line(warning, 400)}", err=True)
 

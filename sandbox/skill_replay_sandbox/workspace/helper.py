@@ -183,17 +183,25 @@ def reaped_seconds() -> float:
 def usage() -> tuple[float, int]:
     """The CPU seconds and the bytes of memory of every other process."""
     ticks, memory = 0, int(words("/proc/net/sockstat")[2]) * SOCKET_BYTES
-    for pid in filter(str.isdigit, os.listdir("/proc")):
-        try:
-            if pid != "1":
+    for pid in os.listdir("/proc"):
+        if pid.isdigit() and pid != "1":
+            try:
                 ticks += sum(map(int, words(f"/proc/{pid}/stat", after=b") ")[11:15]))
-                # Through the last thread, since a first thread that has exited shows no memory.
-                thread = os.listdir(f"/proc/{pid}/task")[-1]
-                status = words(f"/proc/{pid}/task/{thread}/status", after=b"\nState:")
-                memory += sum(1024 * int(status[status.index(n) + 1]) for n in (b"RssAnon:", b"VmPTE:"))
-        except (OSError, ValueError, IndexError):  # It has just ended.
-            continue
+                memory += resident_bytes(pid)
+            except OSError:  # It has just ended.
+                continue
     return ticks / os.sysconf("SC_CLK_TCK"), memory
+
+
+def resident_bytes(pid: str) -> int:
+    """Through any thread that lives, since a first thread that has exited shows no memory."""
+    for thread in os.listdir(f"/proc/{pid}/task"):
+        try:
+            status = words(f"/proc/{pid}/task/{thread}/status", after=b"\nState:")
+            return sum(1024 * int(status[status.index(name) + 1]) for name in (b"RssAnon:", b"VmPTE:"))
+        except (OSError, ValueError):
+            continue
+    return 0
 
 
 def words(path: str, after: bytes = b"\0") -> list[bytes]:

@@ -4,7 +4,7 @@ import math
 import resource
 from dataclasses import dataclass
 
-from skill_replay_sandbox.limits import MIB
+from skill_replay_sandbox.limits import MIB, Limits
 
 
 @dataclass(frozen=True)
@@ -29,10 +29,8 @@ class WorkspaceLimits:
             (resource.RLIMIT_STACK, 8 * MIB),
             (resource.RLIMIT_CPU, math.ceil(self.total_seconds) + 1),
             (resource.RLIMIT_NPROC, self.processes + 1),
+            (resource.RLIMIT_SIGPENDING, 1024),  # Queued signals and timers come out of the user's allowance.
             (resource.RLIMIT_NOFILE, self.open_files),
             (resource.RLIMIT_FSIZE, self.folder_bytes),
-            (
-                resource.RLIMIT_CORE,
-                1 if resource.getrlimit(resource.RLIMIT_CORE)[1] else 0,
-            ),  # As in `Limits`.
+            (resource.RLIMIT_CORE, dict(Limits().kernel_limits())[resource.RLIMIT_CORE]),
         ]

@@ -36,6 +36,7 @@ _LINKS = {
 }
 # No namespace covers these: the names of the user's keys, and the host's boot arguments.
 _MASKED = ("/proc/keys", "/proc/cmdline")
+_HELPER = Path(__file__).with_name("helper.py").read_bytes()
 
 ENVIRONMENT = {
     "PATH": f"{PROGRAMS}:/usr/bin:/bin",
@@ -68,7 +69,7 @@ class WorkspaceHost:
     def profile(self) -> tuple[Profile, bytes]:
         """The profile, and what must be waiting on its standard input when it starts."""
         settings = (self.limits.kernel_limits(), vars(self.limits), ENVIRONMENT, WRITABLE)
-        preamble = Path(__file__).with_name("helper.py").read_bytes() + f"\nmain(*{settings!r})".encode()
+        preamble = _HELPER + f"\nmain(*{settings!r})".encode()
         executable, variables = self._python()
         command = (
             executable,

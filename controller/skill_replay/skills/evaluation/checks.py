@@ -27,10 +27,10 @@ from skill_replay_sandbox.workspace.tree import Tree
 PATTERN_SECONDS = 5
 
 # An agent's text can make a pattern backtrack for ever, and only a process can be stopped.
-_SEARCH = f"""
+_SEARCH = """
 import marshal, re, signal, sys
-signal.setitimer(signal.ITIMER_PROF, {PATTERN_SECONDS})
-pattern, texts = marshal.load(sys.stdin.buffer)
+seconds, pattern, texts = marshal.loads(sys.stdin.buffer.read())
+signal.setitimer(signal.ITIMER_PROF, seconds)
 print(any(re.search(pattern, text, re.MULTILINE) for text in texts))
 """
 
@@ -93,7 +93,7 @@ def _search(pattern: str | None, texts: list[str]) -> bool:
         return bool(texts)
     searched = subprocess.run(
         [sys.executable, "-I", "-S", "-c", _SEARCH],
-        input=marshal.dumps((pattern, texts)),
+        input=marshal.dumps((PATTERN_SECONDS, pattern, texts)),
         capture_output=True,
         start_new_session=True,  # Ctrl-C must not become a check's result.
     )

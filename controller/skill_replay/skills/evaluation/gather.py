@@ -7,6 +7,7 @@ from pathlib import Path
 from skill_replay.errors import ReplayError
 from skill_replay.skills.cases import DEFAULT_PATH, CaseSet, read_cases
 from skill_replay.skills.documents import skill_folder
+from skill_replay.skills.evaluation.store import Store
 
 
 def gather_cases(draft: Path, cases_file: Path | None, mine: Callable[[], CaseSet] | None) -> CaseSet:
@@ -25,4 +26,10 @@ def gather_cases(draft: Path, cases_file: Path | None, mine: Callable[[], CaseSe
             while case.id in cases:
                 case = replace(case, id=f"history-{case.id}")
             cases[case.id] = case
-    return CaseSet(tuple(cases.values()), written.warnings + mined.warnings)
+    return CaseSet(tuple(cases.values()), tuple(dict.fromkeys(written.warnings + mined.warnings)))
+
+
+def already_mined(run: Path) -> CaseSet:
+    """Those of a run that is being resumed. The history has grown since, and would give others."""
+    case_set = Store(run).read_plan().case_set
+    return replace(case_set, cases=tuple(case for case in case_set.cases if case.run))

@@ -1,5 +1,6 @@
 """What one arm did and how it was graded, as frozen values that go to JSON and come back."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -189,5 +190,9 @@ class Results:
     failure: Problem | None = None
     """Of the sandbox or the runner. Nothing that an agent does is one."""
 
-    def of_case(self, number: int) -> list[Arm]:
-        return [self.arms[slot] for slot in sorted(each for each in self.arms if each.number == number)]
+    def by_case(self) -> defaultdict[int, list[Arm]]:
+        """The finished arms, in order, by their case's number."""
+        grouped = defaultdict(list)
+        for slot in sorted(self.arms):
+            grouped[slot.number].append(self.arms[slot])
+        return grouped

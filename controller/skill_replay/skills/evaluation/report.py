@@ -36,12 +36,11 @@ def write_report(folder: Path, report: Report) -> None:
 
 def build_report(plan: Plan, results: Results) -> Report:
     """As `skill-report.schema.json` describes it."""
-    numbered = list(enumerate(zip(plan.case_set.cases, plan.tools, strict=True), 1))
-    comparisons = [scores.compare(case, tools, results.of_case(number)) for number, (case, tools) in numbered]
+    by_case = results.by_case()
+    cases = list(enumerate(plan.case_set.cases, 1))
+    comparisons = [scores.compare(case, plan.tools[number - 1], by_case[number]) for number, case in cases]
+    judge_needed = any(scores.needs_judge(case, by_case[number]) for number, case in cases)
     arms = [results.arms[slot] for slot in sorted(results.arms)]
-    judge_needed = any(
-        scores.needs_judge(case, ran) for number, (case, _) in numbered if (ran := results.of_case(number))
-    )
     preserved = preservation.compare(plan.bases, plan.draft, plan.reasons)
     modes = Counter(call.mode for arm in arms for call in arm.calls)
     evidence = gate.Evidence(

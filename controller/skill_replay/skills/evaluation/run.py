@@ -171,8 +171,8 @@ class _Run:
 
     def _judge_arms(self, judge: Judge) -> None:
         results, pending = self.results, []
-        for number, case in enumerate(self.plan.case_set.cases, 1):
-            if scores.needs_judge(case, arms := results.of_case(number)):
+        for arms in results.by_case().values():
+            if scores.needs_judge(self.plan.case(arms[0].slot), arms):
                 for arm in arms:
                     if arm.judgement:
                         judge.remember(self._brief(arm), arm.judgement)

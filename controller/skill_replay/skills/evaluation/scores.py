@@ -80,7 +80,7 @@ def mean(values: Sequence[float]) -> float | None:
 
 def needs_judge(case: Case, arms: Sequence[Arm]) -> bool:
     """One arm's surrogate call has all of them judged: the others may be missing that call."""
-    return case.needs_judge or (bool(case.checks) and any(arm.surrogates for arm in arms))
+    return any(case.needs_judge or (case.checks and arm.surrogates) for arm in arms)
 
 
 def compare(case: Case, tools: Mapping[str, Tool], arms: Sequence[Arm]) -> Comparison:
