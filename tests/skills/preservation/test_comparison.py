@@ -1,7 +1,7 @@
 """Whole skills: sections, files, front matter, merges and limits."""
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from skill_replay.errors import ReplayError
@@ -205,6 +205,7 @@ TEXTS = st.lists(
 
 
 @given(TEXTS, TEXTS)
+@example("Never run.", "Never:\n- or")
 def test_any_text_compares_validly_and_equals_itself(old, new):
     validator("preservation").validate(compare([skill(old)], skill(new)).to_json())
     assert compare([skill(old)], skill(old)).risks == ()

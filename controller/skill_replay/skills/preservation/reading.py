@@ -73,7 +73,8 @@ class Reading:
         """An item under "Never:" is negated. That matters only where the other side is not under one too."""
         phrase = instruction.phrase
         everywhere = all(each.forbidden for each in (self.pair.old, *self.pair.parts))
-        if instruction.forbidden and not everywhere and not phrase.clauses[0].marked(Role.NOT):
+        is_negated = any(clause.marked(Role.NOT) for clause in phrase.clauses[:1])
+        if instruction.forbidden and not everywhere and not is_negated:
             return Phrase((_NEVER, *phrase.words))
         return phrase
 
