@@ -19,6 +19,10 @@ Failures = dict[str, dict[str, str]]  # By arm, then by failed check: how it fai
 _MAX_LINE_BYTES = 4 * MIB
 
 
+class StaleJournalError(ReplayError):
+    """The journal's results were graded under other conditions."""
+
+
 class Journal:
     """The first line holds the conditions under which the others were graded."""
 
@@ -35,7 +39,7 @@ class Journal:
             return {}
         if changed := [name for name in header if first.get(name) != header[name]]:
             message = f"Cannot resume: the journal has another {', '.join(changed)}. Run without --resume."
-            raise ReplayError("stale_journal", message)
+            raise StaleJournalError("stale_journal", message)
         stored = {line["pair"]: line["failures"] for line in lines if "pair" in line}
         self._file.write(b"\n")  # A kill may have cut the last line short.
         return stored

@@ -7,11 +7,12 @@ from pathlib import Path
 from skill_replay.campaign import journal as journals
 from skill_replay.campaign import output, report, retained, shards
 from skill_replay.campaign.failures import as_failure
-from skill_replay.campaign.journal import Journal
+from skill_replay.campaign.journal import Journal, StaleJournalError
 from skill_replay.campaign.regrade import Effort, Record, regrade
 from skill_replay.campaign.report import Report
 from skill_replay.campaign.retained import Place, Run
 from skill_replay.campaign.shards import Shard
+from skill_replay.errors import ReplayError
 from skill_replay.evidence import ingress, runner
 from skill_replay.guidance.pairs_markdown import report_markdown
 from skill_replay.replay import Trust
@@ -29,13 +30,15 @@ class Done:
 def regenerate(
     place: Place, trust: Trust, effort: Effort, ks: Sequence[int] = (), journal: Journal | None = None
 ) -> Report:
-    """Always a report. This is the one place where a failure of the whole run becomes INCONCLUSIVE."""
+    """This is the one place where a failure of the whole run becomes INCONCLUSIVE."""
     origin: Record = {}
     try:
         with retained.opened(place) as run:
             origin = _origin(place, run)
             findings = regrade(run, run.manifest.pairs, trust, effort, journal)
         return report.delivered(origin, run.manifest, findings, ks)
+    except StaleJournalError:
+        raise  # A slip in the command, which is no reason to replace a report.
     except Exception as error:
         return report.undelivered(origin, as_failure(error))
 
@@ -71,10 +74,16 @@ def one_shard(
 
 
 def merged(place: Place, folder: Path, shard_folders: tuple[Path, ...], ks: Sequence[int]) -> Done:
-    """Runs nothing. A refusal writes nothing either."""
-    with retained.opened(place) as run:
-        findings = shards.merge(run.manifest, shard_folders)
-        return _written(report.delivered(_origin(place, run), run.manifest, findings, ks), folder)
+    """Runs nothing. A refusal says nothing of the run, so it is written down only where no report is."""
+    _require_run(place)
+    try:
+        with retained.opened(place) as run:
+            origin, findings = _origin(place, run), shards.merge(run.manifest, shard_folders)
+    except ReplayError as error:
+        if not (folder / "report.json").exists():
+            output.write_report(report.undelivered({}, error), folder)
+        raise
+    return _written(report.delivered(origin, run.manifest, findings, ks), folder)
 
 
 def _require_run(place: Place) -> None:

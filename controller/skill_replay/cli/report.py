@@ -99,6 +99,6 @@ def command(
         raise ReplayError("interrupted", "Interrupted. Add --resume to go on from here.") from None
     click.echo(done.text, nl=False)
     if done.earlier:
-        click.echo(f"The earlier results were not the same, and are kept in {done.earlier}.", err=True)
+        click.echo(f"What was here before is kept in {done.earlier}.", err=True)
     if not done.delivered:
         raise SystemExit(EXIT_INCONCLUSIVE)
