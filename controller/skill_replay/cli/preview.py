@@ -9,14 +9,27 @@ NOTICE = "Presentation preview of supplied receipt; no new verification performe
 
 @click.command("preview")
 @click.argument("file", type=options.PATH, metavar="RECEIPT_OR_REPORT")
-def command(file: Path) -> None:
+@click.option(
+    "--html",
+    "page",
+    type=options.PATH,
+    metavar="PAGE",
+    help="Write a self-contained review page instead. Only an earlier page is ever replaced.",
+)
+def command(file: Path, page: Path | None) -> None:
     """Show a receipt or report, with guidance recomputed from its checks. Runs and verifies nothing.
 
     \b
     $ skill-replay preview replay.json
+    $ skill-replay preview run/report.json --html review.html
     """
-    from skill_replay import guidance
+    from skill_replay import preview
     from skill_replay.evidence import results
+    from skill_replay.text import printable
 
     stored = results.read(file)
-    click.echo(f"{NOTICE}\n\n{guidance.markdown(guidance.replay(stored.document))}", nl=False)
+    if page is None:
+        click.echo(f"{NOTICE}\n\n{preview.as_text(stored)}", nl=False)
+    else:
+        preview.write_page(stored, page)
+        click.echo(f"{NOTICE}\n\nWrote {printable(str(page))}")
