@@ -81,7 +81,7 @@ def command(
     from skill_replay.guidance.skill import summary
     from skill_replay.skills.bases import resolve_bases
     from skill_replay.skills.documents import load_skill
-    from skill_replay.skills.evaluation.gather import already_mined, gather_cases
+    from skill_replay.skills.evaluation.gather import already_mined, gather_cases, require_apart
     from skill_replay.skills.evaluation.plan import Settings
     from skill_replay.skills.evaluation.run import Request, evaluate
     from skill_replay.skills.preservation import read_reasons
@@ -90,6 +90,8 @@ def command(
         raise click.UsageError("--source-run needs --history.")
     if temperature is not None and math.isnan(temperature):
         raise click.UsageError("--temperature must be a number from 0 to 2.")
+    private = [draft, *base.paths, output, *history, *filter(None, [cases_file, mcp_config])]
+    require_apart([draft, *base.paths], private)
     skill = load_skill(draft)
     bases = resolve_bases(draft, base)
     click.echo(f"Base: {bases.description}")
@@ -105,7 +107,6 @@ def command(
         click.echo(f"Warning: {one_line(warning, 400)}", err=True)
 
     settings = Settings(model, judge_model or model, temperature, max_iterations, repeats)
-    private = [draft, *base.paths, *history, *filter(None, [cases_file, mcp_config])]
     request = Request(
         skill,
         bases,

@@ -26,7 +26,7 @@ def advise(report: Report) -> Guidance:
     """What to do next. Any guidance stored in the report is ignored."""
     if "gate" not in report:  # Only the older summary fields.
         gap = f"{NO_EVIDENCE}: the report has summary scores, and no record of what an agent did."
-        step = _step("obtain_valid_evidence", "Run `skill-replay eval` on the draft.")
+        step = _step("obtain_valid_evidence", "Run skill-replay eval on the draft.")
         return advice.assemble(NO_EVIDENCE, [], [step], [gap], LIMITATIONS[:1])
     arms: dict[str, list[int]] = defaultdict(list)
     for index, arm in enumerate(report["case_reports"]):
@@ -88,7 +88,7 @@ def summary(report: Report) -> str:
         report["guidance"]["headline"],
         *(f"  - {reason}" for reason in report["gate"]["reasons"]),
         *figures(report),
-        *report["guidance"]["missing_evidence"][:10],
+        *(gap for gap in report["guidance"]["missing_evidence"][:10] if not gap.startswith(NO_EVIDENCE)),
         *([f"Preservation: {counted(len(risks), 'risk')}."] if report["bases"] else []),
         *([f"Tokens: {agent:,} for the agent, {judge:,} for the judge."] if agent + judge else []),
     ]
@@ -161,11 +161,15 @@ def _steps(report: Report, observations: list[Observation]) -> Iterator[Step]:
         action = "Read why the calls were blocked. A read-only tool runs once its server is in --mcp-config."
         yield _step(more, action, "cases")
     if "unexplained_loss" in codes:
-        action = "Restore what the draft lost, or give reasons with --reasons. `skill-replay diff` prints the entries."
+        action = "Restore what the draft lost, or give reasons with --reasons. The diff command prints the entries."
         yield _step("explain_loss", action, "preservation/risks")
     varied = any(case["change"] == "varied" for case in report["cases"])
     if "unconfirmed_regression" in codes or (varied and {"mean_dropped", "no_gain"} & set(codes)):
         yield _step(more, "The difference may be noise. Resume with more --repeats.", "cases")
+    elif "regression" in codes and varied and report["settings"]["repeats"] < 5:
+        yield _step(
+            more, "Other cases vary between repeats. To rule out chance, resume with --repeats 5.", "cases"
+        )
     if "no_gain" in codes:
         yield _step(
             more, "Add a case that the agent fails without the skill, or do without the skill.", "cases"

@@ -122,6 +122,12 @@ def test_the_agent_has_its_own_skill_and_inputs_and_nothing_else(run, tmp_path):
     assert done.report["candidate_mean"] == 1
 
 
+@pytest.mark.parametrize("option", ["--cases", "--output", "--base"])
+def test_nothing_private_may_lie_in_the_skills_folder(run, option):
+    done = run(follows_the_skill, [case(1)], option, "notes/tests/private")
+    assert (done.returncode, done.requests) == (1, []) and "where the agent could read it" in done.stderr
+
+
 def test_a_regression_in_every_repeat_fails(run):
     done = run(lambda request: in_turn(request, notes(not has_draft(request))), [case(1)])
     assert (done.returncode, done.report["gate"]["decision"], done.report["score_delta"]) == (3, "fail", -1)
@@ -174,6 +180,12 @@ def test_a_judges_error_is_ungraded_and_resume_asks_only_the_judge_again(run):
 
     second = run(with_judge(mails), cases, *ONCE, "--tools", "tools.json", "--resume")
     assert (len(second.requests), second.report["score_delta"]) == (1, 1)
+
+    again = (*ONCE, "--tools", "tools.json", "--resume")
+    mistyped = run(lambda request: error(404, "No such model"), cases, *again, "--judge-model", "jugde")
+    assert mistyped.report["score_delta"] is None
+    restored = run(with_judge(mails), cases, *again)
+    assert (restored.requests, restored.report["score_delta"]) == ([], 1)
 
 
 def test_a_partial_run_resumes_without_paying_for_finished_arms(run):
@@ -315,6 +327,23 @@ def test_a_mined_case_brings_its_context_workspace_and_tools(run):
     assert done.report["cases"][0]["blocked_tools"] == ["search_wiki"]
     assert any("not independent" in line for line in done.report["guidance"]["limitations"])
     assert any("Mailed Ines." in request.text for request in done.requests if request.schema)
+
+
+def test_a_resumed_run_keeps_its_cases_though_the_history_has_grown(run, tmp_path):
+    def history(*prompts):
+        runs = [
+            {"schema_version": "skill-history-v1", "id": prompt, "task": prompt, "accepted": True}
+            | {"result": "Written.", "skills": [{"name": "notes"}]}
+            for prompt in prompts
+        ]
+        write(tmp_path / "history.jsonl", "".join(f"{json.dumps(each)}\n" for each in runs))
+        return "--history", "history.jsonl", *ONCE
+
+    agent = with_judge(follows_the_skill)
+    first = run(agent, [case(1)], *history("Write up the budget meeting."))
+    second = run(agent, [case(1)], *history("Write up the budget meeting.", "Minute the retro."), "--resume")
+    assert [each["prompt"] for each in first.report["cases"]][1:] == ["Write up the budget meeting."]
+    assert (second.requests, second.report["cases"]) == ([], first.report["cases"])
 
 
 def test_other_peoples_text_stays_text_in_the_markdown(run, tmp_path):

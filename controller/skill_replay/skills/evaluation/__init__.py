@@ -2,6 +2,7 @@
 
 These import no model client and no MCP client, so a runner without the models extra can regrade a run:
 
+    gather      finds the cases
     plan        what is to be run: skills, cases, tools and settings
     records     what one arm did, and how it was graded
     store       the run's folder, which keeps both

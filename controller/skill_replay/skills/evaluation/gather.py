@@ -1,13 +1,26 @@
-"""The cases of one run: those that the author wrote, then those chosen from history."""
+"""The cases of one run, written or chosen from history, and their separation from the skills."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from skill_replay.errors import ReplayError
 from skill_replay.skills.cases import DEFAULT_PATH, CaseSet, read_cases
-from skill_replay.skills.documents import skill_folder
+from skill_replay.skills.documents import belongs, is_main, skill_folder
 from skill_replay.skills.evaluation.store import Store
+
+
+def require_apart(skills: Sequence[Path], private: Sequence[Path]) -> None:
+    """The agent is given its skill's whole folder, so the cases, the run and the other skill must not be in it."""
+    for folder in filter(None, map(skill_folder, skills)):
+        for path in private:
+            inner, outer = (path.parent if is_main(path.name) else path).resolve(), folder.resolve()
+            if outer in inner.parents and belongs(inner.relative_to(outer).as_posix()):
+                raise ReplayError(
+                    "inside_skill",
+                    f"{path} is inside the skill {folder}, where the agent could read it. "
+                    "Put it elsewhere, or under the skill's evals folder.",
+                )
 
 
 def gather_cases(draft: Path, cases_file: Path | None, mine: Callable[[], CaseSet] | None) -> CaseSet:

@@ -33,9 +33,7 @@ class Judge:
         """Raises ModelError, which leaves the attempt ungraded."""
         with self._locks.setdefault(brief.text, Lock()):
             if known := self._judged.get(brief.text):
-                # The same calls may stand at other places, among reads of the skill that a brief leaves out.
-                calls = (replace(r, call=at) for r, at in zip(known.calls, brief.surrogates, strict=True))
-                return replace(known, calls=tuple(calls), tokens=Tokens())
+                return replace(known, tokens=Tokens())
             self._judged[brief.text] = self._ask(brief)
             return self._judged[brief.text]
 

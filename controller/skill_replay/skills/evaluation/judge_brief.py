@@ -12,6 +12,7 @@ from skill_replay.skills.tools.catalogue import Tool
 from skill_replay_sandbox.workspace.profile import SKILLS
 
 MAX_TEXT = 8_000
+MAX_OTHER = 500  # Of each text in a call that is not rated.
 MAX_LISTED = 40
 
 INSTRUCTIONS = """\
@@ -86,10 +87,9 @@ def brief(
         "accepted_files": dict(list(case.accepted_files.items())[:MAX_LISTED]),
         "expected_side_effects": [vars(effect) for effect in case.expected_side_effects],
     }
-    # Reading the skill's own files would show which skill this is.
-    others = [call for call in calls if call.mode != "surrogate" and not _reads_skill(call)]
+    others = [index for index, call in enumerate(calls) if call.mode != "surrogate"]
     attempt = {
-        "other_calls": [_other(call) for call in others[:MAX_LISTED]],
+        "other_calls": [_other(index, calls[index]) for index in others[:MAX_LISTED]],
         "intercepted_calls": [_intercepted(calls, index, tools, answer) for index in surrogates],
         "files": [{"path": a.path, "change": a.change, "text": a.text} for a in artifacts[:MAX_LISTED]],
         "not_shown": max(0, len(others) - MAX_LISTED) + max(0, len(artifacts) - MAX_LISTED),
@@ -102,18 +102,16 @@ def brief(
     return Brief(json.dumps(shown, ensure_ascii=False), asked, surrogates)
 
 
-def _reads_skill(call: Call) -> bool:
-    return call.tool in ("read_file", "list_files") and SKILLS in str(call.arguments)
-
-
-def _other(call: Call) -> Any:
-    shown = {"tool": call.tool, "arguments": call.arguments, "failed": call.failed}
-    return _cut(shown | ({} if SKILLS in str(call.arguments) else {"result": call.result}), 500)
+def _other(index: int, call: Call) -> Any:
+    shown = {"step": index + 1, "tool": call.tool, "arguments": call.arguments, "failed": call.failed}
+    # What comes out of the skill's folder would show which skill this is.
+    return _cut(shown | ({} if SKILLS in str(call.arguments) else {"result": call.result}), MAX_OTHER)
 
 
 def _intercepted(calls: Sequence[Call], index: int, tools: Mapping[str, Tool], answer: str) -> dict[str, Any]:
     call, tool = calls[index], tools[calls[index].tool]
     shown = {
+        "step": index + 1,
         "tool": call.tool,
         "description": tool.description,
         "schema": tool.input_schema,

@@ -51,7 +51,7 @@ class Request:
     jobs: int
     resume: bool
     private: Sequence[Path] = ()
-    """Where the skills and cases lie, for the probe to prove out of the agent's sight."""
+    """Where the skills, the cases and the run lie, for the probe to prove out of the agent's sight."""
 
 
 def evaluate(request: Request, progress: Progress) -> Report:
@@ -93,12 +93,10 @@ class _Run:
     def finish(self) -> None:
         """The one place where our own failures become a status."""
         results, settings = self.results, self.plan.settings
-        self._forget_other_judges()
         try:
             model = Model(settings.model, temperature=settings.temperature)
             host = WorkspaceHost.find(self.request.python)
-            private = [*self.request.private, self.request.output, Path.home()]
-            results.isolation = bench.require_isolation(host, private)
+            results.isolation = bench.require_isolation(host, [*self.request.private, Path.home()])
             self._run_arms(model, host)
             if not results.failure:
                 self._judge_arms(Judge(settings.judge_model))
@@ -115,16 +113,6 @@ class _Run:
             results.failure = Problem("internal_error", message)
         finally:
             self.stop.set()
-
-    def _forget_other_judges(self) -> None:
-        """A judge that erred is asked again. One that failed a control is not: it would pass in the end by luck."""
-        results, name = self.results, self.plan.settings.judge_model
-        if results.judge and (results.judge.model != name or results.judge.error):
-            results.judge = None
-        for slot, arm in results.arms.items():
-            if arm.judgement and (results.judge is None or arm.judgement.model != name):
-                results.arms[slot] = replace(arm, judgement=None)
-                self.store.write_arm(results.arms[slot])
 
     def _run_arms(self, model: Model, host: WorkspaceHost) -> None:
         results = self.results
@@ -181,7 +169,9 @@ class _Run:
         if pending and not results.judge:
             self.progress(0, len(pending), "qualifying the judge")
             results.judge = judge.qualify()
-            self.store.write_qualification(results.judge)
+            # A judge that erred is tried again on resuming. One that failed a control would pass in the end.
+            if not results.judge.error:
+                self.store.write_qualification(results.judge)
         if results.judge and results.judge.passed:
             self.stop.clear()  # The judge may be another model than one that was not found.
             for _, judged in self._each(lambda arm: self._judge_arm(judge, arm), pending, "judgements"):

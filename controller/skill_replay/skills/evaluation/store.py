@@ -30,6 +30,7 @@ from skill_replay.skills.preservation import Reason
 from skill_replay.skills.tools.catalogue import Tool
 
 PLAN = "run.json"
+JUDGE = "judge.json"
 MAX_BYTES = 256 * MIB
 
 _CHECKS = {kind.type: kind for kind in get_args(Check)}
@@ -121,20 +122,32 @@ class Store:
         self._write(f"arms/{arm.slot.id}.json", asdict(arm))
 
     def write_qualification(self, qualification: Qualification) -> None:
-        self._write("judge.json", asdict(qualification))
+        self._write(JUDGE, asdict(qualification))
 
     def read_results(self, plan: Plan) -> Results:
-        results = Results()
+        """The finished arms. A judgement counts only if it is from the plan's judge, and that has qualified."""
+        results = Results(judge=self._qualification(plan.settings.judge_model))
+        trusted = results.judge.model if results.judge and results.judge.passed else None
         for slot in plan.slots:
             if (self.folder / (name := f"arms/{slot.id}.json")).exists():
-                arm = results.arms[slot] = Arm.from_json(self._read(name, "skill-arm"))
-                rated = [rating.call for rating in arm.judgement.calls] if arm.judgement else []
-                if arm.slot != slot or not set(rated) <= set(arm.surrogates):
+                arm = Arm.from_json(self._read(name, "skill-arm"))
+                judged = arm.judgement
+                if arm.slot != slot or (judged and [each.call for each in judged.calls] != arm.surrogates):
                     raise self._damaged(name)
-        if (self.folder / "judge.json").exists():
-            record = self._read("judge.json", "skill-judge")
-            results.judge = Qualification(**record | {"tokens": Tokens(**record["tokens"])})
+                results.arms[slot] = (
+                    replace(arm, judgement=None) if judged and judged.model != trusted else arm
+                )
         return results
+
+    def _qualification(self, model: str | None) -> Qualification | None:
+        if not (self.folder / JUDGE).exists():
+            return None
+        record = self._read(JUDGE, "skill-judge")
+        return (
+            Qualification(**record | {"tokens": Tokens(**record["tokens"])})
+            if record["model"] == model
+            else None
+        )
 
     def keep(self, data: bytes) -> str:
         digest = sha256(data)
