@@ -98,3 +98,14 @@ def test_identical_arms_are_called_different_at_most_one_time_in_twenty(samples,
         and paired_rates(tasks).can_tell
     )
     assert 0 < called * math.factorial(7) <= 0.05
+
+
+def test_a_small_gain_is_still_found_where_the_grid_must_be_coarse():
+    draw = random.Random(0)
+    tasks = [
+        tuple(Tally(sum(draw.random() < rate for _ in range(n)), n) for rate, n in [(0.5, 99), (0.52, 101)])
+        for _ in range(300)
+    ]
+    differences = [new.passed / new.total - old.passed / old.total for old, new in tasks]
+    expected = stats.ttest_1samp(differences, 0).pvalue
+    assert math.log(paired_rates(tasks).p_value) == pytest.approx(math.log(expected), rel=0.2)

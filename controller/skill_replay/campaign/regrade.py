@@ -7,11 +7,12 @@ from typing import Any
 
 from skill_replay.campaign import workers
 from skill_replay.campaign.journal import Failures, Journal
-from skill_replay.campaign.manifest import Manifest, Pair, admit
+from skill_replay.campaign.manifest import Manifest, Pair
 from skill_replay.campaign.retained import Run
 from skill_replay.digests import sha256
 from skill_replay.errors import ReplayError
 from skill_replay.evidence import runner
+from skill_replay.evidence.bundle import Bundle
 from skill_replay.evidence.receipt import RULES_VERSION
 from skill_replay.grading.catalogue import Catalogue
 from skill_replay.grading.grade import grade
@@ -46,8 +47,8 @@ class Findings:
 
 @dataclass(frozen=True)
 class _Job:
-    number: int
-    data: bytes
+    pair: Pair
+    bundle: Bundle
     stored: Failures | None
 
 
@@ -73,12 +74,14 @@ def regrade(run: Run, pairs: list[Pair], trust: Trust, effort: Effort, journal: 
         # 3. Every bundle is hashed again, even one whose result is stored.
         outcomes: dict[int, Record] = {}
         jobs = _jobs(run, pairs, findings.tasks, stored, outcomes)
-        for job, outcome in workers.spread(partial(_replay, host, catalogue, run.manifest), jobs, processes):
+        for job, outcome in workers.spread(partial(_replay, host, catalogue), jobs, processes):
             if isinstance(outcome, ReplayError):
-                outcome = _gap(job.number, _error(outcome))
+                outcome = _gap(job.pair.number, _error(outcome))
             elif journal and not outcome["resumed"]:
-                journal.note(job.number, {arm: each["failures"] for arm, each in outcome["arms"].items()})
-            outcomes[job.number] = outcome
+                journal.note(
+                    job.pair.number, {arm: each["failures"] for arm, each in outcome["arms"].items()}
+                )
+            outcomes[job.pair.number] = outcome
             effort.progress(len(graders) + len(outcomes), steps, "replaying pairs")
     findings.outcomes = [outcomes[pair.number] for pair in pairs]
     return findings
@@ -115,7 +118,7 @@ def _jobs(
             gaps[pair.number] = _gap(pair.number, gap)
             continue
         try:
-            yield _Job(pair.number, run.bundle(pair), stored.get(pair.number))
+            yield _Job(pair, run.bundle(pair), stored.get(pair.number))
         except ReplayError as error:
             gaps[pair.number] = _gap(pair.number, _error(error))
 
@@ -134,9 +137,8 @@ def _qualify(host: Host, catalogue: Catalogue, grader_sha256: str) -> Record:
     return record
 
 
-def _replay(host: Host, catalogue: Catalogue, manifest: Manifest, job: _Job) -> Record:
-    pair = manifest.pairs[job.number - 1]
-    bundle = admit(manifest, pair, job.data)
+def _replay(host: Host, catalogue: Catalogue, job: _Job) -> Record:
+    pair, bundle = job.pair, job.bundle
     # Loaded afresh, so that state in a grader cannot make a result depend on which pairs came before.
     task = trusted_task(bundle, catalogue)
     stored = job.stored or {}

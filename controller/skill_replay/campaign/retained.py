@@ -11,6 +11,7 @@ from skill_replay.campaign import manifest as manifests
 from skill_replay.campaign.manifest import Manifest, Pair
 from skill_replay.errors import ReplayError
 from skill_replay.evidence import bundle, ingress
+from skill_replay.evidence.bundle import Bundle
 from skill_replay.files import read_bounded
 
 RUN_PATH = "artifacts/skill-eval-cloud/run"
@@ -33,13 +34,12 @@ class Run:
     commit: str | None
     _read: _Read
 
-    def bundle(self, pair: Pair) -> bytes:
-        """Bytes that `manifest.admit` has yet to check."""
+    def bundle(self, pair: Pair) -> Bundle:
         if (data := self._read(pair.file, bundle.MAX_BYTES, "the bundle")) is None:
             raise ReplayError(
                 "bundle_not_found", "The bundle is missing. Restore it, or pack the samples again."
             )
-        return data
+        return manifests.admit(self.manifest, pair, data)
 
 
 def require_run(folder: Path) -> None:

@@ -6,7 +6,7 @@ method.
 """
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -94,16 +94,17 @@ def _swapped(difference: float) -> _Outcomes:
 
 
 def _dealt_again(baseline: Tally, candidate: Tally) -> _Outcomes:
-    passed, total = baseline.passed + candidate.passed, baseline.total + candidate.total
-    return [
-        (
-            _difference(Tally(passed - share, baseline.total), Tally(share, candidate.total)),
-            math.comb(candidate.total, share)
-            * math.comb(baseline.total, passed - share)
-            / math.comb(total, passed),
-        )
-        for share in range(max(0, passed - baseline.total), min(passed, candidate.total) + 1)
-    ]
+    """The hypergeometric outcomes, by the candidate's share of the passes."""
+    passed = baseline.passed + candidate.passed
+    fewest, outcomes = max(0, passed - baseline.total), []
+    deals = math.comb(baseline.total + candidate.total, passed)
+    ways = math.comb(candidate.total, fewest) * math.comb(baseline.total, passed - fewest)
+    for share in range(fewest, min(passed, candidate.total) + 1):
+        rest = passed - share
+        if (mass := ways / deals) > _NEGLIGIBLE:
+            outcomes.append((_difference(Tally(rest, baseline.total), Tally(share, candidate.total)), mass))
+        ways = ways * (candidate.total - share) * rest // ((share + 1) * (baseline.total - rest + 1))
+    return outcomes
 
 
 def _exact_p(differences: Sequence[float], chance: Sequence[_Outcomes]) -> float:
@@ -114,7 +115,9 @@ def _exact_p(differences: Sequence[float], chance: Sequence[_Outcomes]) -> float
     scale = math.copysign(_grid([outcomes for _, outcomes in uncertain]), total)
     lowest, masses = 0, [1.0]
     for _, outcomes in uncertain:
-        steps = [(round(value * scale), mass) for value, mass in outcomes if mass > _NEGLIGIBLE]
+        steps: dict[int, float] = defaultdict(float)
+        for value, mass in outcomes:
+            steps[round(value * scale)] += mass
         lowest, masses = _add(lowest, masses, steps)
     observed = sum(round(seen * scale) for seen, _ in uncertain)
     return min(1.0, max(_SMALLEST_P, 2 * math.fsum(masses[max(0, observed - lowest) :])))
@@ -131,14 +134,16 @@ def _grid(chance: Sequence[_Outcomes]) -> float:
     exact = whole / (math.gcd(*(int(each * whole) for each in fractions)) or 1) if whole < 10**9 else math.inf
     spread = math.sqrt(sum(value**2 * mass for outcomes in chance for value, mass in outcomes))
     affordable = _WORK / (values.total() * 10 * spread)
-    return min(exact, _FINEST_GRID, max(affordable, 5 / max(values)))
+    coarsest = 4 * math.sqrt(len(chance)) / spread  # Rounding then adds about 0.5% to the variance.
+    rounded = min(_FINEST_GRID, max(affordable, coarsest))
+    return exact if exact <= 2 * rounded else rounded
 
 
-def _add(lowest: int, masses: list[float], steps: list[tuple[int, float]]) -> tuple[int, list[float]]:
+def _add(lowest: int, masses: list[float], steps: dict[int, float]) -> tuple[int, list[float]]:
     """The distribution of a sum after one more term. `masses[0]` is the probability of `lowest`."""
-    least, most = min(steps)[0], max(steps)[0]
+    least, most = min(steps), max(steps)
     added = [0.0] * (len(masses) + most - least)
-    for step, weight in steps:
+    for step, weight in steps.items():
         window = slice(step - least, step - least + len(masses))
         added[window] = [old + weight * mass for old, mass in zip(added[window], masses, strict=True)]
     first = next(index for index, mass in enumerate(added) if mass > _NEGLIGIBLE)

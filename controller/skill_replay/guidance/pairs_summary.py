@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from skill_replay.campaign.statistics import FEWEST_THAT_CAN_TELL, Paired, Tally, paired_rates, pass_at_k
@@ -12,6 +13,10 @@ from skill_replay.text import counted
 
 ARMS = ("baseline", "candidate")
 USUAL_KS = (1, 5, 10, 100)
+
+_compare = lru_cache(maxsize=1)(
+    paired_rates
+)  # Each view of a report counts it again, and this is the slow part.
 
 
 @dataclass
@@ -175,7 +180,7 @@ def summarise(report: object, ks: Sequence[int] = ()) -> Summary:
     tallies = [(task.baseline.tally, task.candidate.tally) for task in compared]
     fewest = min((tally.total for both in tallies for tally in both), default=1)
     chosen = sorted({1, *ks}) if ks else [k for k in USUAL_KS if k <= fewest]
-    return Summary(tasks, compared, paired_rates(tallies) if tallies else None, tuple(chosen))
+    return Summary(tasks, compared, _compare(tuple(tallies)) if tallies else None, tuple(chosen))
 
 
 def stated_ks(report: object) -> list[int]:
