@@ -72,6 +72,8 @@ def figures(report: Report) -> list[str]:
             f"({report['score_delta']:+.2f}; 95% interval {low:+.2f} to {high:+.2f})"
             + (f": {told}." if report["score_delta"] else ".")
         )
+    if varied := sum(case["change"] == "varied" for case in report["cases"]):
+        lines.append(f"{counted(varied, 'case')} varied between repeats, so neither improved nor regressed.")
     if report["execution_coverage"] is not None:
         modes = ", ".join(f"{count:,} {mode}" for mode, count in report["tool_mode_summary"].items())
         lines.append(f"Tool calls: {modes} ({report['execution_coverage']:.0%} executed).")
@@ -153,9 +155,10 @@ def _steps(report: Report, observations: list[Observation]) -> Iterator[Step]:
         yield _step(
             more, "Mend what the missing evidence names, then run the same command with --resume.", "not_run"
         )
+    yield from _unfinished_work(report["case_reports"])
     if "ungraded_evidence" in codes:
         yield _step(
-            more, "Add checks, which need no judge, or resume with a stronger --judge-model.", "judge"
+            more, "Resume with a stronger --judge-model, or turn prose expectations into checks.", "judge"
         )
     if "blocked_tool" in codes:
         action = "Read why the calls were blocked. A read-only tool runs once its server is in --mcp-config."
@@ -176,9 +179,25 @@ def _steps(report: Report, observations: list[Observation]) -> Iterator[Step]:
         )
     if "low_confidence" in codes and report["status"] == "complete" and "ungraded_evidence" not in codes:
         yield _step(more, "Add cases with checks, whose work can really be executed.", "confidence_reasons")
-    yield from _inspections(observations, "still_failing", "fails with the base and with the draft.")
+    yield from _inspections(observations, "still_failing", "fails at least once in each arm.")
     if report["passed"]:
         yield _step("review", "Read a few of the candidate's calls and files, then decide.", "case_reports")
+
+
+def _unfinished_work(arms: list[Report]) -> Iterator[Step]:
+    """Low scores that may say more of the model and the settings than of either skill."""
+    failing = [arm for arm in arms if arm["score"] is not None and arm["score"] < 1]
+    capped = sum(arm["ending"] == "iteration_limit" for arm in failing)
+    idle = [arm for arm in failing if not arm["tool_calls"]]
+    if capped:
+        action = f"{capped} of {len(arms)} arms ran out of turns. Try a new run with more --max-iterations."
+        yield _step("obtain_valid_evidence", action, "case_reports")
+    if len({arm["arm"] for arm in idle}) == 2 and any(arm["tool_calls"] for arm in arms):
+        action = (
+            f"{len(idle)} of {len(arms)} arms fell short without calling any tool, with either skill. "
+            "Read their answers: the model may be too weak at calling tools."
+        )
+        yield _step("obtain_valid_evidence", action, "case_reports")
 
 
 def _inspections(observations: list[Observation], change: str, what: str) -> Iterator[Step]:

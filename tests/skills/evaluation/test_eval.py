@@ -281,6 +281,7 @@ def test_whatever_the_agent_does_is_its_own_result(run):
     assert [each["score"] for each in arms] == [0, 0, 0, 1]
     assert [each["mode"] for each in arms[0]["tool_calls"]] == ["executed", "blocked", "blocked", "blocked"]
     assert len(arms[2]["tool_calls"]) == 2
+    assert "2 of 8 arms ran out of turns" in str(done.report["guidance"]["next_steps"])
 
 
 def test_a_case_whose_input_is_missing_costs_only_that_case(run):
