@@ -15,3 +15,6 @@ class ReplayError(Exception):
 
     def __str__(self) -> str:
         return self.message
+
+    def to_json(self) -> dict[str, str]:
+        return {"code": self.code, "message": self.message}

@@ -1,17 +1,16 @@
 """One replay, from a reviewer's request to a receipt."""
 
-import traceback
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from skill_replay import guidance
 from skill_replay.digests import sha256
-from skill_replay.errors import ReplayError
 from skill_replay.evidence import bundle as bundles
 from skill_replay.evidence import ingress, runner, strict_json
 from skill_replay.evidence.bundle import Bundle
 from skill_replay.evidence.ingress import Origin
 from skill_replay.evidence.receipt import Receipt, blank, results_sha256
+from skill_replay.failures import as_failure
 from skill_replay.grading.catalogue import Catalogue
 from skill_replay.grading.grade import grade
 from skill_replay.grading.qualification import qualify, require_isolation
@@ -19,7 +18,6 @@ from skill_replay.grading.task import Task, load
 from skill_replay_sandbox.host import Host
 from skill_replay_sandbox.interpreter import DEFAULT_PYTHON
 from skill_replay_sandbox.limits import Limits
-from skill_replay_sandbox.outcomes import SandboxError
 from skill_replay_sandbox.probe import isolation
 
 
@@ -54,12 +52,8 @@ def replay(request: Request, trust: Trust) -> Receipt:
         document = strict_json.parse(_admit(request, receipt), "the bundle")
         _replay_programs(bundles.from_document(document), trust, receipt)
         receipt |= {"verdict": "PASS", "results_sha256": results_sha256(receipt)}
-    except (ReplayError, SandboxError) as error:
-        receipt["error"] = {"code": error.code, "message": error.message}
-    except KeyboardInterrupt:
-        receipt["error"] = {"code": "interrupted", "message": "The run was interrupted. Start it again."}
-    except Exception as error:
-        receipt["error"] = {"code": "internal_error", "message": _without_its_text(error)}
+    except (Exception, KeyboardInterrupt) as error:
+        receipt["error"] = as_failure(error).to_json()
     return receipt | {"guidance": guidance.replay(receipt)}
 
 
@@ -117,12 +111,3 @@ def _replay_programs(bundle: Bundle, trust: Trust, receipt: Receipt) -> None:
         {"arm": arm, "sha256": sha256(source), "result": grade(host, task, source, digests).to_json()}
         for arm, source in bundle.sources.items()
     ]
-
-
-def _without_its_text(error: Exception) -> str:
-    """An exception's own text may quote the evidence, so only its type and place are given."""
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    return (
-        f"The controller failed with {type(error).__name__} in {Path(frame.filename).name}, line {frame.lineno}. "
-        "Check that the host has free memory and disk; if it happens again, report it as a bug."
-    )

@@ -71,12 +71,12 @@ def _observe(host: Host, supervised: bool) -> dict[str, bool]:
                     "no_sockets": not seen["sockets"],
                     "no_new_processes": not seen["forks"],
                     "no_signals": not seen["signals"],
-                    **_from_outside(conversation.watch),
+                    **seen_from_outside(conversation.watch),
                 }
     return {"probe_answered": False}
 
 
-def _from_outside(watch: Watch) -> dict[str, bool]:
+def seen_from_outside(watch: Watch) -> dict[str, bool]:
     fields = (line.partition(":") for line in watch.read("status").splitlines())
     status = {name: value.split() for name, _, value in fields}
     terminal = watch.read("stat").rpartition(") ")[2].split()[4]

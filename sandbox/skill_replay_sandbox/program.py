@@ -50,11 +50,11 @@ class Program:
         sandbox, channel = self._running = self._running or self._launch()
         try:
             if self._supervised:
-                control, (channel, theirs) = channel, _socket_pair()
+                control, (channel, theirs) = channel, socket_pair()
                 stack.enter_context(channel)
                 with theirs:
                     socket.send_fds(control, [b"+"], [theirs.fileno()], socket.MSG_NOSIGNAL)
-            return channel, stack.enter_context(closing(Watch(_greeter(channel), self._host.limits)))
+            return channel, stack.enter_context(closing(Watch(greeter(channel), self._host.limits)))
         except OSError:
             error = sandbox.failed_to_start()
             self._discard()
@@ -64,7 +64,7 @@ class Program:
 
     def _launch(self) -> tuple[Sandbox, socket.socket]:
         profile, preamble = self._host.profile(supervised=self._supervised)
-        ours, theirs = _socket_pair()
+        ours, theirs = socket_pair()
         with theirs, ExitStack() as on_failure:
             on_failure.enter_context(ours)
             ours.sendall(preamble)
@@ -87,14 +87,14 @@ class Program:
         self._running = None
 
 
-def _socket_pair() -> tuple[socket.socket, socket.socket]:
+def socket_pair() -> tuple[socket.socket, socket.socket]:
     ours, theirs = socket.socketpair()
     ours.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
     ours.settimeout(_PATIENCE_SECONDS)
     return ours, theirs
 
 
-def _greeter(channel: socket.socket) -> int:
+def greeter(channel: socket.socket) -> int:
     """The host's id for the process that greets us, as the kernel gives it."""
     greeting, credentials, _, _ = channel.recvmsg(1, socket.CMSG_SPACE(_CREDENTIALS.size))
     pid: int = _CREDENTIALS.unpack(credentials[0][2])[0] if greeting == b"+" else 0

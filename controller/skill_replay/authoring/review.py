@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from skill_replay.campaign import workers
-from skill_replay.campaign.failures import as_failure
+from skill_replay.failures import as_failure
 from skill_replay.errors import ReplayError
 from skill_replay.grading.catalogue import Entry
 from skill_replay.grading.checks import Call, run_check

@@ -76,7 +76,7 @@ def regrade(run: Run, pairs: list[Pair], trust: Trust, effort: Effort, journal: 
         jobs = _jobs(run, pairs, findings.tasks, stored, outcomes)
         for job, outcome in workers.spread(partial(_replay, host, catalogue), jobs, processes):
             if isinstance(outcome, ReplayError):
-                outcome = _gap(job.pair.number, _error(outcome))
+                outcome = _gap(job.pair.number, outcome.to_json())
             elif journal and not outcome["resumed"]:
                 journal.note(
                     job.pair.number, {arm: each["failures"] for arm, each in outcome["arms"].items()}
@@ -120,7 +120,7 @@ def _jobs(
         try:
             yield _Job(pair, run.bundle(pair), stored.get(pair.number))
         except ReplayError as error:
-            gaps[pair.number] = _gap(pair.number, _error(error))
+            gaps[pair.number] = _gap(pair.number, error.to_json())
 
 
 def _qualify(host: Host, catalogue: Catalogue, grader_sha256: str) -> Record:
@@ -133,7 +133,7 @@ def _qualify(host: Host, catalogue: Catalogue, grader_sha256: str) -> Record:
     try:
         controls.require()
     except ReplayError as error:
-        return record | {"qualification": "FAIL", "gap": _error(error)}
+        return record | {"qualification": "FAIL", "gap": error.to_json()}
     return record
 
 
@@ -159,12 +159,8 @@ def _replay(host: Host, catalogue: Catalogue, job: _Job) -> Record:
 
 
 def _unqualified(error: ReplayError) -> Record:
-    return {"qualification": "INCONCLUSIVE", "controls": {}, "criteria": {}, "gap": _error(error)}
+    return {"qualification": "INCONCLUSIVE", "controls": {}, "criteria": {}, "gap": error.to_json()}
 
 
 def _gap(number: int, error: Record) -> Record:
     return {"pair": number, "gap": error, "resumed": False, "arms": {}}
-
-
-def _error(error: ReplayError) -> Record:
-    return {"code": error.code, "message": error.message}

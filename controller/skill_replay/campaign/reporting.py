@@ -6,7 +6,6 @@ from pathlib import Path
 
 from skill_replay.campaign import journal as journals
 from skill_replay.campaign import output, report, retained, shards
-from skill_replay.campaign.failures import as_failure
 from skill_replay.campaign.journal import Journal, StaleJournalError
 from skill_replay.campaign.regrade import Effort, Record, regrade
 from skill_replay.campaign.report import Report
@@ -14,6 +13,7 @@ from skill_replay.campaign.retained import Place, Run
 from skill_replay.campaign.shards import Shard
 from skill_replay.errors import ReplayError
 from skill_replay.evidence import ingress, runner
+from skill_replay.failures import as_failure
 from skill_replay.guidance.pairs_markdown import report_markdown
 from skill_replay.replay import Trust
 from skill_replay.text import counted

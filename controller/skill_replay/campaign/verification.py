@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from skill_replay.campaign import retained
-from skill_replay.campaign.failures import as_failure
 from skill_replay.campaign.regrade import Effort, regrade
 from skill_replay.campaign.report import Report
 from skill_replay.campaign.reporting import regenerate
 from skill_replay.campaign.retained import Place
 from skill_replay.errors import ReplayError
 from skill_replay.evidence.bundle import ARMS
+from skill_replay.failures import as_failure
 from skill_replay.guidance.pairs_summary import listed, stated_ks
 from skill_replay.guidance.records import member
 from skill_replay.replay import Trust

@@ -13,8 +13,8 @@ from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from typing import Any, TypeVar
 
-from skill_replay.campaign.failures import as_failure
 from skill_replay.errors import ReplayError
+from skill_replay.failures import as_failure
 
 Job = TypeVar("Job")
 Done = TypeVar("Done")

@@ -11,6 +11,9 @@ from skill_replay.cli import EXIT_FINDING, options
 @options.git
 @options.repository
 @click.option(
+    "--run", type=options.PATH, metavar="RUN", help="For a many-pair report: the folder of its run."
+)
+@click.option(
     "--key",
     "keys",
     type=options.PATH,
@@ -27,6 +30,7 @@ def command(
     bundle: Path | None,
     clone: Path | None,
     repository: str | None,
+    run: Path | None,
     keys: tuple[Path, ...],
     inputs: Path | None,
     protocol: Path | None,
@@ -39,9 +43,16 @@ def command(
 
     \b
     $ skill-replay verify replay.json --git . --key reviewer.pub
+    $ skill-replay verify run/report.json --run run --tasks tasks
     """
-    options.require_one(bundle=bundle, git=clone, repository=repository)
+    options.require_one(bundle=bundle, git=clone, repository=repository, run=run)
+    if run and (inputs or protocol):
+        raise click.UsageError("--inputs and --protocol go with a receipt, not with --run.")
 
+    from skill_replay.campaign import verification as reports
+    from skill_replay.campaign.regrade import Effort
+    from skill_replay.cli.progress import progress
+    from skill_replay.errors import ReplayError
     from skill_replay.evidence import results
     from skill_replay.evidence.ingress import Origin
     from skill_replay.replay import Trust
@@ -50,7 +61,19 @@ def command(
 
     stored, trust = results.read(file), Trust(tasks, python)
 
+    if stored.format is results.Format.SKILL_REPORT:
+        raise ReplayError(
+            "not_regenerable",
+            "A skill report rests on a model's calls, which cannot be regenerated. `pack --run` and `run` replay "
+            "it without the model, and give a receipt that can be verified.",
+        )
+    if (stored.format is results.Format.PAIRS_REPORT) != bool(run):
+        raise click.UsageError("A report needs --run; a receipt needs --bundle, --git or --repository.")
+
     def regenerate() -> Match:
+        if run:
+            with progress("Verify") as update:
+                return reports.verify(stored.document, run, trust, Effort(progress=update))
         held = {"inputs": inputs, "protocol": protocol}
         return receipts.verify(stored.document, Origin(bundle, clone, repository), trust, held)
 

@@ -11,6 +11,7 @@ from referencing import Registry, Resource
 from skill_replay.errors import ReplayError
 
 FOLDER = Path(__file__).with_name("schemas")
+_COMMON = "common.schema.json"
 
 
 @cache
@@ -22,6 +23,8 @@ def _resource(file_name: str) -> Resource[Any]:
 def validator(name: str) -> Draft202012Validator:
     """The validator for `schemas/NAME.schema.json`. A schema refers to another by its file name."""
     registry: Registry[Any] = Registry(retrieve=_resource)  # type: ignore[call-arg]
+    # What is retrieved on demand is looked up afresh at every reference, which is slow for the commonest ones.
+    registry = registry.with_resource(_COMMON, _resource(_COMMON)).crawl()
     return Draft202012Validator(_resource(f"{name}.schema.json").contents, registry=registry)
 
 

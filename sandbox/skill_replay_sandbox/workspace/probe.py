@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from skill_replay_sandbox.probe import _from_outside
+from skill_replay_sandbox.probe import seen_from_outside
 from skill_replay_sandbox.workspace.profile import ENVIRONMENT, PYTHON, WRITABLE, WorkspaceHost
 from skill_replay_sandbox.workspace.session import Ran, open_workspace
 
@@ -49,7 +49,7 @@ def isolation(host: WorkspaceHost, private: Sequence[Path] = ()) -> dict[str, bo
         ran = workspace.run("exec " + shlex.join([PYTHON, "-I", "-S", "-c", _SOURCE, arguments]), 65536)
         if not isinstance(ran, Ran) or ran.status != 0:
             return {"probe_answered": False}
-        outside = _from_outside(workspace.watch)
+        outside = seen_from_outside(workspace.watch)
     seen: dict[str, Any] = json.loads(ran.head.splitlines()[-1])
     # By identity, since the sandbox has a /tmp and an /etc of its own.
     ours = [[status.st_dev, status.st_ino] for status in map(os.stat, paths)]

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from skill_replay_sandbox.bubblewrap import Sandbox
 from skill_replay_sandbox.limits import MIB, Limits
 from skill_replay_sandbox.outcomes import SandboxError
-from skill_replay_sandbox.program import _greeter, _socket_pair
+from skill_replay_sandbox.program import greeter, socket_pair
 from skill_replay_sandbox.watch import Watch
 from skill_replay_sandbox.wire import MARSHAL_VERSION
 from skill_replay_sandbox.workspace.profile import ROOT, WorkspaceHost
@@ -134,13 +134,13 @@ def open_workspace(host: WorkspaceHost, files: Mapping[str, Entry]) -> Iterator[
     """
     profile, preamble = host.profile()
     with ExitStack() as stack:
-        ours, theirs = _socket_pair()
+        ours, theirs = socket_pair()
         stack.enter_context(ours)
         with theirs:
             ours.sendall(preamble)
             sandbox = stack.enter_context(closing(Sandbox(host.bubblewrap, profile, theirs)))
         try:
-            watch = stack.enter_context(closing(Watch(_greeter(ours), Limits())))
+            watch = stack.enter_context(closing(Watch(greeter(ours), Limits())))
         except OSError:
             raise sandbox.failed_to_start() from None
         stack.callback(watch.kill)  # The kernel ends a namespace's other processes before its first.
