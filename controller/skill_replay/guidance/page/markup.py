@@ -10,6 +10,7 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined, UndefinedError
 from markupsafe import Markup
 
+from skill_replay.guidance.page.diffs import diff
 from skill_replay.guidance.page.parts import STATES, Page
 from skill_replay.text import counted, one_line, printable
 
@@ -48,7 +49,8 @@ def _environment() -> Environment:
         "form-action 'none'; require-trusted-types-for 'script'"
     )
     ours = {"signature": SIGNATURE, "style": style, "script": script, "policy": policy}
-    environment.globals |= {name: Markup(text) for name, text in ours.items()} | {"states": STATES}
+    environment.globals |= {name: Markup(text) for name, text in ours.items()}
+    environment.globals |= {"states": STATES, "diff": diff}
     environment.filters |= {"counted": counted, "one_line": one_line, "words": _words, "value": _value}
     return environment
 

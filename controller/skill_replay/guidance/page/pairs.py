@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from skill_replay.guidance.advice import Guidance
 from skill_replay.guidance.page import charts
 from skill_replay.guidance.page.parts import STATES, Cell, Figure, Page, Row, grouped, origin
 from skill_replay.guidance.page.receipt import BASIS, how_it_failed
@@ -43,7 +44,7 @@ def build(report: Mapping[str, Any]) -> Page:
         "pairs.html",
         kind="Many-pair report",
         subject=size,
-        tone=_tone(summary, complete=not guidance["missing_evidence"]),
+        tone=_tone(summary, guidance),
         guidance=guidance,
         basis=BASIS,
         figures=_figures(summary),
@@ -55,11 +56,15 @@ def build(report: Mapping[str, Any]) -> Page:
     )
 
 
-def _tone(summary: Summary, complete: bool) -> str:
-    """Follows the headline, which speaks of the run as a whole. Only a gain with no gap looks like one."""
+def _tone(summary: Summary, guidance: Guidance) -> str:
+    """Follows the headline, which speaks of the whole run. Only a gain that leaves nothing to mend looks like one."""
     if not (difference := summary.difference) or not difference.can_tell:
         return "unknown"
-    return "bad" if difference.mean < 0 else "good" if complete else "unknown"
+    if difference.mean < 0:
+        return "bad"
+    return (
+        "warn" if guidance["missing_evidence"] or guidance["disposition"] == "address_regression" else "good"
+    )
 
 
 def _figures(summary: Summary) -> list[Figure]:
@@ -71,7 +76,7 @@ def _figures(summary: Summary) -> list[Figure]:
             Figure(
                 f"{name.capitalize()} pass@1",
                 f"{arm['pass_at_k']['1']:.1%}",
-                f"{arm['passed']:,} of {counted(arm['total'], 'sample')} passed",
+                f"{arm['passed']:,} of {counted(arm['total'], 'sample')} in all",
             )
             for name, arm in arms.items()
         ),
@@ -95,14 +100,12 @@ def _interval(summary: Summary) -> charts.Interval | None:
 
 def _row(task: TaskCounts, pairs: list[Pair]) -> Row:
     checks = [] if task.change == "uncompared" else task.regressed_checks
-    return Row(
-        f"task-{task.index}",
-        task.name,
-        "regressed_checks" if checks and task.change != "regressed" else task.change,
-        _tally(task.baseline),
-        _tally(task.candidate),
-        {"pairs": pairs, "regressed_checks": checks},
-    )
+    state = "regressed_checks" if checks and task.change != "regressed" else task.change
+    anchor = f"task-{task.index}"
+    if len(pairs) == 1:  # It says all there is to say, and a line costs a browser far less than a fold.
+        return Row(anchor, task.name, state, pairs[0].baseline, pairs[0].candidate, note=pairs[0].bundle)
+    detail = {"pairs": pairs, "regressed_checks": checks}
+    return Row(anchor, task.name, state, _tally(task.baseline), _tally(task.candidate), detail)
 
 
 def _tally(count: Count) -> Cell:

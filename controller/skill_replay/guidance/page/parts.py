@@ -76,14 +76,15 @@ class Figure(NamedTuple):
 
 @dataclass(frozen=True)
 class Row:
-    """A check, task or case, which unfolds to its `detail`."""
+    """A check, task or case, which unfolds to its `detail`. Without one it is a single line."""
 
     anchor: str
     name: str
     state: str
     baseline: Cell
     candidate: Cell
-    detail: Any
+    detail: Any = None
+    note: str = ""
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,8 @@ class Page:
     basis: str
     """What was worked out again for the page, and what is only the file's word."""
     reasons: Sequence[str] = ()
-    trust: str = ""
+    trust: Sequence[str] = ()
+    """How far to trust the result, in one sentence, and then why no further."""
     figures: Sequence[Figure] = ()
     interval: Interval | None = None
     bar: Bar | None = None

@@ -8,7 +8,6 @@ from skill_replay.guidance.page.parts import (
     DISPOSITION_TONES,
     STATES,
     Cell,
-    Figure,
     Page,
     Row,
     grouped,
@@ -20,8 +19,8 @@ from skill_replay.guidance.receipt import FAILURES, replay
 from skill_replay.guidance.records import Record, member, record
 
 BASIS = (
-    "The conclusion was worked out again from the results in the file, which are taken as they stand. "
-    "skill-replay verify checks them."
+    "The conclusion was worked out again from the file's results, which were taken as they stand. To check "
+    "them, run skill-replay verify."
 )
 
 
@@ -50,7 +49,6 @@ def build(receipt: Mapping[str, Any]) -> Page:
         tone=DISPOSITION_TONES[guidance["disposition"]],
         guidance=guidance,
         basis=BASIS,
-        figures=[_figure(name, arm) for name, arm in arms.items()],
         bar=charts.bar("Checks", {state: len(changes[state]) for state in STATES if state in changes}),
         facts=facts,
         anchors={row.name: row.anchor for row in rows},
@@ -65,13 +63,6 @@ def build(receipt: Mapping[str, Any]) -> Page:
 
 def how_it_failed(kind: object) -> str:
     return FAILURES.get(str(kind), "failed")
-
-
-def _figure(name: str, arm: Record) -> Figure:
-    if arm.gap:
-        return Figure(name.capitalize(), "No result")
-    passed = sum(arm.assertions.values())
-    return Figure(name.capitalize(), f"{passed:,} of {len(arm.assertions):,}", "checks passed")
 
 
 def _cell(arm: Record, check: str) -> Cell:

@@ -2,7 +2,6 @@
 
 from skill_replay.guidance.page import charts, skill_evidence
 from skill_replay.guidance.page.parts import Figure, Page, grouped, texts
-from skill_replay.guidance.page.preservation import risks
 from skill_replay.guidance.skill import Report, advise, figures
 from skill_replay.text import counted
 
@@ -10,7 +9,7 @@ _KIND = "Skill report"
 _BASIS = "The gate and the scores are the file's own word. The advice was worked out again from them."
 _TONES = {"pass": "good", "needs_review": "warn", "fail": "bad"}
 _TRUST = {
-    "high": "You can lean on this result, for this model and for tasks like these.",
+    "high": "The scores are well founded, for this model and these cases.",
     "medium": "Take this result as a sign, not as proof.",
     "low": "Do not rely on these scores.",
 }
@@ -20,20 +19,20 @@ def build(report: Report) -> Page:
     guidance = advise(report)
     if "gate" not in report:  # Only the older summary fields, whose scores rest on nothing that can be shown.
         facts = texts({"Status": report.get("status")})
-        basis = "The file's own summary is under Raw JSON."
+        basis = "Its summary scores are not shown, since nothing in the file supports them. They are in the raw JSON."
         return Page("page.html", _KIND, "", "unknown", guidance, basis, facts=facts)
     arms = report["case_reports"]
     rows = skill_evidence.cases(report["cases"], arms) if arms else []
-    calls = skill_evidence.calls(arms)
+    calls, decision = skill_evidence.calls(arms), report["gate"]["decision"]
     return Page(
         "skill.html",
         kind=_KIND,
         subject=report["draft"]["name"],
-        tone=_TONES[report["gate"]["decision"]],
+        tone="unknown" if decision == "pass" and not _graded(report) else _TONES[decision],
         guidance=guidance,
         basis=_BASIS,
         reasons=report["gate"]["reasons"],
-        trust=_trust(report) if _graded(report) else "",
+        trust=_trust(report) if _graded(report) else [],
         figures=_figures(report, calls) if arms else [],
         interval=_interval(report) if _graded(report) else None,
         bar=coverage(calls),
@@ -46,7 +45,6 @@ def build(report: Report) -> Page:
             "files": skill_evidence.files(rows),
             "journal": skill_evidence.journal(rows),
             "preservation": report["preservation"] if report["bases"] else None,
-            "risks": risks(report["preservation"]),
             "warnings": report["warnings"],
             "judge": report["judge"],
             "isolation": report["isolation"],
@@ -65,11 +63,9 @@ def _graded(report: Report) -> bool:
     return bool(report["case_reports"] and report["difference"])
 
 
-def _trust(report: Report) -> str:
+def _trust(report: Report) -> list[str]:
     said_by_the_gate = "low_confidence" in report["gate"]["codes"]
-    return " ".join(
-        [_TRUST[report["confidence"]], *([] if said_by_the_gate else report["confidence_reasons"])]
-    )
+    return [_TRUST[report["confidence"]], *([] if said_by_the_gate else report["confidence_reasons"])]
 
 
 def _figures(report: Report, calls: skill_evidence.Calls) -> list[Figure]:
@@ -80,7 +76,9 @@ def _figures(report: Report, calls: skill_evidence.Calls) -> list[Figure]:
     executed = Figure("Execution coverage", "No calls")
     if total := sum(use.total for uses in calls.values() for use in uses):
         ran = sum(use.total for use in calls["executed"])
-        share = f"{100 * ran // total}%"  # Rounded down, so that only all of them is 100%.
+        share = f"{ran / total:.0%}"
+        if 0 < ran < total:  # Nearly all must not read as all.
+            share = {"0%": "<1%", "100%": ">99%"}.get(share, share)
         executed = Figure(executed.label, share, f"{ran:,} of {counted(total, 'call')} really ran")
     graded = f"{counted(report['difference']['count'], 'case')} graded" if _graded(report) else ""
     return [delta, executed, Figure("Confidence", report["confidence"].capitalize(), graded)]

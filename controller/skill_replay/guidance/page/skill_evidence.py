@@ -47,6 +47,12 @@ class Sides(NamedTuple):
     name: str
     arms: Mapping[str, Sequence[Alike]]
 
+    @property
+    def texts(self) -> list[str]:
+        """Of a file: the two that can be held against each other, if each arm left exactly one."""
+        texts = [found[0].value["text"] for found in self.arms.values() if len(found) == 1]
+        return texts if len(texts) == len(ARMS) and all(texts) else []
+
 
 Calls = dict[str, list[Use]]
 

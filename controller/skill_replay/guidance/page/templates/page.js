@@ -35,11 +35,12 @@ function narrow(groups, words) {
     for (const { block, rows } of blocks) {
       const shown = rows.filter(showRow).length;
       show(block, shown > 0);
-      block.classList.toggle("lazy", count >= 50);
+      block.classList.toggle("lazy", count >= 30);
       count += shown;
     }
     show(group, count > 0);
     group.open = words.length > 0 || wasOpen;
+    for (const rest of all(group, ".rest")) rest.open = rest.firstElementChild.hidden = words.length > 0;
     group.querySelector(".count").textContent = count.toLocaleString("en");
     total += count;
   }
@@ -72,9 +73,10 @@ function reveal(id) {
   if (!target) return;
   clearers.forEach((clear) => clear());
   for (let fold = target.closest("details"); fold; fold = fold.parentElement.closest("details")) fold.open = true;
-  const summary = target.closest("details")?.firstElementChild;
-  summary?.scrollIntoView();
-  summary?.focus({ preventScroll: true });
+  const heading = target.matches("summary + *") ? target.previousElementSibling : target;
+  if (heading === target) target.tabIndex = -1;
+  heading.scrollIntoView();
+  heading.focus({ preventScroll: true });
 }
 
 for (const link of all(document, "a[href^='#']")) {
