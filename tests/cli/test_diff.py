@@ -16,6 +16,18 @@ def answered(report, path):
     return path
 
 
+def test_entries_pasted_from_a_whole_repository_fit_any_folder_of_it(cli, tmp_path):
+    commit(tmp_path, {"skills/a/SKILL.md": RELEASE, "others/a/SKILL.md": RELEASE})
+    write_skill(tmp_path / "skills/a", LOSSY)
+    reasons = answered(cli("diff", tmp_path).stdout, tmp_path / "reasons.yaml")
+    write_skill(tmp_path / "others/a", LOSSY)
+    codes = [
+        cli("diff", tmp_path / each, "--reasons", reasons).returncode
+        for each in ("skills", "skills/a", "others")
+    ]
+    assert codes == [0, 0, 3]
+
+
 def test_a_loss_is_a_finding_until_its_pasted_entry_is_given_a_reason(cli, tmp_path):
     old = write_skill(tmp_path / "old", RELEASE, {"scripts/a.py": "pass"})
     arguments = ("diff", write_skill(tmp_path / "release", LOSSY), "--base", old)

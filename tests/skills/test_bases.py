@@ -18,6 +18,17 @@ def test_the_default_is_where_the_branch_left_the_default_branch(tmp_path):
     assert resolve_bases(tmp_path / "skills/ab", BaseChoice()).skills == ()
 
 
+def test_a_renamed_skill_keeps_its_base_but_a_copy_is_new(tmp_path):
+    commit(tmp_path, {"skills/a/SKILL.md": RELEASE, "skills/gone/SKILL.md": "Something else entirely."})
+    git(tmp_path, "rm", "--quiet", "-r", "skills/gone")
+    draft = write_skill(tmp_path / "moved/b", RELEASE.replace("name: release", "name: b"))
+    assert resolve_bases(draft, BaseChoice()).skills == ()
+    git(tmp_path, "rm", "--quiet", "-r", "skills/a")
+    bases = resolve_bases(draft, BaseChoice())
+    assert [base.text for base in bases.skills] == [RELEASE]
+    assert bases.description.startswith("skills/a at ")
+
+
 def test_a_clone_knows_a_default_branch_of_any_name(tmp_path):
     commit(tmp_path / "origin", {"SKILL.md": "Old."})
     git(tmp_path / "origin", "branch", "--move", "trunk")

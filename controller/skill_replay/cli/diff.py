@@ -34,9 +34,9 @@ def command(draft: Path, base: "BaseChoice", reasons_file: Path | None, as_json:
     """
     from skill_replay.files import json_bytes
     from skill_replay.skills.bases import resolve_bases
-    from skill_replay.skills.documents import load_skill
+    from skill_replay.skills.documents import load_skill, skill_folder
     from skill_replay.skills.preservation import compare, many, read_reasons, report
-    from skill_replay.skills.preservation.reasons import idle_entries
+    from skill_replay.skills.preservation.reasons import by_name, idle_entries
     from skill_replay.text import one_line
 
     reasons = read_reasons(reasons_file) if reasons_file else ()
@@ -48,7 +48,9 @@ def command(draft: Path, base: "BaseChoice", reasons_file: Path | None, as_json:
     else:
         skill = load_skill(draft)
         bases = resolve_bases(draft, base)
-        result, description = compare(bases.skills, skill, reasons), bases.description
+        # In a merge, `skill` names a base.
+        own = by_name(reasons, skill.name, [] if bases.skills[1:] else [skill_folder(draft) or draft])
+        result, description = compare(bases.skills, skill, own), bases.description
         document, text = result.to_json(), report.describe(result, description)
         risks, warnings = list(result.risks), list(skill.warnings)
 

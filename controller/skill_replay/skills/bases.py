@@ -2,12 +2,13 @@
 
 import os
 import posixpath
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from skill_replay import git
 from skill_replay.errors import ReplayError
 from skill_replay.skills import documents
+from skill_replay.skills.bases_folders import renames, skill_folders
 from skill_replay.skills.documents import Skill
 from skill_replay.text import one_line
 
@@ -42,6 +43,8 @@ def resolve_bases(draft: Path, choice: BaseChoice) -> Bases:
     folder = documents.skill_folder(draft)
     revision = Revision.find(folder or draft.parent, choice.ref)
     skill = revision.skill("") if folder else revision.lone_file(draft.name)
+    if skill is None and folder and (renamed := _before_renaming(folder, revision)):
+        return renamed
     if skill is None:
         return Bases((), f"none, a new skill: it is absent from {revision.description}")
     return Bases((skill,), revision.description)
@@ -89,6 +92,9 @@ class Revision:
                 entries[path] = (mode, object_id)
         return entries
 
+    def skill_folders(self) -> list[str]:
+        return skill_folders(path for path, (mode, _) in self.entries().items() if mode != LINK_MODE)
+
     def skill(self, under: str) -> Skill | None:
         """The skill in the subfolder `under` ("" for the folder itself), if there was one."""
         prefix = f"{under}/" if under else ""
@@ -124,6 +130,21 @@ class Revision:
         if (data := blobs.read(object_id, documents.MAX_BYTES, what)) is None:
             raise ReplayError("no_base", f"This clone lacks {what}. Fetch it without a filter.")
         return data
+
+
+def _before_renaming(folder: Path, revision: Revision) -> Bases | None:
+    """The skill that `folder` was, among those that have gone from the repository since `revision`."""
+    top = Path(git.output(folder, "rev-parse", "--show-toplevel") or folder)
+    whole = replace(revision, folder=top)
+    gone = (
+        path
+        for path in whole.skill_folders()
+        if not ((top / path).is_dir() and documents.has_main(top / path))
+    )
+    removed = {path: skill for path in gone if (skill := whole.skill(path))}
+    for path, _ in renames(removed, {"": documents.load_skill(folder)}) if removed else ():
+        return Bases((removed[path],), f"{one_line(path or '.')} at {revision.description}")
+    return None
 
 
 def _commit(folder: Path, ref: str) -> str | None:

@@ -1,27 +1,22 @@
 """A folder of many skills: which were changed, added, renamed or deleted, and what each lost."""
 
 import os
-import posixpath
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal
 
 from skill_replay.errors import ReplayError
 from skill_replay.skills import documents
-from skill_replay.skills.bases import LINK_MODE, BaseChoice, Revision
+from skill_replay.skills.bases import BaseChoice, Revision
+from skill_replay.skills.bases_folders import NOT_SEARCHED, renames, skill_folders
 from skill_replay.skills.documents import Skill
 from skill_replay.skills.preservation.attachments import same_content
 from skill_replay.skills.preservation.comparison import compare, deletion
-from skill_replay.skills.preservation.reasons import Reason
+from skill_replay.skills.preservation.reasons import Reason, by_name
 from skill_replay.skills.preservation.result import Preservation
 from skill_replay.text import one_line
-
-# Other hidden folders are searched, since skills live in .claude/skills and the like.
-_NOT_SEARCHED = frozenset({".git", ".venv", "venv", "node_modules", "__pycache__"})
-_RENAMED = 0.5
 
 _Loaders = Mapping[str, Callable[[], Skill | None]]
 Status = Literal["changed", "added", "renamed", "deleted"]
@@ -72,9 +67,7 @@ def survey(folder: Path, choice: BaseChoice, reasons: Sequence[Reason]) -> Surve
     ) -> SkillChange:
         skill = new or old
         assert skill
-        # An entry may call a skill by its folder.
-        folders = {name for each in (path, base_path) for name in (each, posixpath.basename(each)) if name}
-        own = [replace(entry, skill=skill.name) if entry.skill in folders else entry for entry in reasons]
+        own = by_name(reasons, skill.name, [folder / path, folder / base_path])
         result = compare([old] if old else [], new, own) if new else deletion(skill, own)
         return SkillChange(path, status, base_path if old else None, result, new.warnings if new else ())
 
@@ -91,7 +84,7 @@ def survey(folder: Path, choice: BaseChoice, reasons: Sequence[Reason]) -> Surve
             removed[path] = old
         elif new:
             added[path] = new
-    for source, path in _renames(removed, added):
+    for source, path in renames(removed, added):
         changes.append(change("renamed", path, source, removed.pop(source), added.pop(path)))
     changes += [change("deleted", path, path, old, None) for path, old in removed.items()]
     changes += [change("added", path, path, None, new) for path, new in added.items()]
@@ -109,7 +102,7 @@ def _before(folder: Path, choice: BaseChoice) -> tuple[str, _Loaders]:
             )
         return one_line(str(choice.paths[0]), 1000), found
     revision = Revision.find(folder, choice.ref)
-    paths = _skill_folders(path for path, (mode, _) in revision.entries().items() if mode != LINK_MODE)
+    paths = revision.skill_folders()
     return revision.description, {path or ".": partial(revision.skill, path) for path in paths}
 
 
@@ -122,21 +115,9 @@ def _on_disk(folder: Path) -> _Loaders:
         folders[:] = [
             name
             for name in folders
-            if name not in _NOT_SEARCHED and not os.path.lexists(Path(parent, name, ".git"))
+            if name not in NOT_SEARCHED and not os.path.lexists(Path(parent, name, ".git"))
         ]
-    return {path or ".": partial(documents.load_skill, folder / path) for path in _skill_folders(mains)}
-
-
-def _skill_folders(files: Iterable[str]) -> list[str]:
-    """The folders that hold a SKILL.md. One inside another is part of the outer skill."""
-    found = {
-        posixpath.dirname(path)
-        for path in files
-        if documents.is_main(posixpath.basename(path)) and _NOT_SEARCHED.isdisjoint(path.split("/"))
-    }
-    if "" in found:
-        return [""]
-    return sorted(path for path in found if found.isdisjoint(each.as_posix() for each in Path(path).parents))
+    return {path or ".": partial(documents.load_skill, folder / path) for path in skill_folders(mains)}
 
 
 def _is_same(old: Skill, new: Skill) -> bool:
@@ -145,23 +126,3 @@ def _is_same(old: Skill, new: Skill) -> bool:
         and old.executable == new.executable
         and all(same_content(data, new.files[path]) for path, data in old.files.items())
     )
-
-
-def _renames(removed: Mapping[str, Skill], added: Mapping[str, Skill]) -> list[tuple[str, str]]:
-    """Pairs that share a name or half of the old one's pairs of words, the most alike first."""
-    before, after = ({path: _shingles(skill) for path, skill in side.items()} for side in (removed, added))
-    scores = sorted(
-        (-(len(ours & theirs) / (len(ours) or 1) + (removed[source].name == added[path].name)), source, path)
-        for source, ours in before.items()
-        for path, theirs in after.items()
-    )
-    pairs = []
-    for score, source, path in scores:
-        if -score >= _RENAMED and source in before and path in after:
-            pairs.append((source, path))
-            del before[source], after[path]
-    return pairs
-
-
-def _shingles(skill: Skill) -> set[tuple[str, str]]:
-    return set(pairwise(skill.body.split()))

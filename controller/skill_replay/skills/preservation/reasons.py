@@ -38,6 +38,17 @@ class Reason:
         return not (self.file or self.section or self.text)
 
 
+def by_name(reasons: Iterable[Reason], name: str, folders: Iterable[Path]) -> list[Reason]:
+    """`reasons`, with `name` for a `skill` that is the end of one of `folders`, wherever it was written from."""
+    paths = [f"{folder.resolve().as_posix()}/" for folder in folders]
+    return [
+        replace(entry, skill=name)
+        if any(path.endswith(f"/{entry.skill.strip('/')}/") for path in paths)
+        else entry
+        for entry in reasons
+    ]
+
+
 def explain(risks: Iterable[Risk], reasons: Sequence[Reason], skills: Sequence[str]) -> Iterator[Risk]:
     """`risks`, each with the first reason that names it. `skills` are the names that the skill goes by.
 
