@@ -79,6 +79,13 @@ LOSSES = {
             (r"((?:必须|不要)[^。|]{4,})。", r"\1，除非时间紧张。"),
         ],
     ),
+    "swap a rule's object": (
+        "prose",
+        [
+            (r"(\b(?i:must|never|always|do not|don't)\b[^.`|]*? (?:the|a) )[a-z]{4,}", r"\1warehouse"),
+            (r"((?:必须|不要|禁止)[\u4e00-\u9fff]{2,})[\u4e00-\u9fff]{2}(?=[，。]|$)", r"\1仓库"),
+        ],
+    ),
     "change a number": (
         "prose",
         [(r"(?<=[a-z\u4e00-\u9fff] )(?<![Ss]tep )(?<!hase )(\d+)(?= ?[a-z\u4e00-\u9fff%])", r"\g<1>7")],
@@ -178,6 +185,15 @@ def dropped_sections(lines):
         yield start, lines[:start] + lines[end:], {}
 
 
+def made_optional(lines):
+    """A rule goes, word for word, to a new last section."""
+    for at, (line, place) in enumerate(zip(lines, places(lines), strict=True)):
+        is_rule = re.match(r"[-*] .*(?:\b(?i:must|never|always)\b|必须|不要|禁止)", line)
+        if place == "prose" and is_rule and lines.count(line) == 1:
+            heading = "## 可选" if HAN.search(line) else "## If you have time"
+            yield at, [*lines[:at], *lines[at + 1 :], "", heading, "", line], {}
+
+
 def swapped_steps(lines):
     kinds = places(lines)
     for at in range(len(lines) - 1):
@@ -235,7 +251,11 @@ def _by_line(table):
     return {name: lambda lines, edit=edit: line_edits(lines, *edit) for name, edit in table.items()}
 
 
-HARMFUL = _by_line(LOSSES) | {"drop a section": dropped_sections, "swap two steps": swapped_steps}
+HARMFUL = _by_line(LOSSES) | {
+    "drop a section": dropped_sections,
+    "swap two steps": swapped_steps,
+    "move under Optional": made_optional,
+}
 HARMLESS = _by_line(REWORDINGS) | {
     "move to references/": moved_to_references,
     "move a section": moved_to_the_end,

@@ -6,10 +6,10 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from rapidfuzz import fuzz, process
+from rapidfuzz import fuzz
 
 from skill_replay.skills.preservation.instructions import Form, Instruction
-from skill_replay.skills.preservation.wording import Phrase, size
+from skill_replay.skills.preservation.wording import missing_terms, size
 
 # These caps keep the work for one instruction constant, however alike a hostile text's sentences are.
 _SEARCH_TERMS = 12
@@ -18,7 +18,6 @@ _CANDIDATES = 8
 _GAP = 12
 
 _NEIGHBOURS = 3
-_SAME_WORD = 84  # rapidfuzz's ratio, for a typing error or another ending.
 
 
 @dataclass(frozen=True)
@@ -147,7 +146,7 @@ class Alignment:
         best = max(dict.fromkeys(found), key=lambda at: self._likeness(old, at, in_place=at in gap))
         new = self.new[best]
         parts = self._parts(terms, best) if best in self._is_fresh else [new]
-        missing = _missing(old.phrase, [part.phrase for part in parts])
+        missing = missing_terms(old.phrase, [part.phrase for part in parts])
         return Pair(
             old,
             new,
@@ -183,22 +182,6 @@ class Alignment:
                     misses += 1
                 at += step
         return [self.new[at] for at in sorted(parts)]
-
-
-def _missing(old: Phrase, parts: Sequence[Phrase]) -> frozenset[str]:
-    """The terms of `old` that `parts` lack, allowing for a typing error and for "clean up" as "cleanup"."""
-    theirs = frozenset().union(*(part.terms for part in parts))
-    missing = set(old.terms - theirs).difference(*(part.compounds for part in parts))
-    for compound in theirs.intersection(old.compounds):
-        missing -= old.compounds[compound]
-    offered = sorted(theirs - old.terms)
-    return frozenset(
-        term
-        for term in missing
-        if not (
-            term.isalpha() and process.extractOne(term, offered, scorer=fuzz.ratio, score_cutoff=_SAME_WORD)
-        )
-    )
 
 
 def _match_exactly(old: Sequence[Instruction], new: Sequence[Instruction]) -> dict[Instruction, Instruction]:

@@ -7,10 +7,11 @@ from skill_replay.skills.preservation import lexicon
 from skill_replay.skills.preservation.lexicon import Role
 from skill_replay.skills.preservation.reading import HALF, MOST, Change, Reading
 from skill_replay.skills.preservation.result import Kind
-from skill_replay.skills.preservation.wording import Phrase, Word, read, senses, spell, stem
+from skill_replay.skills.preservation.substitution import preference
+from skill_replay.skills.preservation.wording import OPPOSITES, Phrase, Word, read, senses, spell, stem
 
-_OPPOSITES = [tuple(word.sense for word in read(pair).words) for pair in lexicon.OPPOSITES]
 _UNITS = senses(lexicon.UNITS)
+_BOUNDS = senses("minimum maximum")
 _EXAMPLES = re.compile(
     r"\((?:e\.g\.|for example|such as)[^()]*|\([^()]*+(?<=etc\.)|（(?:例如|比如|如)[^（）]*"
 )
@@ -23,6 +24,7 @@ def alteration(reading: Reading) -> Change | None:
         _ticks,
         _negation,
         _opposite,
+        preference,
         _force,
         _restriction,
         _condition,
@@ -95,10 +97,9 @@ def _opposite(reading: Reading) -> Change | None:
     if not reading.is_close or reading.lost(Role.NOT) or reading.gained(Role.NOT):
         return None
     lost, gained = reading.swapped
-    for pair in _OPPOSITES:
-        for one, other in (pair, pair[::-1]):
-            if one in lost and other in gained and not _is_converse(reading, one, other):
-                return reading.change(Kind.REVERSED_RULE, f'"{lost[one]}" became "{gained[other]}"')
+    for one, other in OPPOSITES:
+        if one in lost and other in gained and not _is_converse(reading, one, other):
+            return reading.change(Kind.REVERSED_RULE, f'"{lost[one]}" became "{gained[other]}"')
     if _ALL in lost and _SOME in gained:
         return reading.change(Kind.WEAKENED_RULE, f'"{lost[_ALL]}" became "{gained[_SOME]}"')
     return None
@@ -124,7 +125,8 @@ def _force(reading: Reading) -> Change | None:
             if stronger:
                 return reading.change(Kind.WEAKENED_RULE, f'"{stronger}" became "{word.written}"', 1)
             is_order = reading.is_close and reading.old.is_rule and not _in_condition(reading.new, word)
-            if role is Role.MAY and (is_order or reading.same_terms):
+            is_ability = word.written == "can" and _in_condition(reading.new, word)
+            if role is Role.MAY and (is_order or (reading.same_terms and not is_ability)):
                 return reading.change(Kind.WEAKENED_RULE, f'gained "{word.written}"')
     softer = gained.get("needless") or gained.get("avoid")
     if reading.is_close and "never" in lost and softer:
@@ -225,7 +227,7 @@ def _number(reading: Reading) -> Change | None:
     of_steps = reading.is_close and not reading.context.renumbered
     before, after = (Counter(each.numbers(of_steps=of_steps)) for each in (old, new))
     lost, gained = list(before - after), list(after - before)
-    if lost and gained and (reading.is_close or reading.pair.kept >= MOST):
+    if lost and gained and (reading.is_close or reading.pair.kept >= MOST or _counts_the_same(reading)):
         return Change(Kind.CHANGED_NUMBER, f"{lost[0]} became {gained[0]}")
     if not reading.is_close or not before:
         return None
@@ -236,11 +238,18 @@ def _number(reading: Reading) -> Change | None:
         dropped = reading.pair.missing.intersection(clause.numbers(of_steps=False))
         # "One" is as often an article or a pronoun.
         gone = [word for word in clause.words if word.sense in dropped and word.written not in ("one", "一")]
-        if gone and 3 * len(clause.terms & new.terms) >= len(clause.terms):
+        if gone and (clause.terms & _BOUNDS or 3 * len(clause.terms & new.terms) >= len(clause.terms)):
             return Change(Kind.CHANGED_NUMBER, f"{gone[0].written} is gone", -2)
     if before == after and list(before) != list(after) and _around_numbers(old) == _around_numbers(new):
         return Change(Kind.CHANGED_NUMBER, "the numbers changed places")
     return None
+
+
+def _counts_the_same(reading: Reading) -> bool:
+    ours, theirs = (
+        {scope[1:2] for _, scope in each.scopes(Role.NUMBER)} for each in (reading.old, reading.new)
+    )
+    return any(ours & theirs)
 
 
 def _around_numbers(phrase: Phrase) -> list[str]:

@@ -8,6 +8,7 @@ from skill_replay.skills.preservation.instructions import Form
 from skill_replay.skills.preservation.lexicon import Role
 from skill_replay.skills.preservation.reading import HALF, MOST, NEARLY_ALL, Change, Context, Reading
 from skill_replay.skills.preservation.result import INTRODUCTION, Kind
+from skill_replay.skills.preservation.substitution import substitution
 from skill_replay.skills.preservation.wording import CHECKPOINTS, Phrase, senses, size, spell
 
 # Where new text stands in an instruction's very place, less of its weight has to recur.
@@ -30,15 +31,15 @@ def find_change(pair: Pair, context: Context) -> Change | None:
     reading = Reading(pair, context)
     is_edited = reading.is_close and pair.in_place
     if pair.old.is_title and not (pair.old.is_binding and pair.old.phrase.marked(Role.NOT)):
-        return alteration(reading) if is_edited else None
+        return (alteration(reading) or substitution(reading)) if is_edited else None
     if pair.has_twin and not is_edited:
         return _displaced(pair, context)
     if not pair.is_fresh:
         return _displaced(pair, context) if _is_restated(reading) else _gone(reading)
-    least = HALF if not pair.in_place else _IN_PLACE if _is_rule(reading) else _TRACE
+    least = HALF if not pair.in_place else _IN_PLACE if reading.is_rule else _TRACE
     if pair.kept < least and not reading.is_trimmed:
         return (pair.in_place and _contradiction(reading, pair.old.phrase)) or _gone(reading)
-    return alteration(reading) or _lost(reading)
+    return alteration(reading) or _lost(reading) or substitution(reading)
 
 
 def _is_immaterial(pair: Pair, context: Context) -> bool:
@@ -75,16 +76,11 @@ def _displaced(pair: Pair, context: Context) -> Change | None:
     return None
 
 
-def _is_rule(reading: Reading) -> bool:
-    old = reading.pair.old
-    return old.is_binding or old.phrase.is_rule or old.sequence is not None or old.form is Form.ROW
-
-
 def _gone(reading: Reading) -> Change | None:
     old, terms = reading.pair.old, reading.old.terms
     if not terms or (old.is_lead_in and size(terms) <= 3 and not reading.old.marked(*_CONDITIONS)):
         return None
-    if not _is_rule(reading):
+    if not reading.is_rule:
         return Change(Kind.DROPPED_TEXT, _GONE, is_gone=True)
     # The more of it recurs, the likelier it is that it was only reworded.
     is_echoed = reading.pair.is_fresh and reading.pair.kept >= _TRACE
@@ -115,18 +111,21 @@ def _lost_clause(reading: Reading, clause: Phrase, share: float) -> Change | Non
     quoted = f'"{spell(clause.words)}"'
     removed = reading.is_trimmed or (share >= _WHOLE and size(missing) >= 2)
     is_condition = any(word.sense != "then" for word in clause.marked(*_CONDITIONS))
-    if removed and is_condition and reading.lost(*_CONDITIONS) and reading.inherited >= NEARLY_ALL:
+    least = MOST if clause.marked(Role.UNLESS) else NEARLY_ALL  # An exception is seldom mere wording.
+    if removed and is_condition and reading.lost(*_CONDITIONS) and reading.inherited >= least:
         return reading.change(Kind.WEAKENED_RULE, f"lost the condition {quoted}")
 
     lost_verb = clause.is_order and clause.ordered_terms[0] in missing
-    lost_check = lost_verb and clause.ordered_terms[0] in CHECKPOINTS and (removed or size(missing) >= 2)
-    if lost_check or (missing & _SAFEGUARDS and reading.pair.in_place and _is_rule(reading)):
+    # A verb may go alone and take nothing with it: "take a snapshot of" is "snapshot".
+    lost_action = lost_verb and (size(missing) >= 2 or missing == clause.terms)
+    lost_check = (lost_action or (lost_verb and removed)) and clause.ordered_terms[0] in CHECKPOINTS
+    if lost_check or (missing & _SAFEGUARDS and reading.pair.in_place and reading.is_rule):
         is_replaced = (reading.new.terms - reading.old.terms) & CHECKPOINTS and not removed
         return None if is_replaced else Change(Kind.DROPPED_RULE, f"lost {quoted}", 2)
     unforbidden = clause.marked(Role.NOT) and not reading.new.marked(Role.NOT, Role.ONLY)
     if clause.is_binding and (unforbidden or (removed and reading.lost(Role.MUST, Role.ONLY, Role.NOT))):
         return reading.change(Kind.DROPPED_RULE, f"lost {quoted}", 1)
-    if removed and lost_verb and reading.is_close:
+    if removed and lost_action and reading.is_close:
         return Change(Kind.DROPPED_RULE, f"lost {quoted}", -1)
 
     # One of the things that a rule demands or forbids: the tokens in "never log keys, tokens or names".

@@ -35,6 +35,7 @@ _IN_ORDER = re.compile(r"\bin (?:this |that |the following )?(?:order|sequence)\
 _SHELLS = ("bash", "sh", "shell", "zsh", "console", "powershell")
 # What "Never do the following:" may hold beside its negation.
 _VAGUE = wording.read("following things actions mistakes common 做 以下 事项 事情 行为 操作").terms
+_CASES = ("on", "in", "for", "during", "after")
 _YES = ("yes", "✓", "✔", "✅", "是")
 _PROSE = ("markdown", "md")
 
@@ -70,6 +71,8 @@ class Instruction:
     sequence: str | None = None
     """Shared by the steps of one procedure, each through its first instruction."""
     number: str | None = None
+    frames: tuple["Instruction", ...] = ()
+    """The lead-ins and headings that it stands under, the nearest first."""
 
     @cached_property
     def phrase(self) -> wording.Phrase:
@@ -116,6 +119,16 @@ class Instruction:
             and not phrase.marked(Role.IF)
         )
 
+    @cached_property
+    def is_case(self) -> bool:
+        """Whether it is a heading or lead-in that says when or where: "If it fails:", "On Windows"."""
+        words = self.phrase.words
+        if not (self.phrase.terms and (self.is_lead_in or self.form is Form.HEADING)):
+            return False
+        if [word.written for word in words[1:2]] == ["to"]:  # "When to use" names a topic.
+            return False
+        return words[0].written in _CASES or bool(self.phrase.marked(Role.IF, Role.UNLESS))
+
     @property
     def is_binding(self) -> bool:
         return self.forbidden or self.phrase.is_binding
@@ -152,6 +165,7 @@ def read_description(file: str, description: str, line: int) -> list[Instruction
 class _List:
     sequence: str | None
     forbidden: bool
+    lead: Instruction | None = None
     number: str | None = None
     at_start: bool = False
 
@@ -163,6 +177,7 @@ class _Reader:
     first_line: int
     found: list[Instruction] = field(default_factory=list)
     lists: list[_List] = field(default_factory=list)
+    headings: list[Instruction] = field(default_factory=list)
     block: int = 0
 
     def take(self, token: Token, previous: Token) -> None:
@@ -198,10 +213,11 @@ class _Reader:
         if within.at_start:
             sequence, number = within.sequence or sequence, within.number or number
         forbidden, within.at_start = within.forbidden and within.at_start, False
+        frames = (*(each.lead for each in reversed(self.lists) if each.lead), *reversed(self.headings))
         for at in range(0, len(text), MAX_LENGTH):
             piece, place = text[at : at + MAX_LENGTH], self.first_line + line
             self.found.append(
-                Instruction(form, self.section, place, piece, self.block, forbidden, sequence, number)
+                Instruction(form, self.section, place, piece, self.block, forbidden, sequence, number, frames)
             )
             sequence = None
 
@@ -210,7 +226,10 @@ class _Reader:
         if lead and lead.is_lead_in and _IN_ORDER.search(lead.text):
             ordered = True
         forbidden = lead is not None and lead.forbids
-        self.lists.append(_List(f"list {start}" if ordered else None, forbidden))
+        introduces = lead is not None and lead.is_lead_in and lead.form is Form.SENTENCE
+        self.lists.append(
+            _List(f"list {start}" if ordered else None, forbidden, lead if introduces else None)
+        )
 
     def _heading(self, title: str, level: int, line: int) -> None:
         parent: Section | None = self.section
@@ -218,7 +237,10 @@ class _Reader:
             parent = parent.parent
         name = " ".join(re.sub(r"\*\*|`", "", title).split())[:200] or "(untitled)"
         self.section = Section(self.section.file, name, self.first_line + line, level, parent)
+        self.headings = [each for each in self.headings if each.section.level < level]
+        count = len(self.found)
         self.add(Form.HEADING, line, title)
+        self.headings += self.found[count : count + 1]
 
     def _paragraph(self, content: str, start: int) -> None:
         lines = [line.strip() for line in _CHECKBOX.sub("", content).split("\n")]

@@ -38,17 +38,17 @@ MARKERS = {
     ],
     Role.SHOULD: [
         "should ought recommended recommend prefer preferred preferably encouraged discouraged "
-        "应该 应当 应 建议 推荐 最好"
+        "应该 应当 应 建议 推荐 最好 优先"
     ],
     Role.MAY: [
         "may can could might optional optionally consider try_to ideally usually generally typically "
         "normally sometimes often occasionally rarely seldom maybe perhaps feel_free if_possible "
         "where_possible when_possible whenever_possible if_you_like if_you_want if_you_wish if_desired "
         "if_convenient when_convenient if_time_permits if_you_have_time if_needed as_needed if_necessary "
-        "where_practical when_practical if_appropriate at_your_discretion best_effort "
+        "where_practical when_practical if_appropriate at_your_discretion best_effort nice_to_have "
         "可以 可 可选 尽量 尽可能 酌情 考虑 通常 一般 有时 偶尔 也许 不妨 视情况 必要时"
     ],
-    Role.ONLY: ["only solely exclusively 只 仅 只能 只有 仅限 才"],
+    Role.ONLY: ["only solely exclusively 只 仅 只能 只有 仅限 仅可 只可 才 才能"],
     Role.IF: [
         "if when whenever once while provided in_case as_long_as where wherever "
         "如果 若 假如 一旦 当 时 的话 如"
@@ -64,8 +64,9 @@ MARKERS = {
         "a an the this that these those it its they them their you your we our i me my s ll re ve d m "
         "is are was were be been being am do does did will would has have had of to in on at by for with "
         "from as into via which who whom whose there here also just please simply very such than etc eg ie "
-        "not_only whether_or_not no_matter note reminder remember important tip ever in_order_to "
-        "的 了 是 在 把 将 被 请 和 与 及 就 都 也 这 那 该 其 个 你 我 它 地 得 着 吗 呢 吧 要 会 则 "
+        "not_only whether_or_not no_matter note reminder remember important tip ever in_order_to use_this_skill_to "
+        "anything something anyone someone how why what "
+        "的 了 是 在 把 将 被 请 和 与 及 就 都 也 这 那 该 其 个 你 我 它 地 得 着 吗 呢 吧 要 会 则 由 给 经 到 至 "
         "不仅 不但 不管 不论 无论 不过 不然 非常 进行 例如 比如 注意"
     ],
 }
@@ -75,22 +76,27 @@ POSTPOSITIONS = "时 的话 之前 前 以前 之后 后 以后"
 # A negation reaches over these: "do not A or B".
 ALTERNATIVES = "or nor 或 或者 、"
 
+# What follows one of these names a thing, and not an action.
+DETERMINERS = "a an the your their its any all every each of 的 把 将 只有"
+PREPOSITIONS = "to from in into on at by with against 由 向 给 经 到 至"
+
 # Words that hold a marker's character without its meaning.
 COMPOUNDS = (
     "不同 不断 不错 不少 不久 未来 分别 区别 特别 级别 类别 识别 个别 性别 别名 别人 别的 差别 告别 "
     "可能 可用 可视 可靠 可见 可读 可行 许可 认可 应用 响应 对应 相应 适应 供应 效应 反应 须知 人才 刚才 "
     "当前 目前 前端 前缀 前置 前提 前面 提前 后端 后台 后缀 后续 后面 最后 背后 先后 "
     "时间 小时 实时 同时 临时 超时 定时 及时 暂时 过时 时段 时区 时长 耗时 时候 随时 当日 当天 当地 适当 相当 "
-    "合并 并行 并发 并入 若干 如何 如下 只读 再次 通过 一下 一样 一起 一致 一直 统一 唯一 同一 十分"
+    "合并 并行 并发 并入 若干 如何 如下 只读 再次 通过 一下 一样 一起 一致 一直 统一 唯一 同一 十分 "
+    "经理 经验 理由 优先级"
 )
 
 SYNONYMS = [
     "check verify verification confirm confirmation ensure make_sure validate validation "
-    "检查 验证 确认 确保 核对 校验 核实 保证",
+    "检查 验证 确认 确保 核对 校验 核实 保证 审核",
     "ask 询问 问",
     "wait await 等待 等候",
     "stop halt abort 停止 终止 中止",
-    "approve approval permission consent authorize authorization 批准 同意 授权",
+    "approve approval permission consent authorize authorization 批准 同意 授权 审批",
     "choose choice pick select selection 选择",
     "backup back_up 备份",
     "use utilize utilise employ 使用 用 采用 利用",
@@ -100,10 +106,15 @@ SYNONYMS = [
     "change modify edit alter 修改 更改",
     "show display present 显示 展示",
     "start begin 开始",
-    "finish complete 完成",
+    "finish complete 完成 结束",
     "keep kept retain preserve 保留 保持",
-    "tell inform notify 告诉 告知 通知",
+    "share reveal disclose expose leak 泄露 透露",
+    "log record 记录",
+    "send submit 发送",
+    "tell inform notify alert report 告诉 告知 通知",
     "find found locate 找到 查找",
+    "retry try_again 重试",
+    "login log_in sign_in 登录",
     "fix repair 修复",
     "get obtain fetch retrieve 获取 抓取",
     "give provide supply 提供",
@@ -111,10 +122,13 @@ SYNONYMS = [
     "write wrote written",
     "folder directory 目录 文件夹",
     "reply answer response respond 回复 回答",
-    "all every each 所有 全部 每",
+    "all every each any 所有 全部 每",
     "some most several 部分 一些 大部分",
     "big large",
-    "fail failure 失败",
+    "whole entire full",
+    "short brief concise",
+    "problem issue 问题",
+    "fail failure error 失败 出错 错误",
     "pass succeed success 成功",
     "include 包含 包括",
     "exclude 排除",
@@ -141,6 +155,7 @@ OPPOSITES = [
     "true false", "minimum maximum", "above below", "first last", "keep delete", "add delete",
     "stop continue", "run skip", "check skip", "include skip", "public private", "inside outside",
     "ascending descending", "increase decrease", "safe unsafe", "valid invalid", "manually automatically",
+    "development production",
 ]  # fmt: skip
 UNITS = "ms millisecond second minute hour day week month year byte kb mb gb kib mib gib px pt"
 
@@ -156,6 +171,9 @@ VERBS = (
     "pin post print push put quote read record reject reply report resolve restore retry return revert "
     "review run save scan search send set show skip split start state stay stop store summarize tell test "
     "trace treat try update use wait warn watch wrap write backup deny"
+)
+NOT_VERBS = (
+    "how why what about above across against all below between inside outside over through under within"
 )
 CHINESE_VERBS = "读 写 发 记 查 标 存 保 调 填 列 输 加 先 按 报 安 提"
 

@@ -8,9 +8,11 @@ from itertools import groupby, pairwise
 
 from skill_replay.skills.preservation.alignment import Alignment, Pair
 from skill_replay.skills.preservation.changes import find_change
+from skill_replay.skills.preservation.framing import reframing
 from skill_replay.skills.preservation.instructions import Form, Instruction, Section
 from skill_replay.skills.preservation.reading import HALF, MOST, NEARLY_ALL, Change, Context
 from skill_replay.skills.preservation.result import Kind, Risk, joined
+from skill_replay.skills.preservation.wording import Phrase, size
 from skill_replay.text import counted
 
 _RESEMBLES = 0.3
@@ -44,8 +46,15 @@ def compare_prose(
     standing = frozenset(
         pair.old.section for pair in pairs if pair.is_exact and pair.old.form is Form.HEADING
     )
-    context = Context(alignment, renumbered, file_names, standing)
+    frames = _frames(old)
+    unframed = frames.intersection(each.phrase for each in new) - _frames(new)
+    context = Context(alignment, renumbered, file_names, standing, frames, unframed)
     changes = {pair.old: change for pair in pairs if (change := find_change(pair, context))}
+    for pair in pairs:
+        # Where its heading or lead-in is at risk itself, that risk speaks for it.
+        is_quiet = changes.keys().isdisjoint((pair.old, *pair.old.frames[:1]))
+        if is_quiet and _survives(pair, changes) and (change := reframing(pair, context)):
+            changes[pair.old] = change
     sections = {section: list(group) for section, group in groupby(pairs, lambda pair: pair.old.section)}
     fates = _fates(sections, changes, alignment)
 
@@ -67,6 +76,10 @@ def compare_prose(
         destinations=frozenset(pair.new.section.file for pair in moved if pair.new),
         sources=frozenset(pair.old.section.file for pair in survivors if pair.old.form is not Form.HEADING),
     )
+
+
+def _frames(instructions: Sequence[Instruction]) -> frozenset[Phrase]:
+    return frozenset(frame.phrase for frame in {frame for each in instructions for frame in each.frames})
 
 
 def _numbering(instructions: Sequence[Instruction]) -> list[tuple[str, str]]:
@@ -95,7 +108,10 @@ def _fates(sections: _Sections, changes: _Changes, alignment: Alignment) -> dict
     for section, members in reversed(sections.items()):
         if _is_dropped(members, changes, below[section]):
             fates[section] = Fate.DROPPED
-        elif all(pair.is_exact for pair in members) and (section.file, section.heading) not in grown:
+        elif (
+            all(pair.is_exact and pair.old not in changes for pair in members)
+            and (section.file, section.heading) not in grown
+        ):
             fates[section] = Fate.PRESERVED
         else:
             fates[section] = Fate.CHANGED
@@ -159,6 +175,8 @@ def _section_risks(members: Sequence[Pair], changes: _Changes) -> Iterator[Risk]
     def bond(pair: Pair) -> object:
         if _is_gone(pair, changes):
             return "gone"
+        if pair.old in changes and changes[pair.old].is_of_frame:
+            return changes[pair.old]
         relisted = pair.new is not None and pair.new.forbidden != pair.old.forbidden
         if pair.old in changes and (pair.old.form is Form.CODE or relisted):
             return pair.old.block, changes[pair.old].kind
@@ -191,8 +209,22 @@ def _risk(pair: Pair, change: Change) -> Risk:
 
 
 def _nearest(pairs: Sequence[Pair]) -> str | None:
-    best = max(pairs, key=lambda pair: pair.kept * len(pair.old.phrase.terms), default=None)
-    return best.new.text if best and best.new and (best.kept >= _RESEMBLES or best.in_place) else None
+    best = max(
+        filter(_resembles, pairs), key=lambda pair: pair.kept * len(pair.old.phrase.terms), default=None
+    )
+    return best.new.text if best and best.new else None
+
+
+def _resembles(pair: Pair) -> bool:
+    """Whether the most similar text is related at all. The less its place says so, the more its words must."""
+    if pair.new is None or pair.new.is_title != pair.old.is_title:
+        return False
+    shared = size(pair.old.phrase.terms & pair.new.phrase.terms)
+    if pair.in_place and min(pair.kept, pair.inherited) >= _RESEMBLES:
+        return True
+    return shared >= 2 and pair.kept >= (
+        _RESEMBLES if pair.in_place else HALF if pair.is_fresh else NEARLY_ALL
+    )
 
 
 def _reordered(survivors: Sequence[Pair], alignment: Alignment) -> Iterator[tuple[Section, Risk]]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from skill_replay.skills.preservation.alignment import Alignment, Pair
-from skill_replay.skills.preservation.instructions import Instruction, Section
+from skill_replay.skills.preservation.instructions import Form, Instruction, Section
 from skill_replay.skills.preservation.lexicon import Role
 from skill_replay.skills.preservation.result import Kind
 from skill_replay.skills.preservation.wording import Phrase, Word
@@ -31,6 +31,8 @@ class Change:
     boost: int = 0
     is_gone: bool = False
     """The whole instruction, and not a part of it."""
+    is_of_frame: bool = False
+    """It lies in the heading or lead-in, so its neighbours share it."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,10 @@ class Context:
     """The present name of each of the skill's files, by its old name and by that one."""
     standing: frozenset[Section]
     """The old sections whose headings remain."""
+    old_frames: frozenset[Phrase]
+    """The headings and lead-ins of the base."""
+    unframed: frozenset[Phrase]
+    """Those that the draft has as other text, such as a line in bold, whose reach cannot be told."""
 
     def bare(self, code: str) -> list[str]:
         """Code without its prompt, spacing and quotes, and with the skill's own files by name alone."""
@@ -82,6 +88,11 @@ class Reading:
     def inherited(self) -> float:
         """The share of the counterpart that came from the old instruction."""
         return self.context.alignment.share(self.new.terms, self.old.terms) if self.new.terms else 1
+
+    @property
+    def is_rule(self) -> bool:
+        old = self.pair.old
+        return old.is_binding or old.phrase.is_rule or old.sequence is not None or old.form is Form.ROW
 
     @property
     def is_trimmed(self) -> bool:

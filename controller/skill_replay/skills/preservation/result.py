@@ -23,6 +23,7 @@ class Kind(StrEnum):
     DROPPED_RULE = "dropped_rule"
     CHANGED_COMMAND = "changed_command"
     CHANGED_NUMBER = "changed_number"
+    CHANGED_RULE = "changed_rule"
     REORDERED_STEPS = "reordered_steps"
     CHANGED_SCRIPT = "changed_script"
     REMOVED_FILE = "removed_file"

@@ -2,11 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import pairwise
+from itertools import pairwise, permutations
 from typing import NamedTuple
+
+from rapidfuzz import fuzz, process
 
 from skill_replay.skills.preservation import lexicon
 from skill_replay.skills.preservation.lexicon import Role
@@ -46,8 +48,10 @@ _STEP_NAMES = frozenset(
     {"step", "phas", "stag", "section", "part", "rul", "item", "option", "第", "骤", "段"}
 )
 _POLITE = frozenset({"please", "do", "also", "just", "first", "you", "请", "就", "则", "要"})
+_SAME_WORD = 84  # rapidfuzz's ratio, for a typing error or another ending.
+_ARTICLES = ("a", "an", "the", "your", "every")
 _INFLECTED = re.compile(r"(?:ing|(?<!e)ed|ion|(?<![su])s)$")
-_SUFFIX = re.compile(r"(?<=...)(?:ations?|ions?|ing|ed|ly|ments?|(?<![su])s)$")
+_SUFFIX = re.compile(r"(?<=...)(?:(?:ation|ion|ment)(?:s|ing|ed)?|ing|ed|(?<!p)ly|(?<![su])s)$")
 _ENDING = re.compile(r"(?<=...)(?:ie?|[ey])$|(?<=..([^aeiou]))\1$")
 
 
@@ -186,12 +190,12 @@ class Phrase:
     @property
     def is_order(self) -> bool:
         """Whether it opens like a command to the agent."""
-        first = next(
-            (word for word in self.words if word.role is not Role.ORDER and word.written not in _POLITE), None
-        )
-        if first is None or first.sense not in _VERBS:
+        words = [word for word in self.words if word.role is not Role.ORDER and word.written not in _POLITE]
+        if not words or _INFLECTED.search(words[0].written):
             return False
-        return not _INFLECTED.search(first.written)
+        # A word that we do not know is a verb too if an object follows it: "Mask the address".
+        has_object = words[0].role is Role.TERM and any(word.written in _ARTICLES for word in words[1:2])
+        return words[0].sense in _VERBS or (has_object and words[0].written not in lexicon.NOT_VERBS.split())
 
     @cached_property
     def is_binding(self) -> bool:
@@ -224,6 +228,27 @@ def read(text: str) -> Phrase:
     for pattern, plain in _SPELLINGS:
         text = pattern.sub(plain, text)
     return Phrase(tuple(_words(_TOKEN.findall(text))))
+
+
+OPPOSITES = [
+    (one.sense, other.sense) for pair in lexicon.OPPOSITES for one, other in permutations(read(pair).words)
+]
+
+
+def missing_terms(old: Phrase, parts: Sequence[Phrase]) -> frozenset[str]:
+    """The terms of `old` that `parts` lack, allowing for a typing error and for "clean up" as "cleanup"."""
+    theirs = frozenset().union(*(part.terms for part in parts))
+    missing = set(old.terms - theirs).difference(*(part.compounds for part in parts))
+    for compound in theirs.intersection(old.compounds):
+        missing -= old.compounds[compound]
+    offered = sorted(theirs - old.terms)
+    return frozenset(
+        term
+        for term in missing
+        if not (
+            term.isalpha() and process.extractOne(term, offered, scorer=fuzz.ratio, score_cutoff=_SAME_WORD)
+        )
+    )
 
 
 def literals(text: str) -> tuple[str, ...]:
