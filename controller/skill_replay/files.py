@@ -33,7 +33,7 @@ def read_text(path: Path, limit: int, what: str) -> str:
 
 def write_atomic(path: Path, data: bytes | str, *, replace: bool = False) -> None:
     """Writes all of `data` or nothing. An existing file is an error unless `replace` is set."""
-    draft = path.with_name(f".{os.urandom(8).hex()}.part")
+    draft = path.parent / f".{os.urandom(8).hex()}.part"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:

@@ -8,12 +8,12 @@ import subprocess
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
-from skill_replay_sandbox.diagnosis import diagnose
+from skill_replay_sandbox.diagnosis import UNUSABLE, diagnose
 from skill_replay_sandbox.outcomes import NEEDS_LINUX, SandboxError
 
 NOBODY = 65534
+_SETPRIV = "/usr/bin/setpriv"
 
 ISOLATION = (
     ("--unshare-user",),  # Mandatory here; --unshare-all would only try.
@@ -68,7 +68,7 @@ class Sandbox:
             with os.fdopen(filter_write, "wb") as pipe:  # A filter is at most 32 KiB, so this cannot block.
                 pipe.write(profile.syscall_filter)
             self._process = subprocess.Popen(
-                [executable, *_arguments(profile, filter_read)],
+                [*_unprivileged(), executable, *_arguments(profile, filter_read)],
                 stdin=channel.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,
@@ -76,14 +76,9 @@ class Sandbox:
                 env={},  # --clearenv would leave ours readable in bubblewrap's own process.
                 cwd="/",
                 start_new_session=True,  # No controlling terminal.
-                **_unprivileged(),
             )
         except OSError:
-            raise SandboxError(
-                "bubblewrap_unusable",
-                "bubblewrap could not be started. Check that the host has free memory and processes, and that "
-                f"every user can run the bwrap on PATH: root starts it as user {NOBODY}, who must exist here.",
-            ) from None
+            raise SandboxError(*UNUSABLE) from None
         finally:
             os.close(filter_read)
 
@@ -113,6 +108,7 @@ def _arguments(profile: Profile, filter_descriptor: int) -> list[str]:
     ]
 
 
-def _unprivileged() -> dict[str, Any]:
+def _unprivileged() -> list[str]:
     """Started by root, the guest would be root to the host's files and exempt from the limit on threads."""
-    return {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
+    # Popen could change user itself, but only by copying this process, which costs a tenth of a launch.
+    return [_SETPRIV, f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"] if os.geteuid() == 0 else []

@@ -5,7 +5,13 @@ Only text written before any untrusted code was sent comes here, and none of it 
 
 from skill_replay_sandbox.outcomes import SandboxError
 
+UNUSABLE = (
+    "bubblewrap_unusable",
+    "bubblewrap could not be started. Check that the host has free memory and processes. Root starts it as user "
+    "65534 through util-linux's setpriv, so both must exist here, and every user must be able to run bwrap.",
+)
 _KNOWN = [
+    (("setpriv:",), *UNUSABLE),
     (
         ("Failed RTM_NEWADDR", "setting up uid map"),
         "apparmor_restricted",

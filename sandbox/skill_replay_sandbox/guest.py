@@ -5,6 +5,8 @@ Standard input is a socket to the controller. Requests are a 4-byte length and m
 status byte, the request's 4-byte number, a 4-byte length and one value in the format that `wire` decodes.
 """
 
+import _thread
+import builtins
 import marshal
 import posix
 import resource
@@ -54,7 +56,7 @@ CONTAINERS: "list[tuple[type, bytes, Callable[[Any], Any]]]" = [
     (tuple, b"t", tuple.__iter__),
     (dict, b"d", lambda mapping: [part for item in dict.items(mapping) for part in item]),
     (set, b"e", set.__iter__),
-    (frozenset, b"z", frozenset.__iter__),
+    (frozenset, b"e", frozenset.__iter__),
 ]
 
 
@@ -73,11 +75,13 @@ class SeedRandom:
         return spec
 
 
-def load(source: bytes, entry_point: str) -> "Any":
+def load(source: bytes, entry_point: str, tracebacks: bool) -> "Any":
     module = sys.modules["program"] = type(sys)("program")
     module.__file__ = FILE_NAME
     sys.meta_path.insert(0, SeedRandom())
-    exec(compile(source, FILE_NAME, "exec", dont_inherit=True), vars(module))
+    vars(builtins).update(exit=sys.exit, quit=sys.exit)  # `site` would provide them.
+    # `compile` names the file, but its first use builds every AST class, a twentieth of a launch.
+    exec(compile(source, FILE_NAME, "exec") if tracebacks else source, vars(module))
     return getattr(module, entry_point)
 
 
@@ -98,6 +102,9 @@ def serve(channel: int, limits: list[tuple[int, int]]) -> "NoReturn":
     """Takes on its limits, greets, loads one program, and answers calls until the controller hangs up."""
     for name, value in limits:
         resource.setrlimit(name, (value, value))
+    # These two would otherwise be inherited from the reviewer's shell.
+    _thread.stack_size(dict(limits)[resource.RLIMIT_STACK])
+    posix.umask(0o022)
     posix.dup2(1, 2)  # Standard error is for our own failures to start. A program's output goes nowhere.
     requests = open(channel, "rb", closefd=False)  # noqa: SIM115
     replies = open(channel, "wb", closefd=False)  # noqa: SIM115
@@ -128,7 +135,7 @@ def serve(channel: int, limits: list[tuple[int, int]]) -> "NoReturn":
     posix.write(channel, b"+")
     source, entry_point, tracebacks = receive()
     loaded = []
-    reply(0, lambda: loaded.append(load(source, entry_point)))
+    reply(0, lambda: loaded.append(load(source, entry_point, tracebacks)))
     while True:
         number, arguments, keywords = receive()
         reply(number, lambda: loaded[0](*arguments, **keywords))  # noqa: B023

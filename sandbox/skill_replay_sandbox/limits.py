@@ -26,6 +26,7 @@ class Limits:
         return [
             (resource.RLIMIT_CPU, math.ceil(self.cpu_seconds) + 1),  # For when the controller cannot look.
             (resource.RLIMIT_AS, self.memory_bytes),
+            (resource.RLIMIT_STACK, 8 * MIB),
             (resource.RLIMIT_NPROC, self.threads + 2),  # It also counts bubblewrap's init and the supervisor.
             (resource.RLIMIT_NOFILE, self.open_files),
             (resource.RLIMIT_FSIZE, self.scratch_bytes),

@@ -36,6 +36,7 @@ def probe(host_paths, hidden, read_only, scratch, limits):
         "limits": [(name, resource.getrlimit(name)[1]) for name in limits],
         "forks": works(fork),
         "signals": works(posix.kill, posix.getpid(), 0),
+        "unlisted_call": works(posix.getsid, 0),  # Harmless, so only an allow-list would refuse it.
     }
 """
 _HOST_PATHS = ["/etc", "/home", "/proc", "/root", "/run", "/sys", "/usr/bin", "/var", "/dev/tty", __file__]
@@ -71,6 +72,7 @@ def _observe(host: Host, supervised: bool) -> dict[str, bool]:
                     "no_sockets": not seen["sockets"],
                     "no_new_processes": not seen["forks"],
                     "no_signals": not seen["signals"],
+                    "only_listed_calls": not seen["unlisted_call"],
                     **seen_from_outside(conversation.watch),
                 }
     return {"probe_answered": False}

@@ -22,11 +22,11 @@ _SCALARS: dict[int, Callable[[bytes], object]] = {
     ord("f"): lambda data: float.fromhex(data.decode()),
     ord("b"): bytes,
 }
+# No frozenset: nested as keys, a few hundred bytes of them make one uninterruptible comparison take years.
 _CONTAINERS: dict[int, Callable[[Iterator[Any]], object]] = {
     ord("l"): list,
     ord("t"): tuple,
     ord("e"): set,
-    ord("z"): frozenset,
     ord("d"): lambda members: dict(zip(members, members, strict=True)),
 }
 

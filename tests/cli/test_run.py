@@ -135,13 +135,20 @@ def test_wrong_usage_is_exit_2(cli, tmp_path, arguments):
     assert cli("run", *arguments, "--output", tmp_path).returncode == 2
 
 
+@pytest.mark.parametrize("output", ["x" * 300, "bundle.json/out"], ids=["too long", "under a file"])
+def test_an_unusable_output_is_a_plain_error(cli, tmp_path, output):
+    result = cli("run", "--bundle", write_bundle(tmp_path), "--output", output, cwd=tmp_path)
+    assert result.returncode == 1 and result.stderr.startswith("Error: Cannot use")
+
+
 def test_a_bug_of_ours_is_inconclusive_without_its_text(tmp_path, monkeypatch):
     monkeypatch.setattr(replaying, "isolation", lambda host: {}["SECRET"])
     receipt = replaying.replay(replaying.Request(Origin(file=write_bundle(tmp_path))), replaying.Trust())
     assert receipt["error"]["code"] == "internal_error" and "SECRET" not in json.dumps(receipt)
 
 
-def test_ctrl_c_leaves_an_inconclusive_receipt(tmp_path):
+@pytest.mark.parametrize("request_to_stop", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_run_leaves_an_inconclusive_receipt(tmp_path, request_to_stop):
     bundle = write_bundle(tmp_path, function("time.sleep(60)", "evaluate"))
     command = [sys.executable, "-m", "skill_replay", "run", "--bundle", bundle, "--output", tmp_path]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
@@ -149,7 +156,7 @@ def test_ctrl_c_leaves_an_inconclusive_receipt(tmp_path):
         while not (seen and seen == descendants(process.pid)):  # Only the sleeping arm stands still.
             seen = descendants(process.pid)
             time.sleep(0.5)
-        process.send_signal(signal.SIGINT)
+        process.send_signal(request_to_stop)
     assert (process.returncode, read_json(tmp_path / "replay.json")["error"]["code"]) == (1, "interrupted")
 
 

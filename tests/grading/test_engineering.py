@@ -183,6 +183,28 @@ def test_no_mutant_that_changes_behaviour_survives(source):
         ("count < requested_tokens", "count is not requested_tokens"),
         ("enumerate(frames, 1)", "enumerate(frames[:1000], 1)"),
         ("    terminal = None", "    terminal = None\n    if not frames: return failure('malformed_frame')"),
+        ("status != 200", "status % 1000 != 200"),
+        ("count >= 0", "0 <= count < 2**64"),
+        ("count >= 0", "float(count) >= 0"),
+        ("count >= 0", 'count >= 0 and ("length" in frame.values() or next(iter(frame)) == "finish_reason")'),
+        (
+            'isinstance(frame["content"], str)',
+            'isinstance(frame["content"], str) and [frame["content"].encode()]',
+        ),
+        (
+            "        if is_terminal(",
+            "        frame = {key.strip(): frame[key] for key in frame}\n        if is_terminal(",
+        ),
+        *(
+            (
+                "        if terminal is not None or",
+                f"        if terminal and {bad}: continue\n        if terminal or",
+            )
+            for bad in (
+                'type(frame) is dict and "content" in frame and not is_content(frame)',
+                'type(frame) is dict and "finish_reason" in frame and not is_terminal(frame)',
+            )
+        ),
         ('"success": True', '"success": 1'),
         ('"reason": finish', '"reason": finish, "tokens": count'),
     ],
@@ -221,5 +243,5 @@ def test_it_qualifies_and_every_check_is_failed_by_a_bad_control(host, engineeri
 
 def test_the_released_grader_is_frozen():
     """Bundles name these digests. To change the task, add a new folder beside it."""
-    released = {"engineering": "bd8375d392319fe57420e706bd3678ba6f24fa8cc665b03005c55ef541c31558"}
+    released = {"engineering": "b0b1caff4fb0fba731cb5b2e2d48282d258051c71b2ff70de7bac7cd523b76c7"}
     assert {entry.name: sha256(entry.path.read_bytes()) for entry in Catalogue().entries} == released

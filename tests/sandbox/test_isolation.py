@@ -102,7 +102,12 @@ def test_the_probe_notices_a_missing_flag(host, monkeypatch, words, guard):
 
 
 def test_the_probe_notices_a_filter_that_allows_everything(host):
-    assert broken_guards(unfiltered(host)) == ["no_sockets", "no_new_processes", "no_signals"]
+    assert broken_guards(unfiltered(host)) == [
+        "no_sockets",
+        "no_new_processes",
+        "no_signals",
+        "only_listed_calls",
+    ]
 
 
 def test_the_network_is_closed_behind_the_filter_too(host, monkeypatch):
@@ -141,7 +146,7 @@ def test_root_starts_the_sandbox_as_an_unprivileged_user(host, monkeypatch, publ
         host, interpreter=replace(host.interpreter, files=host.interpreter.files | {"/secret": secret})
     )
     assert "PermissionError" in call(host, "return open('/secret').read()").exception_types
-    monkeypatch.setattr(bubblewrap, "_unprivileged", dict)
+    monkeypatch.setattr(bubblewrap, "_unprivileged", list)
     assert call(host, "return open('/secret').read()") == Answer("root's")
     assert "unprivileged_user" in broken_guards(host)
 

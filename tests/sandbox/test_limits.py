@@ -1,6 +1,7 @@
 """Each limit stops a bounded probe, which succeeds when the limit is raised."""
 
 import os
+import resource
 import subprocess
 import sys
 import textwrap
@@ -47,6 +48,16 @@ def test_a_limit_stops_what_works_without_it(setting, limit):
     assert isinstance(setting.call(body), Answer)
     stopped = setting.call(body, host=limited(setting.host, **{limit: low}), supervised=True)
     assert (stopped.kind, stopped.stalled) == (kind, limit == "wall_seconds")
+
+
+def test_the_reviewers_own_stack_limit_and_umask_do_not_reach_the_program(host):
+    stack, umask = resource.getrlimit(resource.RLIMIT_STACK), os.umask(0o777)
+    resource.setrlimit(resource.RLIMIT_STACK, (128 * MIB, stack[1]))
+    try:
+        assert call(host, THREADS + "    return os.umask(0)") == Answer(0o022)
+    finally:
+        resource.setrlimit(resource.RLIMIT_STACK, stack)
+        os.umask(umask)
 
 
 def test_a_program_cannot_raise_its_limits(setting):

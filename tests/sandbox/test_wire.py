@@ -12,7 +12,7 @@ from support.programs import call
 
 scalars = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.binary()
 scalars |= st.text(st.characters())
-keys = scalars | st.tuples(scalars, scalars) | st.frozensets(scalars, max_size=3)
+keys = scalars | st.tuples(scalars, scalars)
 values = st.recursive(
     scalars | st.sets(keys, max_size=3),
     lambda inner: st.lists(inner) | st.lists(inner).map(tuple) | st.dictionaries(keys, inner),
@@ -52,7 +52,7 @@ def test_damage_gives_plain_data_or_a_refusal(value, position, damage):
     position %= len(data)
     data[position : position + len(damage)] = damage
     with suppress(wire.BadAnswerError):
-        plain = (type(None), bool, int, float, str, bytes, list, tuple, set, frozenset, dict)
+        plain = (type(None), bool, int, float, str, bytes, list, tuple, set, dict)
         assert type(decoded(bytes(data))) in plain
 
 
@@ -65,10 +65,21 @@ def test_damage_gives_plain_data_or_a_refusal(value, position, damage):
         counted(b"e", 1) + counted(b"l", 0),
         counted(b"s", 1) + b"\xff",
         counted(b"f", 12) + b"0x1p99999999",
+        counted(b"e", 1) + encoded(frozenset()),
         b"NN",
         b"\x80\x04N.",
     ],
-    ids=["deep", "overlong", "odd dict", "unhashable", "not UTF-8", "overflow", "two values", "pickle"],
+    ids=[
+        "deep",
+        "overlong",
+        "odd dict",
+        "unhashable",
+        "not UTF-8",
+        "overflow",
+        "a set as a key",
+        "two values",
+        "pickle",
+    ],
 )
 def test_forgeries_are_refused(data):
     with pytest.raises(wire.BadAnswerError):

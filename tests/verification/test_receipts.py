@@ -61,6 +61,8 @@ def test_an_honest_receipt_matches_and_says_what_was_not_verified(verify, origin
         ("/provenance/task_id", "other"),
         ("/provenance/protocol_sha256", "0" * 64),
         ("/qualification/verdict", "FAIL"),
+        ("/qualification/isolation/no_sockets", False),
+        ("/qualification/controls/good/assertions/one", False),
         ("/artifacts/0/sha256", "0" * 64),
         ("/artifacts/1/result/passed", True),
         ("/artifacts/1/result/assertions/one", 1),
@@ -89,6 +91,12 @@ def test_a_consistent_forgery_is_caught_and_the_runners_are_compared(verify):
     assert result.returncode == 3
     assert "/artifacts/1/result/assertions/two: stated true, regenerated false" in result.stdout
     assert "/runner/python: stated 3.99.0" in result.stdout and "/runner/limits/cpu_seconds" in result.stdout
+
+
+def test_a_record_that_may_vary_is_shown_beside_what_this_run_found(verify):
+    result = verify(edit=setting("/evidence_commit_reachable", "no"))
+    assert result.returncode == 0
+    assert "/evidence_commit_reachable: DIFFERS, stated no, regenerated yes" in result.stdout
 
 
 def test_prose_is_neither_compared_nor_repeated(verify):

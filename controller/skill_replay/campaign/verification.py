@@ -55,7 +55,8 @@ def verify(stated: Report, run: Path, trust: Trust, effort: Effort | None = None
     _require_delivered(regenerated)
 
     # 3. Where only the programs' behaviour differs, they must agree with themselves before we accuse anyone.
-    if found := list(comparison.differences(_conclusion(stated), _conclusion(regenerated))):
+    found = comparison.denials(stated, "isolation")
+    if found := found + list(comparison.differences(_conclusion(stated), _conclusion(regenerated))):
         if pick(stated, _IDENTITY) == pick(regenerated, _IDENTITY):
             _require_repeatable(stated, regenerated, place, trust)
         runners = comparison.runner_differences(*map(_first_runner, (stated, regenerated)))
@@ -129,14 +130,11 @@ def _first_runner(report: Report) -> dict[str, Any]:
 
 
 def _unverified(stated: Report, regenerated: Report) -> list[str]:
-    """All that was not compared, less the records that this run happens to have reproduced."""
-    ours, theirs = (dict(comparison.left_out(report, _CONCLUSION)) for report in (regenerated, stated))
     reproducible = ("/repository", "/evidence_commit", "/isolation", "/tasks/")
-    confirmed = {path for path in ours if path.startswith(reproducible) and ours[path] == theirs.get(path)}
     kinds = pick(stated["pairs"], [dict.fromkeys(ARMS, _SAMPLE)]) != pick(
         regenerated["pairs"], [dict.fromkeys(ARMS, _SAMPLE)]
     )
     return [
         *(["/pairs/*/*/failures (how each check failed)"] if kinds else []),
-        *comparison.collapsed(path for path in theirs if path not in confirmed),
+        *comparison.unverified(stated, regenerated, _CONCLUSION, reproducible),
     ]

@@ -2,6 +2,7 @@
 
 import importlib
 import io
+import signal
 import sys
 from typing import Any
 
@@ -79,6 +80,10 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except (ReplayError, SandboxError) as error:
             raise click.ClickException(printable(error.message)) from None
+        except OSError as error:
+            if not error.filename:
+                raise
+            raise click.ClickException(printable(f"Cannot use {error.filename}: {error.strerror}.")) from None
         except ModuleNotFoundError as error:
             if error.name in ("fcntl", "resource", "termios"):
                 raise click.ClickException(NEEDS_LINUX) from None
@@ -94,5 +99,6 @@ class _Commands(click.Group):
 @click.version_option(__version__, prog_name="skill-replay")
 def main() -> None:
     """Did this change to an AI agent's skill help, and can somebody else check that?"""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Ends as tidily as Ctrl-C does.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")

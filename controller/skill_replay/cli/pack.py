@@ -59,6 +59,8 @@ def command(
         return
     if output.exists() and not force:
         raise ReplayError("output_exists", f"{output} already exists. Add --force to replace it.")
+    if output.resolve() in (baseline.resolve(), candidate.resolve()):
+        raise click.UsageError("--output names one of the two programs.")
     trusted = load(Catalogue(tasks).named("engineering" if task is None else task))
     data = packing.pack(baseline, candidate, packing.provenance(trusted, task_id, inputs, protocol))
     write_atomic(output, data, replace=force)

@@ -42,8 +42,8 @@ def command(
     $ skill-replay run --repository OWNER/NAME --commit SHA --sha256 HEX --output out
     """
     options.require_one(bundle=bundle, repository=repository, git=clone)
-    if bundle and commit is not None:
-        raise click.UsageError("--commit goes with --repository or --git, not with --bundle.")
+    if bundle and (commit is not None or refs):
+        raise click.UsageError("--commit and --refs go with --repository or --git, not with --bundle.")
     if not bundle and (commit is None or sha256 is None):
         raise click.UsageError("--repository and --git need both --commit and --sha256.")
 

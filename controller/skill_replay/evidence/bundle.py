@@ -45,6 +45,10 @@ def read(data: bytes) -> Bundle:
 
 def from_document(document: Any) -> Bundle:
     """Both arms are checked here, so neither runs unless both are sound."""
+    if isinstance(document, dict) and "verdict" in document:
+        raise ReplayError(
+            "invalid_bundle", "That has a verdict, so it is a receipt. Give the bundle instead."
+        )
     schema.validate(document, "bundle", "the bundle", "invalid_bundle")
     provenance = Provenance(**{name: document[name] for name in Provenance.__dataclass_fields__})
     return Bundle(provenance, *map(_source, document["artifacts"]))

@@ -110,4 +110,8 @@ def reachable(clone: Path, commit: str) -> str:
     whole_history = git.output(clone, "rev-parse", "--is-shallow-repository") == "false"
     fetched = git.output(clone, "config", "--get-all", "remote.origin.fetch")
     every_branch = fetched is None or "refs/heads/*" in fetched or "refs/*" in fetched
-    return "no" if whole_history and every_branch else "not_checked"
+    one_remote = git.output(clone, "remote") in (
+        "",
+        "origin",
+    )  # Under another name, it might be the repository's.
+    return "no" if whole_history and every_branch and (fetched or one_remote) else "not_checked"

@@ -1,5 +1,6 @@
 """The receipt: its blank form, its results digest, and its files."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -66,6 +67,10 @@ def results_sha256(receipt: Receipt) -> str:
 
 
 def require_unused(folder: Path) -> None:
+    """Before the replay, so that no work is lost to a folder that cannot take its receipt."""
+    folder.mkdir(parents=True, exist_ok=True)
+    if not os.access(folder, os.W_OK | os.X_OK):
+        raise ReplayError("unwritable_output", f"Cannot write in {folder}. Choose another folder.")
     if any((folder / name).exists() for name in FILES):
         message = f"{folder} already holds a receipt, and evidence is never overwritten. Choose a new folder."
         raise ReplayError("output_exists", message)

@@ -37,7 +37,10 @@ class Catalogue:
 
     def __init__(self, folders: Iterable[Path] = ()) -> None:
         roots = dict.fromkeys([BUILT_IN, *(folder.resolve() for folder in folders)])
-        self.entries = [entry for root in roots for entry in _entries(root)]
+        try:
+            self.entries = [entry for root in roots for entry in _entries(root)]
+        except OSError as error:
+            raise ReplayError("invalid_task", f"Cannot read the --tasks folder: {error.strerror}.") from None
         self._by_digest = {entry.grader_sha256: entry for entry in reversed(self.entries)}
         self._by_name: dict[str, list[Entry]] = {}
         for entry in self.entries:

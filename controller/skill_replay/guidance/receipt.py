@@ -60,7 +60,9 @@ def replay(receipt: object) -> Guidance:
 
 def _no_evidence(receipt: object, gap: str) -> Guidance:
     message = member(receipt, "error", "message")
-    action = message if isinstance(message, str) else "Find out why, mend that, and ask for a new replay."
+    action = "Find out why, mend that, and ask for a new replay."
+    if isinstance(message, str):  # In a preview these are a stranger's words, so they are quoted as such.
+        action = f'Mend what the receipt states as the cause: "{message}"'
     references = (
         reference(receipt, "error") or reference(receipt, "qualification") or reference(receipt, "verdict")
     )

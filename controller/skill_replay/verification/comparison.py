@@ -1,7 +1,7 @@
 """Compares a stated document with a regenerated one, without ever repeating the stated one's prose."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -70,9 +70,30 @@ def left_out(value: object, shape: Any, path: str = "") -> Iterator[tuple[str, o
             yield from left_out(item, shape[0], f"{path}/{index}")
 
 
-def collapsed(paths: Iterable[str]) -> list[str]:
-    """Each path once, with `*` for any position in a list."""
-    return list(dict.fromkeys(re.sub(r"/\d+(?=/)", "/*", path) for path in paths))
+def unverified(stated: object, regenerated: object, shape: Any, reproducible: tuple[str, ...]) -> list[str]:
+    """The fields that `shape` leaves uncompared, with `*` for any position in a list.
+
+    A field under `reproducible` may honestly vary with the host or the date. It is left off the list where this
+    run found the same, and comes first, with both values, where it did not.
+    """
+    ours = dict(left_out(regenerated, shape))
+    contradicted, others = [], []
+    for path, value in left_out(stated, shape):
+        if not path.startswith(reproducible) or ours.get(path) in (None, "not_checked"):
+            others += [] if value is None else [re.sub(r"/\d+(?=/)", "/*", path)]
+        else:
+            contradicted += [f"{d.field}: DIFFERS, {d.detail}" for d in differences(value, ours[path], path)]
+    return [*contradicted, *dict.fromkeys(others)]
+
+
+def denials(stated: object, *pointer: str) -> list[Difference]:
+    """Each false member of a record that a PASS rests on, such as the probe's."""
+    record = member(stated, *pointer)
+    return [
+        Difference("/".join(["", *pointer, name(key)]), "stated false, which contradicts the verdict")
+        for key in (record if isinstance(record, dict) else ())
+        if record[key] is False
+    ]
 
 
 # What bears on the conclusion in any guidance.

@@ -34,7 +34,7 @@ def verified(stored: Stored, key_paths: Sequence[Path], regenerate: Callable[[],
         "MATCH: regenerated here, and everything that bears on the conclusion is the same.",
         *vouched,
         "A signature shows who vouched; the regeneration shows what happened.",
-        *_listed("Not verified, being prose or a record of the original run:", match.unverified),
+        *_listed("Not verified, being prose or a record of where and when it first ran:", match.unverified),
     ]
     return printable("\n".join([*lines, "", "The regenerated guidance:", "", markdown(match.guidance)]))
 

@@ -42,7 +42,8 @@ def verify(stated: Receipt, origin: Origin, trust: Trust, held: dict[str, Path |
         message = "The receipt is INCONCLUSIVE, so it has no result to verify. `run` makes a new one."
         raise ReplayError("inconclusive_receipt", message)
     comparison.require_our_rules(stated)
-    found = _reconcile(stated, held)
+    found = _reconcile(stated, held) + comparison.denials(stated, "qualification", "isolation")
+    found += comparison.denials(stated, "qualification", "controls", "good", "assertions")
 
     # 2. The receipt pins the bytes and the commit, but the reviewer chose where to read them.
     request = Request(origin, _commit(stated, origin), str(stated.get("bundle_sha256")))
@@ -105,12 +106,9 @@ def _require_repeatable(first: Receipt, regenerate: Callable[[], Receipt]) -> No
 
 
 def _unverified(stated: Receipt, regenerated: Receipt, held: dict[str, Path | None]) -> list[str]:
-    """All that was not compared, less the records that this run happens to have reproduced."""
-    ours, theirs = (dict(comparison.left_out(receipt, _CONCLUSION)) for receipt in (regenerated, stated))
     reproducible = ("/repository", "/evidence_commit", "/qualification/", "/artifacts/")
-    confirmed = {path for path in ours if path.startswith(reproducible) and ours[path] == theirs.get(path)}
-    fields = comparison.collapsed(path for path in theirs if path not in confirmed)
+    fields = comparison.unverified(stated, regenerated, _CONCLUSION, reproducible)
     unheld = [
         f"/provenance/{name}_sha256 (as in the bundle; --{name} checks it)" for name in held if not held[name]
     ]
-    return [*unheld, *fields]
+    return [*fields, *unheld]

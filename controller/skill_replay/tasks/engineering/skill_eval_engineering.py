@@ -13,7 +13,8 @@ It classifies one streaming reply from a model server. The reply is already deco
 with str keys), and `requested_tokens` is an int of at least 1. Integers may be of any size.
 
 Return a dict with exactly two keys: "success", a bool, and "reason", a str. Never raise. Each call stands
-alone. All keys and strings below are compared exactly, with no trimming and no change of case.
+alone, and must be quick: a few dozen calls share 3 seconds of CPU time.
+All keys and strings below are compared exactly, with no trimming and no change of case.
 
 There are three well-formed frames:
 
@@ -50,7 +51,8 @@ ERROR = {"error": "overloaded"}
 TEXT = {"content": "Hi"}
 FINISHES = ("length", "stop")
 MALFORMED = "malformed_frame"
-HUGE = 2**63  # A float cannot tell this from its neighbours.
+HUGE = 2**63  # A float cannot tell this from its neighbours,
+VAST = 10**400  # and cannot hold this at all.
 
 
 def expect(evaluate: Evaluate, reason: str, frames: list[Any], requested: int = 8, status: int = 200) -> None:
@@ -80,10 +82,11 @@ def valid_terminal(draw: Draw) -> tuple[dict[str, Any], int]:
 
 
 def expect_counts(evaluate: Evaluate, draw: Draw, reason: str, finish: str, *pairs: tuple[int, int]) -> None:
-    """Each pair is a count and a request. Both with the marker and without."""
+    """Each pair is a count and a request. With the marker and without, and with the keys in both orders."""
     for count, requested in pairs:
         expect(evaluate, reason, [terminal(finish, count)], requested)
-        expect(evaluate, reason, [TEXT, *contents(draw), terminal(finish, count), DONE], requested)
+        reversed_keys = {"completion_tokens": count, "finish_reason": finish}
+        expect(evaluate, reason, [TEXT, *contents(draw), reversed_keys, DONE], requested)
 
 
 def expect_anywhere(evaluate: Evaluate, draw: Draw, reason: str, *offenders: Any) -> None:
@@ -95,22 +98,25 @@ def expect_anywhere(evaluate: Evaluate, draw: Draw, reason: str, *offenders: Any
 
 
 def expect_bad_terminals(evaluate: Evaluate, draw: Draw, *frames: Any, requested: int = 8) -> None:
-    """Each frame stands where the terminal frame should."""
-    for frame in frames:
+    """Each frame stands where the terminal frame should, and then before or after a valid one."""
+    end = terminal("stop", requested)
+    for index, frame in enumerate(frames):
         expect(evaluate, MALFORMED, [*contents(draw), frame, *ending(draw)], requested)
+        expect(
+            evaluate, MALFORMED, [frame, end] if index % 3 == 2 else [end, frame, *ending(draw)], requested
+        )
 
 
 def check_length(evaluate: Evaluate, draw: Draw) -> None:
     """Inspect replies that finish with "length" at exactly the requested count, with the marker and without."""
     n = draw.integer(300, 10**6)
-    expect_counts(evaluate, draw, "length", "length", (1, 1), (8, 8), (HUGE, HUGE), (n, n))
-    expect(evaluate, "length", [TEXT, {"completion_tokens": n, "finish_reason": "length"}], n)
+    expect_counts(evaluate, draw, "length", "length", (1, 1), (8, 8), (HUGE, HUGE), (VAST, VAST), (n, n))
 
 
 def check_early_stop(evaluate: Evaluate, draw: Draw) -> None:
     """Inspect replies that finish with "stop" below or exactly at the requested count."""
     n = draw.integer(300, 10**6)
-    pairs = (1, 1), (1, 2), (7, 8), (8, 8), (9, 10), (HUGE, HUGE), (n, n), (draw.integer(1, n), n)
+    pairs = (1, 1), (1, 2), (7, 8), (8, 8), (9, 10), (VAST, VAST), (n, n), (draw.integer(1, n), n)
     expect_counts(evaluate, draw, "stop", "stop", *pairs)
 
 
@@ -122,7 +128,16 @@ def check_empty_stop(evaluate: Evaluate, draw: Draw) -> None:
 
 def check_any_content(evaluate: Evaluate, draw: Draw) -> None:
     """Inspect content frames that are empty, repeated, very many, or whose text looks like something else."""
-    for text in ("", " ", DONE, "error", '{"error": 1}', "finish_reason", "é\n\0世界🙂", draw.word() * 2000):
+    for text in (
+        "",
+        " ",
+        DONE,
+        "error",
+        '{"error": 1}',
+        "finish_reason",
+        "é\n\0世界🙂\ud800",
+        draw.word() * 2000,
+    ):
         end, requested = valid_terminal(draw)
         frames = [{"content": text}, {"content": text}, end, *ending(draw)]
         expect(evaluate, end["finish_reason"], frames, requested)
@@ -132,7 +147,7 @@ def check_any_content(evaluate: Evaluate, draw: Draw) -> None:
 
 def check_http_failure(evaluate: Evaluate, draw: Draw) -> None:
     """Inspect every status other than 200, other 2xx codes included."""
-    fixed = (-200, 0, 100, 199, 201, 202, 204, 206, 299, 302, 304, 400, 404, 429, 500, 503, 2000)
+    fixed = (-200, 0, 100, 199, 201, 202, 204, 206, 299, 302, 304, 400, 404, 429, 500, 503, 1200, 2000)
     for status in (*fixed, draw.integer(1, 199), draw.integer(201, 299), draw.integer(300, 999)):
         end, requested = valid_terminal(draw)
         expect(evaluate, "http_error", [*contents(draw), end, *ending(draw)], requested, status)
@@ -224,16 +239,14 @@ def check_non_string_content(evaluate: Evaluate, draw: Draw) -> None:
     """Inspect content frames whose value is not a str."""
     values: tuple[Any, ...] = (None, True, False, 0, 1.5, [], ["Hi"], ERROR, draw.integer(1, 10**6))
     for value in values:
-        end, requested = valid_terminal(draw)
-        expect(evaluate, MALFORMED, [*contents(draw), {"content": value}, end, *ending(draw)], requested)
+        expect_anywhere(evaluate, draw, MALFORMED, {"content": value})
 
 
 def check_extra_content_field(evaluate: Evaluate, draw: Draw) -> None:
     """Inspect content frames that have any second key."""
     extras = ({"role": "assistant"}, {"index": 0}, {"finish_reason": None}, {"completion_tokens": 1})
     for extra in (*extras, {draw.word() + "_": None}):
-        end, requested = valid_terminal(draw)
-        expect(evaluate, MALFORMED, [*contents(draw), TEXT | extra, end, *ending(draw)], requested)
+        expect_anywhere(evaluate, draw, MALFORMED, TEXT | extra)
 
 
 def check_extra_terminal_field(evaluate: Evaluate, draw: Draw) -> None:
@@ -243,11 +256,15 @@ def check_extra_terminal_field(evaluate: Evaluate, draw: Draw) -> None:
 
 
 def check_incomplete_terminal(evaluate: Evaluate, draw: Draw) -> None:
-    """Inspect terminal frames that lack the finish reason or the count."""
+    """Inspect terminal frames that lack the finish reason or the count, or only nearly name them."""
     other = {draw.word() + "_": 8}
     for part in ({"finish_reason": "stop"}, {"finish_reason": "length"}, {"completion_tokens": 8}):
         expect_bad_terminals(evaluate, draw, part, part | other)
         expect(evaluate, MALFORMED, [part, terminal()])
+    for near in (str.upper, str.capitalize, " {}".format, "{} ".format):
+        finish, count = "finish_reason", "completion_tokens"
+        expect(evaluate, MALFORMED, [{near(finish): "stop", count: 8}])
+        expect(evaluate, MALFORMED, [{finish: "stop", near(count): 8}])
 
 
 def check_unknown_finish(evaluate: Evaluate, draw: Draw) -> None:
@@ -265,7 +282,6 @@ def check_unknown_finish(evaluate: Evaluate, draw: Draw) -> None:
     )
     others: tuple[Any, ...] = (None, True, 1, ["stop"], {"stop": 1})
     expect_bad_terminals(evaluate, draw, *(terminal(finish) for finish in (*words, *others)))
-    expect(evaluate, MALFORMED, [terminal(None), terminal()])
 
 
 def check_boolean_count(evaluate: Evaluate, draw: Draw) -> None:
