@@ -63,6 +63,7 @@ REFUSED = {
     "other version": (changed(["schema_version"], MARK), "invalid_bundle"),
     "task id": (changed(["task_id"], MARK), "invalid_bundle"),
     "final newline": (changed(["task_id"], "name\n"), "invalid_bundle"),
+    "digest and newline": (changed(["grader_sha256"], "a" * 64 + "\n"), "invalid_bundle"),
     "capital digest": (changed(["grader_sha256"], "A" * 64), "invalid_bundle"),
     "arms swapped": (changed(["artifacts"], json.loads(CLEAN)["artifacts"][::-1]), "invalid_bundle"),
     "one arm": (changed(["artifacts", 1], ...), "invalid_bundle"),
