@@ -83,6 +83,14 @@ def test_conclusions_are_worked_out_again(show, results):
     assert texts(show(results["minimal"]), ".row > summary") == ["length Passed Failed"]
 
 
+def test_a_task_unfolds_to_its_pairs_with_the_regression_first(show, results):
+    tab = show(results["pairs"] | {"summary": None})
+    assert texts(tab, ".figures b") == ["66.7%", "83.3%", "+16.7"]
+    assert texts(tab, ".row > summary")[0] == "Times-2 2 of 2 1 of 2"
+    assert texts(tab, "#task-1 .pair span") == ["Passed", "Could not be run: empty", "Passed", "Passed"]
+    assert texts(tab, ".line span") == ["Passed", "No sample"]
+
+
 def test_no_evidence_gets_no_number(show, results):
     unqualified = results["receipt"] | {"qualification": {"verdict": "FAIL"}}
     unsupported = results["skill"] | {
@@ -122,13 +130,15 @@ def test_the_filter_reads_chinese_and_a_link_clears_it(show, results):
     assert visible_rows(tab) == before
 
 
-@pytest.mark.parametrize(("tasks", "samples"), [(600, 1), (100, 6)])
+@pytest.mark.parametrize(("tasks", "samples"), [(600, 1), (2, 300)])
 def test_the_filter_finds_one_pair_deep_in_a_report(show, results, tasks, samples):
     tab = show(pages.enlarged(results["pairs"], tasks, samples))
     tab.get_by_role("searchbox").fill("000597.json")
     expect(tab.locator(".row:visible")).to_have_count(1)
     tab.evaluate(UNFOLD)
+    tab.get_by_role("searchbox").evaluate("(input) => input.scrollIntoView()")
     expect(tab.locator(".row code:visible")).to_have_text(["bundles/000597.json"])
+    expect(tab.locator(".row code:visible")).to_be_in_viewport()
 
 
 def test_it_reads_with_scripts_off(show, results):

@@ -104,7 +104,8 @@ def _row(task: TaskCounts, pairs: list[Pair]) -> Row:
     anchor = f"task-{task.index}"
     if len(pairs) == 1:  # It says all there is to say, and a line costs a browser far less than a fold.
         return Row(anchor, task.name, state, pairs[0].baseline, pairs[0].candidate, note=pairs[0].bundle)
-    detail = {"pairs": pairs, "regressed_checks": checks}
+    worst_first = sorted(pairs, key=lambda pair: (pair.candidate.tone != "bad", pair.baseline.tone != "good"))
+    detail = {"pairs": worst_first, "regressed_checks": checks}
     return Row(anchor, task.name, state, _tally(task.baseline), _tally(task.candidate), detail)
 
 

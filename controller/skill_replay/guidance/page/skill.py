@@ -27,7 +27,7 @@ def build(report: Report) -> Page:
     return Page(
         "skill.html",
         kind=_KIND,
-        subject=report["draft"]["name"],
+        subject=" · ".join(filter(None, [report["draft"]["name"], arms and report["settings"]["model"]])),
         tone="unknown" if decision == "pass" and not _graded(report) else _TONES[decision],
         guidance=guidance,
         basis=_BASIS,

@@ -40,6 +40,7 @@ function narrow(groups, words) {
     }
     show(group, count > 0);
     group.open = words.length > 0 || wasOpen;
+    for (const pairs of all(group, ".pairs")) show(pairs, [...pairs.children].some((pair) => !pair.hidden));
     for (const rest of all(group, ".rest")) rest.open = rest.firstElementChild.hidden = words.length > 0;
     group.querySelector(".count").textContent = count.toLocaleString("en");
     total += count;
