@@ -51,6 +51,7 @@ class Repository:
         publish = runner.run(workflow.step(steps, "publish"), {"steps.replay.outputs.folder": folder})
         assert publish.returncode == 0, publish.stderr
         assert runner.summary.read_text() == Path(folder, "replay.md").read_text()
+        assert "verifies nothing" in Path(folder, "replay.html").read_text()
         replay.receipt, replay.outputs = read_json(f"{folder}/replay.json"), publish.outputs
         return replay
 

@@ -66,7 +66,7 @@ runs:
           --output="$receipt"
 
     - id: publish
-      name: Write the summary and the outputs
+      name: Write the summary, the outputs and the review page
       if: ${{ !cancelled() && steps.replay.outputs.folder }}
       shell: bash
       env:
@@ -80,6 +80,8 @@ runs:
         print("disposition=" + receipt["guidance"]["disposition"])
         print("results_sha256=" + (receipt["results_sha256"] or ""))
         PYTHON
+        "$GITHUB_ACTION_PATH/../../../scripts/cleared" "$RUNNER_TEMP/skill-replay/bin/skill-replay" preview \
+          "$RECEIPT/replay.json" --html="$RECEIPT/replay.html"
 
     - name: Upload the receipt, whatever its verdict
       if: ${{ !cancelled() && steps.replay.outputs.folder }}
