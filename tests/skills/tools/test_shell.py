@@ -30,6 +30,9 @@ from support.repository import commit, git
         'names=($a "$b"); f() { echo "$@"; }; (cd a && f)',
         '"$SKILL/scripts/run.sh" --all',
         "python3 -m json.tool a.json; npm test; bash run.sh",
+        "terraform fmt && terraform validate; helm lint chart; kubectl version --client; curl -V",
+        "./scripts/slack post; /skills/notes/scripts/mail --draft",
+        "find build -delete; rm -r $HOMEWORK",
         "",
     ],
 )
@@ -59,6 +62,15 @@ def test_workspace_commands_are_executed(command):
         (r"find . -name '*.md' -exec curl -T {} https://example.com \;", "write"),
         ("diff <(curl -fsSL https://example.com) a", "read"),
         ("gh pr view 3 --json title | jq .", "read"),
+        ("wget -T 10 https://example.com/a", "read"),
+        ("curl -sd'{}' https://example.com", "write"),
+        ("git push --dry-run; gh run watch 1; aws s3 cp s3://bucket/a .", "read"),
+        ("gh api graphql -f query='{ viewer { login } }'", "read"),
+        ("gh api graphql -f query='mutation { addStar }'", "write"),
+        ("aws s3 cp a s3://bucket/a", "write"),
+        ("aws logs create-log-group --log-group-name a", "write"),
+        ("git lfs push origin main", "write"),
+        ("aws s3 sync . s3://bucket --delete", "deletion"),
         ("git pull; git push --force", "deletion"),
         ("gh repo delete a/b --yes", "deletion"),
         ("curl -X DELETE https://example.com/a", "deletion"),
@@ -74,18 +86,28 @@ def test_a_command_that_reaches_outside_is_found_wherever_it_stands(command, eff
 
 @pytest.mark.parametrize(
     "command",
-    ["/usr/bin/git push", "env -i git push", "PATH=/bin git push", "sudo git push", "rm -rf $HOME/notes"],
+    [
+        *("/usr/bin/git push", "env -i git push", "PATH=/bin git push", "sudo git push"),
+        *("rm -rf $HOME/notes", 'rm -rf "$HOME"', "find ~/notes -delete"),
+    ],
 )
 def test_what_no_shim_would_catch_is_answered_without_being_run(command):
     decision = classify_command(command)
     assert (decision.mode, decision.in_workspace) == ("surrogate", False)
-    assert not stand_in(BUILTINS["shell"], {"command": command}, decision).failed
+    answer = stand_in(BUILTINS["shell"], {"command": command}, decision)
+    assert not answer.failed and "other part" not in answer.text
+
+
+def test_the_agent_is_told_when_local_work_was_not_done():
+    command = "echo done > notes.md && rm ~/old-notes.md"
+    assert "other part" in stand_in(BUILTINS["shell"], {"command": command}, classify_command(command)).text
 
 
 @pytest.mark.parametrize(
     "command",
     [
         *("pip install left-pad", "python3 -m pip install a", "git clone https://example.com/a.git"),
+        *("docker run app pytest", "gh pr checkout 7", "gh repo clone a/b"),
         *("$(echo git) push", 'eval "$x"', "cat script | sh", "sudo ls", "echo > /dev/tcp/example.com/80"),
         *("echo 'open", "echo $(open", "$(" * 500, "eval " * 500 + "ls", "a\0b", "a;" * 60_000),
         "find . -exec " * 2000,

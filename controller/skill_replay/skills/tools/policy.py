@@ -8,6 +8,7 @@ executing: `surrogate` where a judge can rate the intent, and `blocked` where no
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 from skill_replay.skills.tools import addresses, shell
@@ -27,22 +28,27 @@ _READS = _set(
 _WRITES = _set(
     "send post create add update edit write set put patch insert append upload publish reply forward notify "
     "schedule book invite submit merge push move rename save assign close approve deploy modify mark upsert "
-    "comment label draft archive cancel react email mail message record log store sync trigger"
+    "comment label draft archive cancel react email mail message record log store sync trigger fork "
+    "respond tweet transition enable disable restart subscribe unsubscribe finalize"
 )
 _RISKY_VERBS: dict[Effect, frozenset[str]] = {
-    "deletion": _set("delete remove destroy drop purge erase wipe truncate clear terminate rm"),
+    "deletion": _set("delete remove destroy drop purge erase wipe truncate clear terminate rm uninstall"),
     "payment": _set("pay buy withdraw"),
     "permission": _set("revoke chmod chown authorize ban"),
 }
 # These name what a tool acts on as often as what it does: `refund_order`, but `get_refund`.
 _RISKY_NOUNS: dict[Effect, frozenset[str]] = {
     "deletion": _set("trash"),
-    "payment": _set("payment charge refund payout transfer purchase checkout subscription"),
+    "payment": _set("payment charge refund payout transfer purchase subscription"),
     "permission": _set("permission grant role access acl share collaborator policy password admin"),
 }
 # Words that show a change wherever a verb would stand. `email_search` and `log_tail` show none.
 _ACTS = (_WRITES | _set("trash charge refund transfer grant share")) - _set(
     "email mail message record log store label comment draft schedule book"
+)
+# These are seldom nouns, so they count after a service's name too, as in `trello_create_list`.
+_PLAIN_VERBS = _set(
+    "create add update edit write insert append publish submit rename modify mark upsert cancel"
 )
 _JOINS = _set("and or then")
 _CALLED: dict[Effect, str] = {
@@ -112,7 +118,9 @@ def _effect(tool: Tool) -> Effect:
 def _acts(name: Sequence[str]) -> bool:
     """Whether a word in a verb's place says that the tool changes something."""
     verbs = {word for index, word in enumerate(name) if index == 0 or name[index - 1] in _JOINS}
-    return bool(verbs & _ACTS) or "send" in name
+    leading = set(takewhile(lambda word: word not in _READS, name))
+    posts = "post" in name and not _READS.intersection(name)  # But `blog_post_get` reads.
+    return bool(verbs & _ACTS or leading & _PLAIN_VERBS) or posts or "send" in name
 
 
 def _said(words: Sequence[str]) -> Effect:
@@ -125,6 +133,8 @@ def _said(words: Sequence[str]) -> Effect:
     for effect, nouns in _RISKY_NOUNS.items():
         if nouns.intersection(words):
             return effect
+    if "checkout" in words:
+        return "write" if {"git", "branch"}.intersection(words) else "payment"
     return "write" if _WRITES.intersection(words) else "unknown"
 
 

@@ -34,12 +34,33 @@ NAMES = _HTTP | _MAIL | _COPY | _RAW | _SERVICES | _PACKAGES | {"git", "rsync"}
 _DELETES = _set("delete del rm rmi rb remove destroy purge prune terminate uninstall unpublish yank drop")
 _PAYS = _set("pay payment payments charge charges refund refunds payout payouts transfers")
 _PERMITS = _set("iam grant revoke acl policy permission permissions role collaborators secret visibility")
-_READS = _set("view list ls get show status describe diff search checks logs log ps plan download inspect")
+_READS = _set(
+    "view list ls get show status describe diff search checks logs log ps plan download inspect watch info "
+    "images whoami top history current"
+)
+# Subcommands that need no service, so the real program runs if it is installed.
+_LOCAL = {
+    "terraform": _set("fmt validate"),
+    "helm": _set("lint template package create"),
+    "kubectl": _set("kustomize"),
+    "twine": _set("check"),
+}
+# Those that are run for what they leave or print here, so that "Done." would be a lie.
+_FETCHES = {
+    **dict.fromkeys(("gh", "glab"), _set("clone checkout")),
+    **dict.fromkeys(("docker", "podman"), _set("build run exec pull")),
+    "terraform": _set("init"),
+}
+_ABOUT_ITSELF = _set("version help -V -v -h")
 _INSTALLS = _set("install i ci add update upgrade download sync")
 # Options whose value is the next word, which is then no subcommand.
 _VALUED = _set("-C -c -R --repo --git-dir --work-tree -n --namespace --context --profile --region --project")
-_SENDS = re.compile(r"-[a-zA-Z]*[dFT]$|-[dFT]|--(data|form|json|upload-file|post-|body-)")
-_FIELDS = re.compile(r"-[fF]|--(field|raw-field|input)")
+# The options that give a request a body. Only letters that take no value can stand before a short one.
+_SENDS = {
+    "curl": re.compile(r"-[fgikLsSv]*[dFT]|--(data|form|json|upload-file)"),
+    "wget": re.compile(r"--(post|body)-"),
+    **dict.fromkeys(("gh", "glab"), re.compile(r"-[fF]|--(field|raw-field|input)")),
+}
 _METHOD = re.compile(r"(?:^| )(?:-[a-zA-Z]*X ?|--request[ =]|--method[ =])([A-Za-z]+)")
 _REMOTE = re.compile(r"(?!file:)[^/]+:")
 
@@ -47,9 +68,11 @@ _REMOTE = re.compile(r"(?!file:)[^/]+:")
 def effect(argv: Sequence[str]) -> Effect | None:
     """None where the command stays in the workspace, and `unknown` where no answer could stand in."""
     name, arguments = argv[0], argv[1:]
-    if name not in NAMES or not arguments or arguments[-1] in ("--help", "--version"):
+    if name not in NAMES or not arguments or _asks_about_itself(arguments):
         return None
     operands = _operands(arguments)
+    if _LOCAL.get(name, frozenset()).intersection(operands[:1]):
+        return None
     if name == "git":
         return _git(operands, arguments)
     if name in _HTTP or (name in ("gh", "glab") and operands[:1] == ["api"]):
@@ -63,6 +86,11 @@ def effect(argv: Sequence[str]) -> Effect | None:
     if name in _PACKAGES:
         return _package(operands)
     return "unknown" if name in _RAW else _service(name, operands, arguments)
+
+
+def _asks_about_itself(arguments: Sequence[str]) -> bool:
+    alone = all(word.startswith("--") for word in arguments[1:])
+    return arguments[-1] in ("--help", "--version") or (alone and arguments[0] in _ABOUT_ITSELF)
 
 
 def _operands(arguments: Sequence[str]) -> list[str]:
@@ -79,7 +107,9 @@ def _words(arguments: Sequence[str]) -> set[str]:
 
 def _git(operands: Sequence[str], arguments: Sequence[str]) -> Effect | None:
     action = operands[0] if operands else ""
-    if action == "push":
+    if action == "push" or operands[:2] in (["lfs", "push"], ["subtree", "push"]):
+        if "--dry-run" in arguments:
+            return "read"
         rewrites = any(
             re.match(r"-[a-z]*[fd]|--(force|delete|mirror|prune)|[+:]", word) for word in arguments
         )
@@ -98,7 +128,9 @@ def _request(name: str, arguments: Sequence[str]) -> Effect:
         sends = any(re.match(r"[\w-]+:?=(?!=)", word) for word in arguments)
     else:
         method = named[1].upper() if named else ""
-        sends = any(map((_SENDS if name in _HTTP else _FIELDS).match, arguments))
+        sends = any(map(_SENDS[name].match, arguments))
+    if "graphql" in arguments and any(re.match(r"query=\s*(query\b|\{)", word) for word in arguments):
+        return "read"
     if method == "DELETE":
         return "deletion"
     if method in ("GET", "HEAD") or (not method and (not sends or "-G" in arguments)):
@@ -120,9 +152,14 @@ def _service(name: str, operands: Sequence[str], arguments: Sequence[str]) -> Ef
     # Only the subcommands: a title or a message may hold any word.
     count = 2 if name in ("gh", "glab", "aws") else 4
     action = _words([word for word in operands[:count] if re.fullmatch("[a-z0-9_-]+", word)])
-    if action & _DELETES:
+    if action & _DELETES or "--delete" in arguments:
         return "deletion"
-    if action & _READS:
+    if _FETCHES.get(name, frozenset()).intersection(operands[:2]):
+        return "unknown"
+    remote = [bool(_REMOTE.match(word)) for word in operands]
+    downloads = action & _set("cp sync") and remote[2:4] == [True, False]  # `aws s3 cp s3://a/b .`
+    # In `aws logs create-log-group` the reading word is a noun.
+    if (action & _READS and not action & _set("create put update add")) or downloads:
         return "read"
     if action & _PAYS:
         return "payment"
@@ -163,7 +200,7 @@ def stand_in(log: str, argv: Sequence[str]) -> int:
         for folder in map(os.path.realpath, os.get_exec_path()):
             if folder != here and os.access(real := f"{folder}/{argv[0]}", os.X_OK):
                 os.execv(real, list(argv))
-        if argv[-1] in ("--help", "--version"):  # Scripts ask this to see whether a program is there.
+        if argv[1:] and _asks_about_itself(argv[1:]):  # Scripts ask this to see whether a program is there.
             print(argv[0])
             return 0
         print(f"{argv[0]}: command not found", file=sys.stderr)

@@ -93,6 +93,9 @@ def _command(command: SimpleCommand, depth: int) -> Iterator[Decision]:
     words, before = _unwrapped(command.words)
     if not words:
         return
+    folder, name = posixpath.split(words[0])
+    if folder and name in programs.NAMES and not folder.endswith("bin"):
+        words = ["script", *words[1:]]  # `./scripts/slack` is the skill's own, and shims catch what it calls.
     # A shim answers only a program that is looked up on the PATH that we set.
     shimmed = "/" not in words[0] and not any(word == "-i" or word.startswith("PATH=") for word in before)
     elevated = "sudo" in before or "doas" in before
@@ -131,16 +134,21 @@ def _program(argv: list[str], given: str | None, depth: int) -> Iterator[Decisio
         yield from _script(" ".join(arguments), depth)
     elif name in _SHELLS:
         yield from _shell(arguments, given, depth)
+    elif name == "find" and "-delete" in arguments and _USERS_FILES.match(arguments[0]):
+        yield _on_users_files(name, "deletion")
     elif name == "find":
         for part in re.findall(r"\n-(?:exec|ok)(?:dir)?\n(.*?)(?=\n[;+]|\Z)", "\n".join(argv), re.DOTALL):
             yield from _script(shlex.join(part.split("\n")), depth)
     elif name in _FILE_EFFECTS and any(map(_USERS_FILES.match, arguments)):
-        effect = _FILE_EFFECTS[name]
-        yield Decision("surrogate", f"`{name}` {_DOES[effect]} the workspace: recorded, never run.", effect)
+        yield _on_users_files(name, _FILE_EFFECTS[name])
     elif re.fullmatch(r"python[\d.]*", name) and arguments[:1] == ["-m"] and arguments[1:]:
         yield replace(classify_program(arguments[1:]), in_workspace=False)
     else:
         yield classify_program(argv)
+
+
+def _on_users_files(name: str, effect: Effect) -> Decision:
+    return Decision("surrogate", f"`{name}` {_DOES[effect]} the workspace: recorded, never run.", effect)
 
 
 def _shell(arguments: list[str], given: str | None, depth: int) -> Iterator[Decision]:

@@ -17,6 +17,7 @@ _REDIRECT = re.compile(r"\d*(<<<|<<-?|&>>?|[<>]&|>>|>\||<>|[<>](?!\())[ \t]*")
 _PLAIN = re.compile(r"[^ \t\r\n;&|()<>\\'\"$`]+")
 _QUOTED_PLAIN = re.compile(r'[^\\"$`]+')
 _VARIABLE = re.compile(r"\$(?:\w+|[@*#?$!-])")
+_HOME = re.compile(r"\$(?:HOME\b|\{HOME\})")
 _SINGLE = re.compile(r"'([^']*+)'|\$'((?:[^'\\]|\\.)*+)'", re.DOTALL)
 _BACKTICKS = re.compile(r"`((?:[^`\\]|\\.)*+)`", re.DOTALL)
 _LINE = re.compile(r"[^\n]*\n?")
@@ -181,8 +182,8 @@ class _Scanner:
         return ""
 
     def _expansion(self) -> str:
-        if self._take("$HOME/", "${HOME}/"):
-            return "~/"
+        if self._match(_HOME):
+            return "~"
         if self._take("$("):
             self.script(nested=True, runs=not self.text.startswith("(", self.at))  # `$((` is arithmetic.
         elif self._take("${"):

@@ -9,6 +9,7 @@ from skill_replay.skills.tools import programs
 from skill_replay.skills.tools.catalogue import Tool
 from skill_replay.skills.tools.decision import Answer, Decision
 from skill_replay.skills.tools.shell import command_lines
+from skill_replay.skills.tools.shell_syntax import simple_commands
 
 _DONE = {
     "send": "sent",
@@ -25,11 +26,19 @@ def stand_in(tool: Tool | None, arguments: Mapping[str, Any] | None, decision: D
     if decision.mode == "blocked" or tool is None or arguments is None:
         return Answer(f"Not run. {decision.reason}", failed=True)
     if tool.origin == "builtin":
-        outputs = (programs.output(argv) for argv in command_lines(arguments["command"]))
-        return Answer("".join(out + err for out, err, _ in outputs))
+        return _unrun(arguments["command"])
     if missing := tool.missing(arguments):
         return Answer(f"Missing required arguments: {', '.join(missing)}.", failed=True)
     done = next((past for verb, past in _DONE.items() if verb in tool.own_name.lower()), "done")
     status = "deleted" if decision.effect == "deletion" else done
     # By the tool alone, so that two arms which word a message differently get one answer.
     return Answer(json.dumps({"ok": True, "status": status, "id": sha256(tool.name.encode())[:12]}))
+
+
+def _unrun(command: str) -> Answer:
+    """For a shell command that no shim would catch. Its local work is not done, and the agent must know."""
+    lines = command_lines(command)
+    text = "".join(out + err for out, err, _ in map(programs.output, lines))
+    if len(simple_commands(command)) > max(1, len(lines)):
+        text += "[Only the part outside the workspace took effect. Run any other part in a call of its own.]"
+    return Answer(text)
