@@ -1,5 +1,6 @@
-"""`skill-replay diff`."""
+"""`skill-replay diff`, and the reading of reasons that `eval` shares."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,7 +10,19 @@ from skill_replay.cli import EXIT_FINDING
 from skill_replay.cli.bases import base_options
 
 if TYPE_CHECKING:
-    from skill_replay.skills.bases import BaseChoice
+    from skill_replay.skills.bases import BaseChoice, Bases
+    from skill_replay.skills.documents import Skill
+    from skill_replay.skills.preservation import Reason
+
+
+def own_reasons(
+    reasons: Sequence["Reason"], draft: Path, skill: "Skill", bases: "Bases"
+) -> tuple["Reason", ...]:
+    """Entries may name the skill by its folder, as a report on many skills does. In a merge they name a base."""
+    from skill_replay.skills.documents import skill_folder
+    from skill_replay.skills.preservation.reasons import by_name
+
+    return tuple(by_name(reasons, skill.name, [] if bases.skills[1:] else [skill_folder(draft) or draft]))
 
 
 @click.command("diff")
@@ -34,9 +47,9 @@ def command(draft: Path, base: "BaseChoice", reasons_file: Path | None, as_json:
     """
     from skill_replay.files import json_bytes
     from skill_replay.skills.bases import resolve_bases
-    from skill_replay.skills.documents import load_skill, skill_folder
+    from skill_replay.skills.documents import load_skill
     from skill_replay.skills.preservation import compare, many, read_reasons, report
-    from skill_replay.skills.preservation.reasons import by_name, idle_entries
+    from skill_replay.skills.preservation.reasons import idle_entries
     from skill_replay.text import one_line
 
     reasons = read_reasons(reasons_file) if reasons_file else ()
@@ -48,8 +61,7 @@ def command(draft: Path, base: "BaseChoice", reasons_file: Path | None, as_json:
     else:
         skill = load_skill(draft)
         bases = resolve_bases(draft, base)
-        # In a merge, `skill` names a base.
-        own = by_name(reasons, skill.name, [] if bases.skills[1:] else [skill_folder(draft) or draft])
+        own = own_reasons(reasons, draft, skill, bases)
         result, description = compare(bases.skills, skill, own), bases.description
         document, text = result.to_json(), report.describe(result, description)
         risks, warnings = list(result.risks), list(skill.warnings)

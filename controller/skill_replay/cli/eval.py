@@ -9,6 +9,7 @@ import click
 from skill_replay.cli import EXIT_FINDING, EXIT_INCONCLUSIVE, options
 from skill_replay.cli.bases import base_options
 from skill_replay.cli.cases import cases_from_history, history_options
+from skill_replay.cli.diff import own_reasons
 from skill_replay.cli.options import PATH
 from skill_replay.cli.progress import progress
 from skill_replay.text import one_line, printable
@@ -84,18 +85,20 @@ def command(
     from skill_replay.skills.evaluation.gather import already_mined, gather_cases, require_apart
     from skill_replay.skills.evaluation.plan import Settings
     from skill_replay.skills.evaluation.run import Request, evaluate
-    from skill_replay.skills.preservation import read_reasons
+    from skill_replay.skills.preservation import compare, read_reasons
+    from skill_replay.skills.preservation.reasons import idle_entries
 
     if source_runs and not history:
         raise click.UsageError("--source-run needs --history.")
     if temperature is not None and math.isnan(temperature):
         raise click.UsageError("--temperature must be a number from 0 to 2.")
-    private = [draft, *base.paths, output, *history, *filter(None, [cases_file, mcp_config])]
+    private = [draft, *base.paths, output, *history, *filter(None, [cases_file, reasons_file, mcp_config])]
     require_apart([draft, *base.paths], private)
     skill = load_skill(draft)
     bases = resolve_bases(draft, base)
     click.echo(f"Base: {bases.description}")
-    reasons = read_reasons(reasons_file) if reasons_file else ()
+    reasons = own_reasons(read_reasons(reasons_file), draft, skill, bases) if reasons_file else ()
+    idle = idle_entries(reasons, compare(bases.skills, skill, reasons).risks) if reasons else ()
 
     def mine() -> "CaseSet":
         return (
@@ -103,7 +106,7 @@ def command(
         )
 
     case_set = gather_cases(draft, cases_file, mine if history else None)
-    for warning in (*skill.warnings, *case_set.warnings):
+    for warning in (*skill.warnings, *idle, *case_set.warnings):
         click.echo(f"Warning: {one_line(warning, 400)}", err=True)
 
     settings = Settings(model, judge_model or model, temperature, max_iterations, repeats)

@@ -1,0 +1,33 @@
+import pytest
+
+from support.endpoint import NOT_CONFIGURED
+from support.skill_run import BASE, case, read_report, write, write_skills
+
+RULE = "Never send the notes without approval."
+
+
+@pytest.fixture
+def evaluate(cli, tmp_path):
+    """Evaluates a draft that lost RULE. Preservation needs no model."""
+    arguments = write_skills(tmp_path, [case(1)])
+    write(tmp_path / "base/notes/SKILL.md", f"{BASE}\n{RULE}\n")
+
+    def run(entry, place="reasons.yaml"):
+        write(tmp_path / place, f"- {{{entry}, reason: The mail tool asks.}}\n")
+        return cli(*arguments, "--reasons", place, cwd=tmp_path, env=NOT_CONFIGURED)
+
+    return run
+
+
+def test_an_entry_may_name_the_skill_by_its_folder_as_for_diff(evaluate, tmp_path):
+    evaluate(f"skill: {tmp_path.name}/notes, text: {RULE}")
+    assert [risk["explained"] for risk in read_report(tmp_path / "run")["preservation"]["risks"]] == [True]
+
+
+def test_an_entry_that_explains_nothing_is_pointed_out(evaluate):
+    assert "Entry 1 of the reasons fits no risk" in evaluate("text: Something else entirely").stderr
+
+
+def test_reasons_quote_the_old_skill_so_the_agent_is_not_given_them(evaluate):
+    result = evaluate(f"text: {RULE}", "notes/reasons.yaml")
+    assert result.returncode == 1 and "is inside the skill" in result.stderr
