@@ -1,6 +1,5 @@
 """Regenerates a many-pair report. Nothing that the report says of itself is relied on, and nothing is written."""
 
-import time
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +16,8 @@ from skill_replay.guidance.records import member
 from skill_replay.replay import Trust
 from skill_replay.verification import comparison
 from skill_replay.verification.comparison import Difference, Match, MismatchError, pick
+from skill_replay.verification.repeatability import require_repeatable
 from skill_replay_sandbox.outcomes import SandboxError
-
-# Before a report is accused: a program that flips one coin agrees with itself six times in 3% of tries.
-_RERUNS = 5
-_RERUN_SECONDS = 60
 
 # What no behaviour of a program can change.
 _IDENTITY = {
@@ -101,27 +97,20 @@ def _failed(arms: object) -> list[set[str] | None]:
 
 def _require_repeatable(stated: Report, first: Report, place: Place, trust: Trust) -> None:
     """Replays again only the pairs in dispute."""
-    deadline = time.monotonic() + _RERUN_SECONDS
     with retained.opened(place) as run:
         every = zip(run.manifest.pairs, stated["pairs"], first["pairs"], strict=True)
         disputed = [(pair, _failed(ours)) for pair, theirs, ours in every if _failed(theirs) != _failed(ours)]
-        for _ in range(_RERUNS if disputed else 0):
+
+        def rerun() -> list[str]:
             try:
                 again = regrade(run, [pair for pair, _ in disputed], trust, Effort(), None).outcomes
             except SandboxError as error:
                 raise as_failure(error) from None
             both = zip(disputed, again, strict=True)
-            if unstable := [
-                pair.file for (pair, failed), outcome in both if _failed(outcome["arms"]) != failed
-            ]:
-                raise ReplayError(
-                    "not_repeatable",
-                    "A program does not agree with itself on a second run, so the report can be neither confirmed "
-                    f"nor faulted. It varied in {', '.join(unstable[:5])}. It may use the clock or real "
-                    "randomness, or run close to a limit.",
-                )
-            if time.monotonic() > deadline:
-                return
+            return [pair.file for (pair, failed), outcome in both if _failed(outcome["arms"]) != failed]
+
+        if disputed:
+            require_repeatable("the report", rerun)
 
 
 def _first_runner(report: Report) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """Regenerates one receipt. Nothing that the receipt says of itself is relied on."""
 
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -9,14 +8,11 @@ from skill_replay.errors import ReplayError
 from skill_replay.evidence.ingress import Origin
 from skill_replay.evidence.packing import file_digest
 from skill_replay.evidence.receipt import Receipt
-from skill_replay.guidance.records import member
+from skill_replay.guidance.records import is_skill_run, member
 from skill_replay.replay import Request, Trust, replay
 from skill_replay.verification import comparison
 from skill_replay.verification.comparison import Difference, Match, MismatchError, pick
-
-# Before a receipt is accused: a program that flips one coin agrees with itself six times in 3% of tries.
-_RERUNS = 5
-_RERUN_SECONDS = 60
+from skill_replay.verification.repeatability import require_repeatable
 
 # What no behaviour of a program can change.
 _IDENTITY = {
@@ -24,12 +20,17 @@ _IDENTITY = {
         ("schema_version", "verdict", "error", "rules_version", "bundle_sha256", "provenance"), ...
     ),
     "qualification": {"verdict": ...},
-    "artifacts": [{"arm": ..., "sha256": ...}],
+    "artifacts": [{"arm": ..., "sha256": ..., "skills": ...}],
+    "cases": ...,
+    "preservation": ...,
 }
-_CHECKS = {"artifacts": [{"result": {"assertions": ...}}]}
+# Of a skill run's attempts, all but the files, whose bytes may hold a date.
+_ATTEMPT = ("case", "arm", "repeat", "stopped", "calls", "not_reproduced", "reclassified", "judge")
+_CHECKS = {"artifacts": [{"result": {"assertions": ...}}], "attempts": [dict.fromkeys(_ATTEMPT, ...)]}
 _CONCLUSION = {
     **_IDENTITY,
-    "artifacts": [{"arm": ..., "sha256": ..., "result": {"passed": ..., "assertions": ...}}],
+    **_CHECKS,
+    "artifacts": [{"arm": ..., "sha256": ..., "skills": ..., "result": {"passed": ..., "assertions": ...}}],
     "results_sha256": ...,
     "guidance": comparison.GUIDANCE,
 }
@@ -42,6 +43,9 @@ def verify(stated: Receipt, origin: Origin, trust: Trust, held: dict[str, Path |
         message = "The receipt is INCONCLUSIVE, so it has no result to verify. `run` makes a new one."
         raise ReplayError("inconclusive_receipt", message)
     comparison.require_our_rules(stated)
+    if is_skill_run(stated) and any(held.values()):
+        message = "The receipt of a skill run has no inputs or protocol digest. Leave out --inputs and --protocol."
+        raise ReplayError("no_provenance", message)
     found = _reconcile(stated, held) + comparison.denials(stated, "qualification", "isolation")
     found += comparison.denials(stated, "qualification", "controls", "good", "assertions")
 
@@ -92,22 +96,18 @@ def _regenerate(request: Request, trust: Trust) -> Receipt:
 
 
 def _require_repeatable(first: Receipt, regenerate: Callable[[], Receipt]) -> None:
-    deadline = time.monotonic() + _RERUN_SECONDS
-    for _ in range(_RERUNS):
-        if unstable := list(comparison.differences(pick(first, _CHECKS), pick(regenerate(), _CHECKS))):
-            raise ReplayError(
-                "not_repeatable",
-                "A program does not agree with itself on a second run, so the receipt can be neither confirmed "
-                f"nor faulted. It varied at {', '.join(difference.field for difference in unstable[:5])}. "
-                "It may use the clock or real randomness, or run close to a limit.",
-            )
-        if time.monotonic() > deadline:
-            return
+    def rerun() -> list[str]:
+        varied = comparison.differences(pick(first, _CHECKS), pick(regenerate(), _CHECKS))
+        return [difference.field for difference in varied]
+
+    require_repeatable("the receipt", rerun)
 
 
 def _unverified(stated: Receipt, regenerated: Receipt, held: dict[str, Path | None]) -> list[str]:
-    reproducible = ("/repository", "/evidence_commit", "/qualification/", "/artifacts/")
+    reproducible = ("/repository", "/evidence_commit", "/qualification/", "/artifacts/", "/trusted_cases")
     fields = comparison.unverified(stated, regenerated, _CONCLUSION, reproducible)
+    if is_skill_run(stated):
+        return [*fields, "that a model made the calls; the judge's scores and outside answers (as in the bundle)"]
     unheld = [
         f"/provenance/{name}_sha256 (as in the bundle; --{name} checks it)" for name in held if not held[name]
     ]
