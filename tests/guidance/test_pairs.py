@@ -89,6 +89,33 @@ def test_an_arm_gains_nothing_by_leaving_out_hard_tasks():
     assert summary["baseline"]["total"] == 2
 
 
+def test_a_gain_says_what_it_leaves_out():
+    document = report(*[("xx", "..")] * 8, (".", ""))
+    assert "did better on the tasks that both arms have" in advise(document)["headline"]
+    document["pairs"][0]["candidate"]["passed"] = None
+    left_out = "leaves out 1 sample that could not be replayed and 1 task that one arm lacks"
+    assert left_out in summarise(document).conclusion
+    assert "leaves out" not in summarise(report(*[("x", ".")] * 8)).conclusion
+
+
+def test_a_thinned_or_blanked_arm_is_questioned():
+    def actions(document):
+        return " ".join(step["action"] for step in advise(document)["next_steps"])
+
+    assert "different numbers of samples on 1 task: t1." in actions(report(("x", "."), (".x", ".")))
+    document = report(("xx", ".."))
+    assert "flatters" not in actions(document)
+    document["pairs"][0]["baseline"]["refused"] = "empty"
+    assert "count as failing: 1 of the baseline's." in actions(document)
+
+
+def test_a_task_under_anothers_name_is_pointed_out():
+    document = report(("x", "."), ("x", "."))
+    for task in document["tasks"]:
+        task["criteria"] = {"x": {"file": "t1/grader.py"}}
+    assert advise(document)["limitations"][-1].endswith(": t0 was graded by t1/grader.py.")
+
+
 def test_the_markdown_stays_short_while_every_regression_is_named():
     document = report(*[("..", ".x"), ("x", "."), ("x", "x"), (".", "."), (".", ""), ("x", "y")] * 1000)
     document["gaps"] = [

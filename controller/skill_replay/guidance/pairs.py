@@ -12,8 +12,9 @@ from skill_replay.text import counted
 
 SCHEMA_VERSION = "pairs-report-v1"
 LIMITATIONS = (
-    "The report does not prove that the producer was isolated, that the arms were sampled alike and no sample was "
-    "left out, or that the result holds for tasks unlike these.",
+    "The report does not prove that the producer was isolated, that the arms were sampled alike and no sample or "
+    "task was left out, or that the result holds for tasks unlike these.",
+    "A program can be fitted to checks that its author has seen, or be rewritten until the drawn inputs suit it.",
     "It is no acceptance: it approves no pull request and starts no run.",
     "The interval and the test hold for one comparison that was planned in advance. Sampling again until they "
     "agree with you voids them.",
@@ -43,10 +44,11 @@ def advise(report: object, summary: Summary | None = None) -> Guidance:
     steps = [
         *_mend(report, summary),
         *_weigh(summary),
+        *_question_sampling(summary),
         *_inspect(report, sorted(regressed, key=lambda task: task.difference) + masked),
         *_closing_steps(report, summary),
     ]
-    limitations = [*LIMITATIONS, *_taken_on_trust(report)]
+    limitations = [*LIMITATIONS, *_taken_on_trust(report), *_renamed(report)]
     return advice.assemble(_headline(report, summary, masked), observations, steps, gaps, limitations)
 
 
@@ -60,24 +62,21 @@ def _no_evidence(report: object) -> Guidance:
     )
 
 
-def _ungraded(summary: Summary) -> list[str]:
-    return [name for name, task in summary.tasks.items() if task.baseline.ungraded or task.candidate.ungraded]
-
-
 def _incomplete(report: object, summary: Summary) -> bool:
-    return member(report, "verdict") != "PASS" or bool(_ungraded(summary))
+    return member(report, "verdict") != "PASS" or bool(summary.ungraded)
 
 
 def _headline(report: object, summary: Summary, masked: list[TaskCounts]) -> str:
     if not (difference := summary.difference):
         return "The evidence is incomplete, so the arms cannot be compared"
+    changes = summary.changes
     if _incomplete(report, summary):
         overall = "Inconclusive: some samples could not be replayed"
     elif difference.can_tell:
-        overall = f"The candidate did {'better' if difference.mean > 0 else 'worse'} overall"
+        where = "on the tasks that both arms have" if changes["uncompared"] else "overall"
+        overall = f"The candidate did {'better' if difference.mean > 0 else 'worse'} {where}"
     else:
         overall = "This sample cannot tell whether the change helped"
-    changes = summary.changes
     also = f", and checks regressed in {len(masked):,} more" if masked else ""
     improved, regressed = len(changes["improved"]), len(changes["regressed"])
     return f"{overall}; {counted(improved, 'task')} improved and {regressed:,} regressed{also}"
@@ -95,15 +94,9 @@ def _gaps(report: object, summary: Summary) -> list[str]:
     if not gaps and _incomplete(report, summary):
         gaps.append("The report is not marked as delivered, or some of its samples have no valid result.")
     for arm in ARMS:
-        if lacking := _lacking(summary, arm):
+        if lacking := summary.lacking(arm):
             gaps.append(f"The {arm} has no samples of {counted(len(lacking), 'task')}: {_some(lacking)}.")
     return gaps
-
-
-def _lacking(summary: Summary, arm: str) -> list[str]:
-    return [
-        name for name, task in summary.tasks.items() if not task.arms[arm].total + task.arms[arm].ungraded
-    ]
 
 
 def _mend(report: object, summary: Summary) -> list[Step]:
@@ -114,9 +107,9 @@ def _mend(report: object, summary: Summary) -> list[Step]:
             "the samples that were replayed."
         )
         steps.append(_step("obtain_valid_evidence", action, *(["gaps"] if listed(report, "gaps") else [])))
-    if lacking := sum(len(_lacking(summary, arm)) for arm in ARMS):
+    if any(summary.lacking(arm) for arm in ARMS):
         action = (
-            f"Give both arms samples of every task. The comparison leaves out {counted(lacking, 'task')}."
+            "Give both arms samples of every task. An arm that skips its hard tasks looks better than it is."
         )
         steps.append(_step("obtain_valid_evidence", action, "tasks"))
     return steps
@@ -131,13 +124,31 @@ def _weigh(summary: Summary) -> list[Step]:
             "A claim of benefit needs more tasks, or tasks that tell the arms apart, not a rerun of these."
         )
     elif difference.mean > 0:
-        kind, action = (
-            "review_improvement",
-            "Check against the frozen protocol that both arms were sampled alike.",
-        )
+        kind = "review_improvement"
+        action = "Check that both arms had the same model, settings and requests."
     else:
         kind, action = "review_decline", "Find out why before you adopt the change."
     return [_step(kind, f"{summary.conclusion} {action}", "tasks")]
+
+
+def _question_sampling(summary: Summary) -> list[Step]:
+    """The two traces that thinning out one arm, or spoiling the other, leaves in a run."""
+    steps = []
+    if uneven := [
+        task.name for task in summary.compared if task.baseline.submitted != task.candidate.submitted
+    ]:
+        action = (
+            f"The arms have different numbers of samples on {counted(len(uneven), 'task')}: {_some(uneven)}. "
+            "Find out why, since dropping failed samples flatters an arm."
+        )
+        steps.append(_step("review_sampling", action, "tasks"))
+    if refused := [f"{count:,} of the {arm}'s" for arm in ARMS if (count := summary.arm(arm)["refused"])]:
+        action = (
+            f"Empty, oversized or unreadable samples count as failing: {' and '.join(refused)}. Find out "
+            "whether the model wrote them so, since a fault in collecting them flatters the other arm."
+        )
+        steps.append(_step("review_refused_samples", action, "pairs"))
+    return steps
 
 
 def _inspect(report: object, worst_first: list[TaskCounts]) -> list[Step]:
@@ -214,6 +225,17 @@ def _taken_on_trust(report: object) -> list[str]:
     if (shards := len(listed(report, "runners"))) > 1:
         notes.append(f"It was merged from {shards} shards, whose results were taken as they stood.")
     return notes
+
+
+def _renamed(report: object) -> list[str]:
+    """A digest chooses the grader, so a run's author is free to give a task another's name."""
+    renamed = []
+    for task in listed(report, "tasks"):
+        name, criteria = member(task, "task_id"), member(task, "criteria")
+        file = member(next(iter(criteria.values()), None), "file") if isinstance(criteria, dict) else None
+        if isinstance(name, str) and isinstance(file, str) and not file.startswith(f"{name}/"):
+            renamed.append(f"{name} was graded by {file}")
+    return [f"Some names are the run's own, and not the trusted tasks': {_some(renamed)}."] if renamed else []
 
 
 def _step(kind: str, action: str, *pointers: str) -> Step:

@@ -37,11 +37,12 @@ def _table(summary: Summary) -> list[str]:
     if not summary.tasks:
         return []
     arms = [summary.arm(arm) for arm in ARMS]
+    ks = summary.ks if summary.compared else ()
     rows = [
         ["", "Baseline", "Candidate"],
         ["---", "---:", "---:"],
         ["Samples passed", *(f"{arm['passed']:,} of {arm['total']:,}" for arm in arms)],
-        *([f"`pass@{k}`", *(_share(arm["pass_at_k"][str(k)]) for arm in arms)] for k in summary.ks),
+        *([f"`pass@{k}`", *(_share(arm["pass_at_k"][str(k)]) for arm in arms)] for k in ks),
         *(
             [label, *(f"{arm[name]:,}" for arm in arms)]
             for name, label in _COUNTS.items()

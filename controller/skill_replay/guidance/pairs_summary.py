@@ -14,9 +14,8 @@ from skill_replay.text import counted
 ARMS = ("baseline", "candidate")
 USUAL_KS = (1, 5, 10, 100)
 
-_compare = lru_cache(maxsize=1)(
-    paired_rates
-)  # Each view of a report counts it again, and this is the slow part.
+# Each view of a report counts it again, and this is the slow part.
+_compare = lru_cache(maxsize=1)(paired_rates)
 
 
 @dataclass
@@ -33,6 +32,10 @@ class Count:
     @property
     def tally(self) -> Tally:
         return Tally(self.passed, self.total)
+
+    @property
+    def submitted(self) -> int:
+        return self.total + self.ungraded
 
     def add(self, sample: object, qualified: bool) -> None:
         passed, failures = member(sample, "passed"), member(sample, "failures")
@@ -108,6 +111,14 @@ class Summary:
             change: [task.name for task in self.tasks.values() if task.change == change] for change in CHANGES
         }
 
+    @property
+    def ungraded(self) -> int:
+        return sum(task.baseline.ungraded + task.candidate.ungraded for task in self.tasks.values())
+
+    def lacking(self, arm: str) -> list[str]:
+        """The tasks of which `arm` has no sample."""
+        return [name for name, task in self.tasks.items() if not task.arms[arm].submitted]
+
     def arm(self, arm: str) -> dict[str, Any]:
         counts = [task.arms[arm] for task in self.tasks.values()]
         names = ("passed", "total", "ungraded", "refused", "disputed")
@@ -123,13 +134,25 @@ class Summary:
 
     @property
     def conclusion(self) -> str:
+        """It may be quoted alone, so it says what it leaves out."""
+        lacking = sum(len(self.lacking(arm)) for arm in ARMS)
+        left_out = [
+            *([f"{counted(self.ungraded, 'sample')} that could not be replayed"] if self.ungraded else []),
+            *([f"{counted(lacking, 'task')} that one arm lacks"] if lacking else []),
+        ]
+        if not left_out or not self.difference:
+            return self._finding
+        return f"{self._finding} This leaves out {' and '.join(left_out)}, which could change the result."
+
+    @property
+    def _finding(self) -> str:
         if not (difference := self.difference):
             return (
                 "No task has graded samples in both arms, so this run cannot tell whether the change helped."
             )
         low, high = map(points, difference.interval)
         figures = (
-            f"pass@1 changed by {points(difference.mean)} points over {counted(difference.count, 'task')} "
+            f"the pass rate changed by {points(difference.mean)} points over {counted(difference.count, 'task')} "
             f"(95% interval {low} to {high}; exact {p_value(difference)})"
         )
         if difference.can_tell:
