@@ -132,6 +132,7 @@ def test_bad_bundles_are_named_gaps_even_on_resuming_and_the_earlier_report_is_k
     assert result.document["summary"]["baseline"].items() >= {"total": 5, "ungraded": 2}.items()
     assert "bundles/000001.json (Times-1)" in result.stdout and "earlier/1" in result.stderr
     assert (run / "earlier/1/report.json").read_bytes() == original
+    assert "Inconclusive" in (run / "report.html").read_text() and (run / "earlier/1/report.html").exists()
     assert (run / "earlier/1/report.json.dsse").exists() and not (run / "report.json.dsse").exists()
 
 

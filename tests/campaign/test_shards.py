@@ -47,6 +47,7 @@ def test_a_missing_or_repeated_shard_is_refused_and_the_report_stays(cli, made, 
         (made[:1], "missing: 2/2"),
         ([*made, made[0]], "1/2 was given twice"),
         ([run], "no shard"),
+        ([made[0] / "shard-1-of-2.json"], "folder that holds it"),
     ]:
         result = cli("report", "--output", run, "--merge", *folders)
         assert result.returncode == 1 and cause in result.stderr

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from skill_replay.campaign import workers
-from skill_replay.failures import as_failure
 from skill_replay.errors import ReplayError
+from skill_replay.failures import as_failure
 from skill_replay.grading.catalogue import Entry
 from skill_replay.grading.checks import Call, run_check
 from skill_replay.grading.grader_code import BrokenGraderError

@@ -73,9 +73,8 @@ def opened(path: Path, *, resume: bool) -> Iterator[Journal]:
         raise ReplayError("unwritable_output", f"Cannot write {path}: {error.strerror or error}.") from None
     with file:
         try:
-            fcntl.lockf(
-                file, fcntl.LOCK_EX | fcntl.LOCK_NB
-            )  # Unlike flock's, this lock is not the workers' too.
+            # Unlike flock's, this lock is not the workers' too.
+            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except (BlockingIOError, PermissionError):
             message = f"Another `report` is at work in {path.parent}. Wait for it to end."
             raise ReplayError("run_busy", message) from None

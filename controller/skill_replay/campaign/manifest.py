@@ -31,9 +31,8 @@ class Pair:
     number: int  # Its place in the manifest, from 1.
     task_id: str
     sha256: str
-    samples: dict[
-        str, Sample
-    ]  # By arm. A sample with no partner fills both arms of its bundle, and counts once.
+    # By arm. A sample with no partner fills both arms of its bundle, and counts once.
+    samples: dict[str, Sample]
 
     @property
     def file(self) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 from skill_replay.campaign.report import Report
 from skill_replay.errors import ReplayError
 from skill_replay.files import json_bytes, write_atomic
+from skill_replay.guidance import page
 from skill_replay.guidance.pairs_markdown import report_markdown
 
 EARLIER = "earlier"
@@ -15,7 +16,11 @@ EARLIER = "earlier"
 
 def write_report(report: Report, folder: Path) -> Path | None:
     """Returns where a different, earlier report was moved to, if there was one."""
-    files = {"report.json": json_bytes(report), "report.md": report_markdown(report).encode()}
+    files = {
+        "report.json": json_bytes(report),
+        "report.md": report_markdown(report).encode(),
+        "report.html": page.render(report).encode(),
+    }
     return write(files, folder)
 
 

@@ -41,7 +41,11 @@ class Packed:
         for arm in ARMS:
             reasons = Counter(pair.samples[arm].refused for pair in self.pairs if arm in pair.samples)
             notes = [f"The {arm} has {counted(reasons.total(), 'sample')}"]
-            notes += [f"{count:,} {why}, counted as failing" for why, count in reasons.items() if why]
+            notes += [
+                f"{count:,} {why.replace('_', ' ')}, counted as failing"
+                for why, count in reasons.items()
+                if why
+            ]
             if lacking := every_task - tasks[arm]:
                 notes.append(f"it lacks {counted(len(lacking), 'task')}, which will be uncompared")
             lines.append("; ".join(notes) + ".")

@@ -65,6 +65,8 @@ def merge(manifest: Manifest, folders: tuple[Path, ...]) -> Findings:
 
 
 def _files(folder: Path) -> list[Path]:
+    if folder.is_file():
+        raise ReplayError("missing_shard", f"{folder} is a file. Give --merge the folder that holds it.")
     paths = sorted(path for path in folder.glob("shard-*") if _FILE.fullmatch(path.name) and path.is_file())
     if not paths:
         raise ReplayError("missing_shard", f"{folder} holds no shard. `report --shard I/N` writes one.")
