@@ -157,6 +157,13 @@ def test_the_workspace_holds_inputs_and_never_the_answer_or_files_from_elsewhere
     assert case_of(runs(session.say("Done.").records)[0]).files == {"in/a.txt": b"one\n"}
 
 
+def test_the_old_skills_files_stay_out_of_the_workspace_wherever_it_lay(runs):
+    session = Claude().ask("Go").load()
+    for path in ("skills/release-notes/forms.md", "release-notes/references/a.md", "release-notes/1.0.md"):
+        session.call("Read", "1\tone", file_path=f"{FOLDER}/{path}")
+    assert list(case_of(runs(session.say("Done.").records)[0]).files) == ["release-notes/1.0.md"]
+
+
 def test_side_effects_are_the_outside_writes_that_succeeded(runs):
     session = Claude().ask("Go").call("mcp__mail__search", q="x").call("mcp__mail__send", "no", True, to=[])
     session.call("mcp__mail__send", to=["bo"]).call("Bash", command="git push").call(

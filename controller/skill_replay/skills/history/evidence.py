@@ -27,7 +27,7 @@ _JSON_TYPES = {str: "string", bool: "boolean", int: "number", float: "number", d
 
 def as_case(run: Run, reason: str, *, source_run: bool) -> Case:
     """Its id depends only on what an arm is given, so one task in two transcripts is one case."""
-    files = _Files(run.folder)
+    files = _Files(run.folder, run.skills)
     files.follow(run.earlier_calls)
     files.begin_run()
     files.follow(run.calls)
@@ -77,8 +77,11 @@ def _within_limit(files: Mapping[str, str]) -> dict[str, str]:
 class _Files:
     """No transcript holds its workspace, but a file that was read before it could be written was in it."""
 
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, skills: Iterable[str]) -> None:
         self._folder = folder.replace("\\", "/").rstrip("/")
+        # An active skill may also lie in the project, from where its old files would reach the draft's arm.
+        parts = ("skills/{}/", "{}/references/", "{}/scripts/", "{}/assets/")
+        self._of_skills = [f"/{part.format(name)}" for name in skills if name for part in parts]
         self._room = MAX_FILES
         self._unseen_writes = False
         self.before: dict[str, str] = {}
@@ -111,10 +114,12 @@ class _Files:
 
     def _path(self, written: str) -> str | None:
         path = written.replace("\\", "/")
-        if _LEFT_OUT.search(path) or len(path) > 1000:
+        local = path.removeprefix(f"{self._folder}/")
+        of_skill = any(part in f"/{local.lower()}" for part in self._of_skills)
+        if of_skill or _LEFT_OUT.search(path) or len(path) > 1000:
             return None
         if self._folder:
-            return relative_path(path.removeprefix(f"{self._folder}/"))
+            return relative_path(local)
         return relative_path(path) or relative_path(posixpath.basename(path))
 
 
