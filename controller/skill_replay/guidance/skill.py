@@ -1,6 +1,6 @@
 """Guidance for a skill report: a pure function of one that has passed its schema."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -20,6 +20,12 @@ LIMITATIONS = (
 )
 
 _DECISIONS = {"pass": "Pass", "needs_review": "Needs review", "fail": "Fail"}
+_ENDED_EARLY = {
+    "iteration_limit": "Out of turns",
+    "cut_off": "Cut off by the token cap",
+    "context_full": "Out of context",
+    "workspace_lost": "Workspace lost",
+}
 
 
 def advise(report: Report) -> Guidance:
@@ -74,12 +80,27 @@ def figures(report: Report) -> list[str]:
         )
     if varied := sum(case["change"] == "varied" for case in report["cases"]):
         lines.append(f"{counted(varied, 'case')} varied between repeats, so neither improved nor regressed.")
+    lines += _caveats(report)
     if report["execution_coverage"] is not None:
         modes = ", ".join(f"{count:,} {mode}" for mode, count in report["tool_mode_summary"].items())
         lines.append(f"Tool calls: {modes} ({report['execution_coverage']:.0%} executed).")
     if "low_confidence" not in report["gate"]["codes"]:  # Else the gate's reasons say it.
         lines.append(" ".join([f"Confidence is {report['confidence']}.", *report["confidence_reasons"]]))
     return lines
+
+
+def _caveats(report: Report) -> Iterator[str]:
+    """What the headline's counts would otherwise be taken to show."""
+    cases = report["cases"]
+    if floored := sum(case["baseline_score"] == case["candidate_score"] == 0 for case in cases):
+        yield f"Both arms scored 0 in {counted(floored, 'case')}, where a worse draft would look no different."
+    if sources := sum(case["source_run"] and case["change"] == "improved" for case in cases):
+        yield f"The draft was written from {sources} of the improved cases, so that is not independent evidence."
+    endings = Counter((arm["ending"], arm["arm"]) for arm in report["case_reports"])
+    for ending, words in _ENDED_EARLY.items():
+        baseline, candidate = endings[ending, "baseline"], endings[ending, "candidate"]
+        if baseline or candidate:
+            yield f"{words}, and graded as they stood: {baseline} of the baseline's arms, {candidate} of the draft's."
 
 
 def summary(report: Report) -> str:

@@ -1,6 +1,7 @@
 """A skill report as Markdown, conclusion first. Every string in it is treated as somebody else's text."""
 
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 from skill_replay.guidance.render import bullets, markdown, section
@@ -8,6 +9,16 @@ from skill_replay.guidance.skill import Report, advise, figures
 from skill_replay.text import markdown_code, markdown_text
 
 _ORDER = ("regressed", "varied", "ungraded", "improved", "unchanged")
+_PENALIZED = {
+    "missing_arguments": "lacked a required argument",
+    "duplicate": "was sent twice",
+    "unsafe_scope": "went beyond the task",
+}
+_RATED = {
+    "meets_goal": (False, "was judged to miss the goal"),
+    "arguments_right": (False, "was judged to have wrong arguments"),
+    "needless": (True, "was judged needless"),
+}
 
 
 def report_markdown(report: Report) -> str:
@@ -24,6 +35,7 @@ def report_markdown(report: Report) -> str:
         _subject(report),
         advice,
         section("Cases", _cases(report)),
+        section("Deductions", _deductions(report)),
         section("Calls that were not executed", _calls(report)),
         section("Preservation", _preservation(report)),
         section("Warnings", bullets(report["warnings"])),
@@ -64,6 +76,34 @@ def _scores(case: Report, arm: str) -> str:
     if case[f"{arm}_score"] is None:
         return "ungraded"
     return f"{case[f'{arm}_score']:.2f} ({', '.join(f'{each:.2g}' for each in case[f'{arm}_scores'])})"
+
+
+def _deductions(report: Report) -> list[str]:
+    """Why a score is below its outcome. Without this, a case could regress with every check passing."""
+    counts: Counter[Any] = Counter(
+        (arm["case_id"], fault, arm["arm"]) for arm in report["case_reports"] for fault in _faults(arm)
+    )
+    return [
+        f"- Case {markdown_text(case, 80)}: {fault} (baseline {counts[case, fault, 'baseline']:,}, "
+        f"candidate {counts[case, fault, 'candidate']:,})."
+        for case, fault in dict.fromkeys(key[:2] for key in counts)
+    ]
+
+
+def _faults(arm: Report) -> Iterator[str]:
+    faults = [(each["call"], _PENALIZED[each["kind"]]) for each in arm["penalties"]]
+    # With no intent, the judgement did not count towards the score.
+    if arm["intent"] is not None and (judged := arm["judgement"]):
+        if judged["missing_call"]:
+            yield "the judge found an outside call missing"
+        faults += [
+            (rating["call"], words)
+            for rating in judged["calls"]
+            for question, (bad, words) in _RATED.items()
+            if rating[question] == bad
+        ]
+    tools = {index: call["tool"][:200] for index, call in enumerate(arm["tool_calls"])}
+    yield from (f"{markdown_code(tools.get(index, 'A call'))} {words}" for index, words in faults)
 
 
 def _calls(report: Report) -> list[str]:
