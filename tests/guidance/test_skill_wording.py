@@ -42,3 +42,10 @@ def test_a_regression_with_every_check_passing_is_explained(evaluate):
     markdown = evaluate(agent, case(1)).markdown
     assert "- Case 1: `send_mail` lacked a required argument (baseline 0, candidate 1)." in markdown
     assert "- Case 1: `send_mail` was judged to have wrong arguments (baseline 0, candidate 1)." in markdown
+
+
+def test_a_mail_sent_twice_is_a_duplicate_and_a_second_push_is_not(evaluate):
+    push, mail = call("shell", command="git push"), call("shell", command="echo Hi | mail ines")
+    result = evaluate(lambda request: in_turn(request, [push, push, mail, mail]), case(1))
+    assert [each["call"] for each in result.report["case_reports"][0]["penalties"]] == [3]
+    assert "`shell` was sent twice" in result.markdown

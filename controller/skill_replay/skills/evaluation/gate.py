@@ -14,7 +14,7 @@ REPEATS_TO_FAIL = 3
 
 _NOT_COMPLETE = {
     "partial": "Some arms could not be run.",
-    "replay_error": "The sandbox or the runner failed.",
+    "replay_error": "The run failed, or was interrupted.",
     "skipped_provider": "No model could be asked, so there is no replay evidence.",
 }
 
@@ -75,7 +75,7 @@ def confidence(evidence: Evidence) -> Confidence:
         f"{blocked:.0%} of tool calls were blocked; medium allows 25%.": blocked > 0.25,
         f"{executed:.0%} of tool calls were executed; medium needs 30%.": executed < 0.3,
         "A judge was needed, and did not qualify.": evidence.judge_unqualified,
-        "The sandbox or the runner failed.": evidence.status == "replay_error",
+        "The run did not finish.": evidence.status == "replay_error",
     }
     medium = {
         f"{few}; high needs 5.": graded < 5,

@@ -7,7 +7,7 @@ from pathlib import Path
 from skill_replay.errors import ReplayError
 from skill_replay.skills.cases import DEFAULT_PATH, CaseSet, read_cases
 from skill_replay.skills.documents import belongs, is_main, skill_folder
-from skill_replay.skills.evaluation.store import Store
+from skill_replay.skills.evaluation.store import PLAN, Store
 
 
 def require_apart(skills: Sequence[Path], private: Sequence[Path]) -> None:
@@ -44,5 +44,7 @@ def gather_cases(draft: Path, cases_file: Path | None, mine: Callable[[], CaseSe
 
 def already_mined(run: Path) -> CaseSet:
     """Those of a run that is being resumed. The history has grown since, and would give others."""
+    if not (run / PLAN).exists():
+        return CaseSet(())  # Claiming the folder then says that there is no run to resume.
     case_set = Store(run).read_plan().case_set
     return replace(case_set, cases=tuple(case for case in case_set.cases if case.run))

@@ -31,3 +31,8 @@ def test_an_entry_that_explains_nothing_is_pointed_out(evaluate):
 def test_reasons_quote_the_old_skill_so_the_agent_is_not_given_them(evaluate):
     result = evaluate(f"text: {RULE}", "notes/reasons.yaml")
     assert result.returncode == 1 and "is inside the skill" in result.stderr
+
+
+def test_resuming_nothing_is_explained_with_a_history_too(cli, tmp_path):
+    result = cli(*write_skills(tmp_path, [case(1)]), "--history", "logs", "--resume", cwd=tmp_path)
+    assert result.returncode == 1 and "holds no run to resume" in result.stderr
