@@ -1,12 +1,19 @@
 # Each target does its own set-up, and can be run again.
 BIN := .venv/bin
 
-.PHONY: replay test lint lock runtime dev
+.PHONY: replay replay-skill test lint lock runtime dev
+
+IN_NEW_FOLDER = mkdir -p out && folder=$$(mktemp -d "out/$@-$$(date +%Y%m%d-%H%M%S)-XXX") && \
+	trap 'echo; echo "The receipt is in $$folder"' EXIT
 
 replay: runtime
-	@mkdir -p out && folder=$$(mktemp -d "out/replay-$$(date +%Y%m%d-%H%M%S)-XXX") && \
-		trap 'echo; echo "The receipt is in $$folder"' EXIT && \
+	@$(IN_NEW_FOLDER) && \
 		$(BIN)/skill-replay run --bundle artifacts/skill-eval-cloud/bundle.json --output "$$folder"
+
+replay-skill: runtime
+	@$(IN_NEW_FOLDER) && \
+		$(BIN)/skill-replay pack --run artifacts/skill-example/run --output "$$folder/bundle.json" >/dev/null && \
+		$(BIN)/skill-replay run --bundle "$$folder/bundle.json" --output "$$folder"
 
 test: dev
 	@scripts/system-packages iproute2 openssh-client

@@ -9,6 +9,8 @@ from skill_replay.grading.task import load
 from skill_replay_sandbox import bubblewrap, interpreter, seccomp
 from skill_replay_sandbox.host import Host
 from skill_replay_sandbox.probe import isolation
+from skill_replay_sandbox.workspace import probe as workspace_probe
+from skill_replay_sandbox.workspace.profile import WorkspaceHost
 
 
 def examine(python: Path) -> Iterator[str]:
@@ -26,3 +28,6 @@ def examine(python: Path) -> Iterator[str]:
     yield f"the sandbox isolates: all {len(guards)} guards held"
     qualify(host, load(Catalogue().entries[0])).require()
     yield "the built-in task qualifies: its good control passes and its bad ones fail"
+    guards = workspace_probe.isolation(WorkspaceHost.find(python))
+    require_isolation(guards)
+    yield f"a skill's workspace isolates: all {len(guards)} guards held"

@@ -4,14 +4,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from skill_replay import guidance
 from skill_replay.errors import ReplayError
 from skill_replay.evidence.results import Format, Stored
 from skill_replay.files import write_atomic
 from skill_replay.guidance import pairs_markdown, skill_markdown
+from skill_replay.guidance.receipt import findings_markdown
 
 _AS_TEXT: dict[Format, Callable[[dict[str, Any]], str]] = {
-    Format.PROGRAM_RECEIPT: lambda receipt: guidance.markdown(guidance.replay(receipt)),
+    Format.PROGRAM_RECEIPT: findings_markdown,
+    Format.SKILL_RECEIPT: findings_markdown,
     Format.PAIRS_REPORT: pairs_markdown.report_markdown,
     Format.SKILL_REPORT: skill_markdown.report_markdown,
 }
@@ -19,8 +20,6 @@ _AS_TEXT: dict[Format, Callable[[dict[str, Any]], str]] = {
 
 def as_text(stored: Stored) -> str:
     """Markdown, with the guidance worked out again."""
-    if stored.format not in _AS_TEXT:
-        raise ReplayError("unknown_format", f"This release cannot preview {stored.format.value}. Upgrade.")
     return _AS_TEXT[stored.format](_readable(stored))
 
 

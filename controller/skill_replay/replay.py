@@ -9,12 +9,13 @@ from skill_replay.evidence import bundle as bundles
 from skill_replay.evidence import ingress, runner, strict_json
 from skill_replay.evidence.bundle import Bundle
 from skill_replay.evidence.ingress import Origin
-from skill_replay.evidence.receipt import Receipt, blank, results_sha256
+from skill_replay.evidence.receipt import Receipt, blank, for_skill_run, results_sha256
 from skill_replay.failures import as_failure
 from skill_replay.grading.catalogue import Catalogue
 from skill_replay.grading.grade import grade
 from skill_replay.grading.qualification import qualify, require_isolation
 from skill_replay.grading.task import Task, load
+from skill_replay.guidance.records import is_skill_run
 from skill_replay_sandbox.host import Host
 from skill_replay_sandbox.interpreter import DEFAULT_PYTHON
 from skill_replay_sandbox.limits import Limits
@@ -40,6 +41,7 @@ class Trust:
     tasks: tuple[Path, ...] = ()
     python: Path = DEFAULT_PYTHON
     limits: Limits = Limits()  # noqa: RUF009
+    cases: Path | None = None  # Where a skill's cases are; by default, the current checkout.
 
 
 def replay(request: Request, trust: Trust) -> Receipt:
@@ -50,7 +52,14 @@ def replay(request: Request, trust: Trust) -> Receipt:
         receipt["trusted_source"] = runner.controller_source()
         receipt["controller_revision"] = receipt["trusted_source"]["revision"]
         document = strict_json.parse(_admit(request, receipt), "the bundle")
-        _replay_programs(bundles.from_document(document), trust, receipt)
+        if is_skill_run(document):
+            # Imported only now, since it would slow the replay of two programs.
+            from skill_replay.skills.playback.receipt import replay_bundle
+
+            receipt = for_skill_run(receipt)
+            replay_bundle(document, trust.cases, trust.python, receipt)
+        else:
+            _replay_programs(bundles.from_document(document), trust, receipt)
         receipt |= {"verdict": "PASS", "results_sha256": results_sha256(receipt)}
     except (Exception, KeyboardInterrupt) as error:
         receipt["error"] = as_failure(error).to_json()

@@ -14,6 +14,9 @@ inputs:
   tasks:
     description: A folder of your own trusted tasks, in the checkout.
     default: ""
+  cases:
+    description: For a skill run, the file of trusted cases or a folder to search. By default, the whole checkout.
+    default: ""
   artifact:
     description: The name under which the receipt is uploaded.
     default: replay-receipt-${{ github.run_attempt }}
@@ -51,6 +54,7 @@ runs:
         BUNDLE_SHA256: ${{ inputs.bundle_sha256 }}
         TRANSPORT: ${{ inputs.transport }}
         TASKS: ${{ inputs.tasks }}
+        CASES: ${{ inputs.cases }}
         SKILL_REPLAY_REPOSITORY: ${{ github.action_repository }}
         SKILL_REPLAY_REVISION: ${{ github.action_ref }}
       run: |
@@ -63,7 +67,7 @@ runs:
         echo "folder=$receipt" >>"$GITHUB_OUTPUT"
         "$GITHUB_ACTION_PATH/../../../scripts/cleared" "$RUNNER_TEMP/skill-replay/bin/skill-replay" run \
           "${origin[@]}" --commit="$EVIDENCE_COMMIT" --sha256="$BUNDLE_SHA256" ${TASKS:+"--tasks=$TASKS"} \
-          --output="$receipt"
+          --cases="${CASES:-$GITHUB_WORKSPACE}" --output="$receipt"
 
     - id: publish
       name: Write the summary, the outputs and the review page

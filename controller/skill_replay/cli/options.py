@@ -13,6 +13,12 @@ tasks = click.option(
     metavar="DIR",
     help="A folder of trusted tasks, beside the built-in one.",
 )
+cases = click.option(
+    "--cases",
+    type=PATH,
+    metavar="PATH",
+    help="For a skill run: the trusted cases, or a folder to search for them.  [default: the current checkout]",
+)
 python = click.option(
     "--python",
     type=PATH,

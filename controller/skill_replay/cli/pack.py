@@ -6,9 +6,12 @@ from skill_replay.cli import options
 
 
 @click.command("pack")
-@click.argument("baseline", type=options.PATH)
-@click.argument("candidate", type=options.PATH)
+@click.argument("baseline", type=options.PATH, required=False)
+@click.argument("candidate", type=options.PATH, required=False)
 @click.option("--samples", is_flag=True, help="Both are JSON Lines files of samples; write a run's folder.")
+@click.option(
+    "--run", type=options.PATH, metavar="RUN", help="Instead of two files: a folder that eval wrote."
+)
 @click.option(
     "--output", type=options.PATH, required=True, metavar="PATH", help="The bundle or run to write."
 )
@@ -19,9 +22,10 @@ from skill_replay.cli import options
 @options.protocol
 @options.tasks
 def command(
-    baseline: Path,
-    candidate: Path,
+    baseline: Path | None,
+    candidate: Path | None,
     samples: bool,
+    run: Path | None,
     output: Path,
     force: bool,
     task: str | None,
@@ -30,14 +34,22 @@ def command(
     protocol: Path | None,
     tasks: tuple[Path, ...],
 ) -> None:
-    """Bundle two programs, or two files of samples.
+    """Bundle two programs, two files of samples, or a skill run.
 
     The last line printed is the SHA-256 of the bundle, or of the run's manifest.
 
     \b
     $ skill-replay pack old.py new.py --output artifacts/skill-eval-cloud/bundle.json --force
     $ skill-replay pack --samples old.jsonl new.jsonl --tasks tasks --output run
+    $ skill-replay pack --run run --output artifacts/skill-eval-cloud/bundle.json --force
     """
+    if run:
+        if baseline or samples or inputs or protocol or tasks or task is not None or task_id is not None:
+            raise click.UsageError("--run takes only --output and --force: the run holds all the rest.")
+        _pack_skill_run(run, output, force)
+        return
+    if not (baseline and candidate):
+        raise click.UsageError("Name a BASELINE and a CANDIDATE, or a skill run with --run.")
     if samples and (force or task is not None or task_id is not None):
         raise click.UsageError("--samples takes no --force, --task or --task-id: each sample names its task.")
     if not samples and any(
@@ -46,10 +58,7 @@ def command(
         raise click.UsageError("To pack files of samples, add --samples.")
 
     from skill_replay.campaign import packing as runs
-    from skill_replay.digests import sha256
-    from skill_replay.errors import ReplayError
     from skill_replay.evidence import packing
-    from skill_replay.files import write_atomic
     from skill_replay.grading.catalogue import Catalogue
     from skill_replay.grading.task import load
 
@@ -57,12 +66,16 @@ def command(
         packed = runs.pack((baseline, candidate), output, Catalogue(tasks), inputs, protocol)
         click.echo("\n".join([*packed.describe(), packing.REMINDER, packed.sha256]))
         return
-    if output.exists() and not force:
-        raise ReplayError("output_exists", f"{output} already exists. Add --force to replace it.")
     if output.resolve() in (baseline.resolve(), candidate.resolve()):
         raise click.UsageError("--output names one of the two programs.")
     trusted = load(Catalogue(tasks).named("engineering" if task is None else task))
     data = packing.pack(baseline, candidate, packing.provenance(trusted, task_id, inputs, protocol))
-    write_atomic(output, data, replace=force)
-    click.echo(packing.REMINDER)
-    click.echo(sha256(data))
+    click.echo(packing.write(data, output, force=force))
+
+
+def _pack_skill_run(run: Path, output: Path, force: bool) -> None:
+    from skill_replay.evidence.packing import write
+    from skill_replay.skills.playback.packing import pack
+
+    packed = pack(run)
+    click.echo("\n".join([*packed.notes, write(packed.data, output, force=force)]))

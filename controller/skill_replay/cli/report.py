@@ -61,6 +61,8 @@ def command(
 ) -> None:
     """Replay every pair of a run in the sandbox, and say whether the change helped.
 
+    On a folder that eval wrote, it makes the recorded calls again with no model, and regrades them.
+
     Exit 0 means that every sample was replayed, whatever it scored. Exit 1 is INCONCLUSIVE.
 
     \b
@@ -76,6 +78,11 @@ def command(
         raise click.UsageError("A shard has no statistics. Give --k with --merge.")
     if (clone is None) != (commit is None) or (clone and sha256 is None):
         raise click.UsageError("--git, --commit and --sha256 go together.")
+    if (output / "run.json").is_file() and not (clone or merge):
+        if jobs or ks or resume or shard or sha256 or tasks:
+            raise click.UsageError("That is a skill run, which takes only --output and --python.")
+        _regrade_skill_run(output, python)
+        return
 
     from skill_replay.campaign import reporting
     from skill_replay.campaign.regrade import Effort
@@ -97,8 +104,21 @@ def command(
                 done = reporting.whole(place, output, trust, effort, ks, resume=resume)
     except KeyboardInterrupt:
         raise ReplayError("interrupted", "Interrupted. Add --resume to go on from here.") from None
-    click.echo(done.text, nl=False)
-    if done.earlier:
-        click.echo(f"What was here before is kept in {done.earlier}.", err=True)
+    _show(done.text, done.earlier)
     if not done.delivered:
         raise SystemExit(EXIT_INCONCLUSIVE)
+
+
+def _regrade_skill_run(run: Path, python: Path) -> None:
+    from skill_replay.cli.progress import progress
+    from skill_replay.skills.playback.regrade import regrade
+
+    with progress("Report") as update:
+        done = regrade(run, python, update)
+    _show(done.text, done.earlier)
+
+
+def _show(text: str, earlier: Path | None) -> None:
+    click.echo(text, nl=False)
+    if earlier:
+        click.echo(f"What was here before is kept in {earlier}.", err=True)

@@ -21,6 +21,7 @@ from skill_replay.cli import EXIT_INCONCLUSIVE, options
     help="With --repository: a full clone of it, to record whether its own branches or tags hold the commit.",
 )
 @options.tasks
+@options.cases
 @options.python
 def command(
     bundle: Path | None,
@@ -31,9 +32,10 @@ def command(
     output: Path,
     refs: Path | None,
     tasks: tuple[Path, ...],
+    cases: Path | None,
     python: Path,
 ) -> None:
-    """Replay one bundle in the sandbox, and write a receipt.
+    """Replay one bundle, of two programs or of a skill run, in the sandbox, and write a receipt.
 
     Exit 0 means that both replays were delivered, whatever they scored. Exit 1 is INCONCLUSIVE.
 
@@ -53,7 +55,9 @@ def command(
     from skill_replay.replay import Request, Trust, replay
 
     receipts.require_unused(output)
-    receipt = replay(Request(Origin(bundle, clone, repository), commit, sha256, refs), Trust(tasks, python))
+    receipt = replay(
+        Request(Origin(bundle, clone, repository), commit, sha256, refs), Trust(tasks, python, cases=cases)
+    )
     receipts.write(receipt, output)
     click.echo(receipt_markdown(receipt), nl=False)
     if receipt["verdict"] != "PASS":

@@ -24,6 +24,7 @@ from skill_replay.cli import EXIT_FINDING, options
 @options.inputs
 @options.protocol
 @options.tasks
+@options.cases
 @options.python
 def command(
     file: Path,
@@ -35,6 +36,7 @@ def command(
     inputs: Path | None,
     protocol: Path | None,
     tasks: tuple[Path, ...],
+    cases: Path | None,
     python: Path,
 ) -> None:
     """Regenerate a receipt or report here, and compare all that bears on its conclusion.
@@ -59,7 +61,7 @@ def command(
     from skill_replay.verification import outcome, receipts
     from skill_replay.verification.comparison import Match, MismatchError
 
-    stored, trust = results.read(file), Trust(tasks, python)
+    stored, trust = results.read(file), Trust(tasks, python, cases=cases)
 
     if stored.format is results.Format.SKILL_REPORT:
         raise ReplayError(

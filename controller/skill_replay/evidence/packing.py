@@ -4,10 +4,11 @@ import hashlib
 import re
 from pathlib import Path
 
+from skill_replay.digests import sha256
 from skill_replay.errors import ReplayError
 from skill_replay.evidence import bundle
 from skill_replay.evidence.bundle import Bundle, Provenance
-from skill_replay.files import read_bounded
+from skill_replay.files import read_bounded, write_atomic
 from skill_replay.grading.task import Task
 
 REMINDER = (
@@ -28,6 +29,14 @@ def provenance(task: Task, task_id: str | None, inputs: Path | None, protocol: P
 def pack(baseline: Path, candidate: Path, provenance: Provenance) -> bytes:
     """Sources are kept byte for byte, a BOM and CRLF included, so their digests are the files' own."""
     return bundle.dump(Bundle(provenance, _source(baseline), _source(candidate)))
+
+
+def write(data: bytes, output: Path, *, force: bool) -> str:
+    """Writes a bundle of either format. Returns what to tell the operator, which ends with its digest."""
+    if output.exists() and not force:
+        raise ReplayError("output_exists", f"{output} already exists. Add --force to replace it.")
+    write_atomic(output, data, replace=force)
+    return f"{REMINDER}\n{sha256(data)}"
 
 
 def file_digest(path: Path | None, what: str) -> str:

@@ -10,11 +10,14 @@ from skill_replay.errors import ReplayError
 from skill_replay.evidence.bundle import SCHEMA_VERSION
 from skill_replay.files import json_bytes, write_atomic
 from skill_replay.guidance.receipt import receipt_markdown
+from skill_replay.guidance.records import SKILL_RUN
 
 Receipt = dict[str, Any]
 
 # Raise it whenever the same evidence could be judged differently: limits, draws, the wire or the guidance.
 RULES_VERSION = 1
+# The same for a skill run, where the tool policy and the preservation rules count too.
+SKILL_RULES_VERSION = 1
 
 FILES = ("replay.json", "replay.md")
 SCOPE = " ".join(
@@ -46,6 +49,25 @@ def blank() -> Receipt:
         "results_sha256": None,
         "runner": {},
         "scope": SCOPE,
+    }
+
+
+def for_skill_run(receipt: Receipt) -> Receipt:
+    """The same receipt, once its bundle has turned out to be of a skill run."""
+    from skill_replay.guidance.skill_receipt import LIMITATIONS
+
+    delivered = (
+        "PASS means that the checks qualified on this runner and that the recorded calls of both arms were "
+        "replayed, whatever they scored."
+    )
+    return {key: value for key, value in receipt.items() if key != "criteria"} | {
+        "schema_version": SKILL_RUN,
+        "rules_version": SKILL_RULES_VERSION,
+        "scope": " ".join([delivered, *LIMITATIONS]),
+        "trusted_cases": None,
+        "cases": [],
+        "attempts": [],
+        "preservation": None,
     }
 
 

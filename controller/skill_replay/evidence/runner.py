@@ -7,11 +7,14 @@ import re
 import shutil
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from skill_replay import __version__, git
 from skill_replay_sandbox import bubblewrap
 from skill_replay_sandbox.host import Host
+
+if TYPE_CHECKING:
+    from skill_replay_sandbox.workspace.profile import WorkspaceHost
 
 _PACKAGE = Path(__file__).parent.parent
 _ACTIONS = {
@@ -23,7 +26,7 @@ _ACTIONS = {
 }
 
 
-def describe(host: Host | None = None) -> dict[str, Any]:
+def describe(host: "Host | WorkspaceHost | None" = None) -> dict[str, Any]:
     runner: dict[str, Any] = {
         "controller_version": __version__,
         "controller_python": platform.python_version(),

@@ -5,7 +5,7 @@ import re
 from skill_replay.digests import sha256
 from skill_replay.guidance import advice
 from skill_replay.guidance.advice import Changes, Guidance, Observation, Step
-from skill_replay.guidance.records import Record, member, record, reference, undelivered
+from skill_replay.guidance.records import Record, is_skill_run, member, record, reference, undelivered
 from skill_replay.guidance.render import markdown, section
 from skill_replay.tasks.engineering import skill_eval_engineering as engineering
 from skill_replay.text import counted, markdown_code
@@ -33,8 +33,13 @@ FAILURES = {
 
 def replay(receipt: object) -> Guidance:
     """What to do next, given a receipt as parsed JSON. Any guidance stored in it is ignored."""
+    if is_skill_run(receipt):
+        from skill_replay.guidance import skill_receipt
+
+        gap = undelivered(receipt)
+        return _no_evidence(receipt, gap, skill_receipt.LIMITATIONS) if gap else skill_receipt.advise(receipt)
     if gap := undelivered(receipt):
-        return _no_evidence(receipt, gap)
+        return _no_evidence(receipt, gap, LIMITATIONS)
     baseline, candidate = record(receipt, "baseline"), record(receipt, "candidate")
     changes = advice.compare(baseline.assertions, candidate.assertions)
     gaps = [arm.gap for arm in (baseline, candidate) if arm.gap]
@@ -58,7 +63,7 @@ def replay(receipt: object) -> Guidance:
     return advice.assemble(_headline(changes, gaps), [seen], steps, gaps, LIMITATIONS)
 
 
-def _no_evidence(receipt: object, gap: str) -> Guidance:
+def _no_evidence(receipt: object, gap: str, limitations: tuple[str, ...]) -> Guidance:
     message = member(receipt, "error", "message")
     action = "Find out why, mend that, and ask for a new replay."
     if isinstance(message, str):  # In a preview these are a stranger's words, so they are quoted as such.
@@ -68,7 +73,7 @@ def _no_evidence(receipt: object, gap: str) -> Guidance:
     )
     step = Step(kind="obtain_valid_evidence", check=None, action=action, evidence_refs=references)
     return advice.assemble(
-        "Inconclusive: there is no valid evidence about either arm", [], [step], [gap], LIMITATIONS
+        "Inconclusive: there is no valid evidence about either arm", [], [step], [gap], limitations
     )
 
 
@@ -176,4 +181,14 @@ def receipt_markdown(receipt: dict[str, object]) -> str:
     lines = [f"- {label}: {markdown_code(str(value))}" for label, value in facts.items() if value]
     if receipt["verdict"] == "PASS":
         lines[0] += " (both replays were delivered; this is no judgement of either arm)"
-    return f"{markdown(replay(receipt))}\n{section('Receipt', lines)}"
+    return f"{findings_markdown(receipt)}\n{section('Receipt', lines)}"
+
+
+def findings_markdown(receipt: object) -> str:
+    """The guidance, worked out again, and for a skill run what was replayed."""
+    advised = markdown(replay(receipt))
+    if not is_skill_run(receipt):
+        return advised
+    from skill_replay.guidance.skill_receipt_markdown import details
+
+    return "\n".join([advised, *details(receipt)])

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 FILE = "replay.json"
+SKILL_RUN = "skill-run-replay-v1"
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,11 @@ def member(value: object, *keys: str) -> Any:
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value
+
+
+def is_skill_run(document: object) -> bool:
+    """Whether a bundle or a receipt is of a skill run, and not of two programs."""
+    return bool(member(document, "schema_version") == SKILL_RUN)
 
 
 def reference(receipt: object, *keys: str) -> list[str]:

@@ -12,6 +12,7 @@ from jsonschema import Draft202012Validator
 
 from skill_replay.errors import ReplayError
 from skill_replay.evidence import strict_json
+from skill_replay.skills.tokens import Tokens
 from skill_replay.text import one_line
 
 Message = Mapping[str, Any]
@@ -37,21 +38,6 @@ class ModelUnavailable(ModelError):
 class ModelRefused(ModelError):
     """The endpoint said no: `model_unauthorized`, `model_not_found`, `model_context_full`,
     `model_rate_limited`, `model_server_error` or `model_refused`."""
-
-
-@dataclass(frozen=True)
-class Tokens:
-    """As the endpoint counted them; zero where it did not."""
-
-    prompt: int = 0
-    completion: int = 0
-
-    def __add__(self, other: "Tokens") -> "Tokens":
-        return Tokens(self.prompt + other.prompt, self.completion + other.completion)
-
-    @property
-    def total(self) -> int:
-        return self.prompt + self.completion
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from skill_replay.errors import ReplayError
-from skill_replay.evidence.receipt import RULES_VERSION
+from skill_replay.evidence.receipt import RULES_VERSION, SKILL_RULES_VERSION
 from skill_replay.guidance.advice import Guidance
-from skill_replay.guidance.records import member
+from skill_replay.guidance.records import is_skill_run, member
 
 _ABSENT = object()
 _TOKEN = re.compile(r"[\w.+/-]{1,128}", re.ASCII)  # A name, digest or version, but no sentence.
@@ -116,7 +116,8 @@ def runner_differences(stated: object, regenerated: object) -> list[Difference]:
 
 def require_our_rules(stated: dict[str, Any]) -> None:
     version = stated.get("rules_version")
-    if type(version) is int and version == RULES_VERSION:
+    ours = SKILL_RULES_VERSION if is_skill_run(stated) else RULES_VERSION
+    if type(version) is int and version == ours:
         return
     revision, release = stated.get("controller_revision"), member(stated, "runner", "controller_version")
     if isinstance(revision, str) and re.fullmatch("[0-9a-f]{40}", revision):
@@ -125,7 +126,7 @@ def require_our_rules(stated: dict[str, Any]) -> None:
         cure = f"It names no revision; install the controller that wrote it (version: {_shown(release)})."
     raise ReplayError(
         "unknown_rules",
-        f"Its rules_version is {_shown(version)}, and this release reproduces only {RULES_VERSION}. {cure}",
+        f"Its rules_version is {_shown(version)}, and this release reproduces only {ours}. {cure}",
     )
 
 

@@ -44,7 +44,9 @@ def verify(stated: Receipt, origin: Origin, trust: Trust, held: dict[str, Path |
         raise ReplayError("inconclusive_receipt", message)
     comparison.require_our_rules(stated)
     if is_skill_run(stated) and any(held.values()):
-        message = "The receipt of a skill run has no inputs or protocol digest. Leave out --inputs and --protocol."
+        message = (
+            "The receipt of a skill run has no inputs or protocol digest. Leave out --inputs and --protocol."
+        )
         raise ReplayError("no_provenance", message)
     found = _reconcile(stated, held) + comparison.denials(stated, "qualification", "isolation")
     found += comparison.denials(stated, "qualification", "controls", "good", "assertions")
@@ -107,7 +109,10 @@ def _unverified(stated: Receipt, regenerated: Receipt, held: dict[str, Path | No
     reproducible = ("/repository", "/evidence_commit", "/qualification/", "/artifacts/", "/trusted_cases")
     fields = comparison.unverified(stated, regenerated, _CONCLUSION, reproducible)
     if is_skill_run(stated):
-        return [*fields, "that a model made the calls; the judge's scores and outside answers (as in the bundle)"]
+        return [
+            *fields,
+            "that a model made the calls; the judge's scores and outside answers (as in the bundle)",
+        ]
     unheld = [
         f"/provenance/{name}_sha256 (as in the bundle; --{name} checks it)" for name in held if not held[name]
     ]

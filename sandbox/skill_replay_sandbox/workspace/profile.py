@@ -1,6 +1,8 @@
 """What a workspace holds, and what this host needs to provide one."""
 
+import math
 import os
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -59,6 +61,11 @@ class WorkspaceHost:
     interpreter: Interpreter
     limits: WorkspaceLimits
     syscall_filter: bytes
+    deadline: float = math.inf  # On the monotonic clock. A workspace that is still in use then is lost.
+
+    @property
+    def out_of_time(self) -> bool:
+        return time.monotonic() >= self.deadline
 
     @classmethod
     def find(cls, python: Path = DEFAULT_PYTHON, limits: WorkspaceLimits | None = None) -> "WorkspaceHost":

@@ -40,7 +40,7 @@ class Workspace:
 
     def __init__(self, host: WorkspaceHost, channel: socket.socket, watch: Watch) -> None:
         self._limits, self._channel, self.watch = host.limits, channel, watch
-        self._seconds_left = host.limits.total_seconds
+        self._seconds_left, self._deadline = host.limits.total_seconds, host.deadline
         self.lost: Failed | None = None  # Once set, it is the outcome of every further request.
 
     def put(self, path: str, entry: Entry) -> Failed | None:
@@ -88,9 +88,9 @@ class Workspace:
         if self.lost:
             return self.lost
         data = marshal.dumps(request, MARSHAL_VERSION)  # type: ignore[arg-type]
-        deadline = time.monotonic() + seconds + _PATIENCE_SECONDS
+        deadline = min(time.monotonic() + seconds + _PATIENCE_SECONDS, self._deadline)
         try:
-            self._channel.settimeout(_PATIENCE_SECONDS)
+            self._channel.settimeout(min(_PATIENCE_SECONDS, deadline - time.monotonic()))
             self._channel.sendall(len(data).to_bytes(4) + data, socket.MSG_NOSIGNAL)
             failure, *fields = self._reply(room + 1024, deadline)
         except (OSError, ValueError):

@@ -9,8 +9,9 @@ from skill_replay.skills.cases import Case
 from skill_replay.skills.cases_checks import OutputMatches, ToolCalled
 from skill_replay.skills.evaluation.gate import Evidence, confidence, gate
 from skill_replay.skills.evaluation.plan import Slot
-from skill_replay.skills.evaluation.records import Arm, Call, CheckResult, Judgement, Rating, Tokens, Verdict
+from skill_replay.skills.evaluation.records import Arm, Call, CheckResult, Judgement, Rating, Verdict
 from skill_replay.skills.evaluation.scores import Comparison, compare, score
+from skill_replay.skills.tokens import Tokens
 from skill_replay.skills.tools.catalogue import Tool, catalogue
 from skill_replay.skills.tools.policy import classify
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from skill_replay.errors import ReplayError
-from skill_replay.guidance.page import markup, pairs, receipt, skill
+from skill_replay.guidance.page import markup, pairs, receipt, skill, skill_receipt
 from skill_replay.guidance.page.markup import SIGNATURE
 from skill_replay.guidance.page.parts import Page
 
@@ -18,6 +18,7 @@ _BUILDERS: dict[str, Callable[[Mapping[str, Any]], Page]] = {
     "engineering-cloud-replay-v1": receipt.build,
     "pairs-report-v1": pairs.build,
     "skill-report-v1": skill.build,
+    "skill-run-replay-v1": skill_receipt.build,
 }
 
 

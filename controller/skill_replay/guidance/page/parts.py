@@ -30,8 +30,10 @@ STATES = {
     "failed": State("Failed", "bad"),
     # A tool call.
     "executed": State("Executed", "good"),
+    "retained": State("Retained, not re-verified", "unknown"),
     "surrogate": State("Surrogate", "warn"),
     "blocked": State("Blocked", "bad"),
+    "not_replayed": State("Not replayed", "plain"),
 }
 
 DISPOSITION_TONES = {

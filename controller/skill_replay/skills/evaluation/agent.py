@@ -10,8 +10,9 @@ from skill_replay.evidence import strict_json
 from skill_replay.skills.cases import Case
 from skill_replay.skills.documents import Skill
 from skill_replay.skills.evaluation.bench import Bench, skill_folders
-from skill_replay.skills.evaluation.records import Call, Ending, Tokens
+from skill_replay.skills.evaluation.records import Call, Ending
 from skill_replay.skills.model import Message, Model, ModelRefused, ToolCall
+from skill_replay.skills.tokens import Tokens
 from skill_replay.skills.tools.catalogue import Tool
 from skill_replay_sandbox.workspace.profile import ROOT
 
@@ -51,7 +52,7 @@ def work(
             if turn and refusal.code == "model_context_full":  # The agent filled it, so this is its result.
                 return Trace(tuple(calls), "", "context_full", tokens)
             raise
-        tokens += Tokens(reply.tokens.prompt, reply.tokens.completion)
+        tokens += reply.tokens
         if not reply.tool_calls:
             return Trace(tuple(calls), reply.text, "cut_off" if reply.cut_off else "answered", tokens)
         if turn == turns:

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterator, Sequence
 
 from skill_replay.errors import ReplayError
+from skill_replay.files import MIB
 from skill_replay.skills.cases_checks import (
     Check,
     Command,
@@ -25,13 +26,19 @@ from skill_replay_sandbox.workspace.session import open_workspace
 from skill_replay_sandbox.workspace.tree import Tree
 
 PATTERN_SECONDS = 5
+PATTERN_BYTES = 1024 * MIB
 
 # An agent's text can make a pattern backtrack for ever, and only a process can be stopped.
 _SEARCH = """
-import marshal, re, signal, sys
-seconds, pattern, texts = marshal.loads(sys.stdin.buffer.read())
+import marshal, re, resource, signal, sys
+seconds, memory, pattern, texts = marshal.loads(sys.stdin.buffer.read())
 signal.setitimer(signal.ITIMER_PROF, seconds)
-print(any(re.search(pattern, text, re.MULTILINE) for text in texts))
+if (ceiling := resource.getrlimit(resource.RLIMIT_DATA)[1]) < 0 or ceiling > memory:
+    resource.setrlimit(resource.RLIMIT_DATA, (memory, memory))
+try:
+    print(any(re.search(pattern, text, re.MULTILINE) for text in texts))
+except MemoryError:
+    signal.raise_signal(signal.SIGPROF)
 """
 
 
@@ -41,16 +48,14 @@ class _TooSlow(Exception):
 
 def grade_checks(
     host: WorkspaceHost, checks: Sequence[Check], calls: Sequence[Call], answer: str, tree: Tree
-) -> tuple[CheckResult, ...]:
+) -> Iterator[CheckResult]:
     """One result for each check, in order. Raises only where a fresh sandbox cannot be had."""
-    results = []
     for number, check in enumerate(checks, 1):
         try:
             fault = _fault(host, check, calls, answer, tree)
         except _TooSlow:
-            fault = f"The pattern took more than {PATTERN_SECONDS} s of CPU time."
-        results.append(CheckResult(check_name(number, check), not fault, fault, isinstance(check, Command)))
-    return tuple(results)
+            fault = f"The pattern took more than {PATTERN_SECONDS} s of CPU time, or too much memory."
+        yield CheckResult(check_name(number, check), not fault, fault, isinstance(check, Command))
 
 
 def check_name(number: int, check: Check) -> str:
@@ -93,7 +98,7 @@ def _search(pattern: str | None, texts: list[str]) -> bool:
         return bool(texts)
     searched = subprocess.run(
         [sys.executable, "-I", "-S", "-c", _SEARCH],
-        input=marshal.dumps((PATTERN_SECONDS, pattern, texts)),
+        input=marshal.dumps((PATTERN_SECONDS, PATTERN_BYTES, pattern, texts)),
         capture_output=True,
         start_new_session=True,  # Ctrl-C must not become a check's result.
     )

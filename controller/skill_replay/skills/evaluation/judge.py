@@ -5,8 +5,9 @@ from threading import Lock
 
 from skill_replay.skills.evaluation.judge_brief import INSTRUCTIONS, Brief
 from skill_replay.skills.evaluation.judge_controls import CONTROLS
-from skill_replay.skills.evaluation.records import Judgement, Qualification, Rating, Tokens, Verdict
+from skill_replay.skills.evaluation.records import Judgement, Qualification, Rating, Verdict
 from skill_replay.skills.model import Model, ModelError, ModelRefused, Reply
+from skill_replay.skills.tokens import Tokens
 
 
 class Judge:
@@ -51,7 +52,7 @@ class Judge:
             ),
             tuple(Rating(index, **e) for index, e in zip(brief.surrogates, said["calls"], strict=True)),
             said["missing_call"],
-            Tokens(reply.tokens.prompt, reply.tokens.completion),
+            reply.tokens,
         )
 
     def _chat(self, brief: Brief) -> Reply:

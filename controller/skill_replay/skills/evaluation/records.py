@@ -6,19 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from skill_replay.skills.evaluation.plan import Slot
+from skill_replay.skills.tokens import Tokens
 from skill_replay.skills.tools.decision import Decision, Effect, Mode
 from skill_replay.skills.tools.shims import Intercepted
 
 Ending = Literal["answered", "iteration_limit", "cut_off", "context_full", "workspace_lost"]
-
-
-@dataclass(frozen=True)
-class Tokens:
-    prompt: int = 0
-    completion: int = 0
-
-    def __add__(self, other: "Tokens") -> "Tokens":
-        return Tokens(self.prompt + other.prompt, self.completion + other.completion)
 
 
 @dataclass(frozen=True)

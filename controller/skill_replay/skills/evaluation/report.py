@@ -9,14 +9,16 @@ from typing import Any
 
 from skill_replay.campaign.statistics import paired
 from skill_replay.files import json_bytes, write_atomic
+from skill_replay.guidance import page
 from skill_replay.guidance.skill import advise
 from skill_replay.guidance.skill_markdown import report_markdown
 from skill_replay.skills import preservation
 from skill_replay.skills.documents import Skill
 from skill_replay.skills.evaluation import gate, scores
 from skill_replay.skills.evaluation.plan import Plan
-from skill_replay.skills.evaluation.records import Arm, Problem, Results, Tokens
+from skill_replay.skills.evaluation.records import Arm, Problem, Results
 from skill_replay.skills.evaluation.scores import Comparison, mean
+from skill_replay.skills.tokens import Tokens
 from skill_replay.skills.tools.decision import MODES
 from skill_replay_sandbox.workspace.profile import ROOT
 
@@ -28,10 +30,14 @@ _UNFINISHED = Problem("not_finished", "The run ended before this arm did. Contin
 
 
 def write_report(folder: Path, report: Report) -> None:
-    """Every file that presents a report."""
-    files = {"report.json": json_bytes(report), "report.md": report_markdown(report).encode()}
-    for name, data in files.items():
+    for name, data in report_files(report).items():
         write_atomic(folder / name, data, replace=True)
+
+
+def report_files(report: Report) -> dict[str, bytes]:
+    """The report, and then every file that presents it."""
+    views = {"report.md": report_markdown(report), "report.html": page.render(report)}
+    return {"report.json": json_bytes(report)} | {name: text.encode() for name, text in views.items()}
 
 
 def build_report(plan: Plan, results: Results) -> Report:

@@ -146,7 +146,7 @@ class _Run:
                 trace = agent.work(model, workbench, case, skills, tools, plan.settings.max_iterations)
                 tree = workbench.tree()
                 ending = "workspace_lost" if workbench.lost else trace.ending
-            checks = grade_checks(host, case.checks, trace.calls, trace.answer, tree)
+            checks = tuple(grade_checks(host, case.checks, trace.calls, trace.answer, tree))
             artifacts = bench.artifacts(case, tree)
             for artifact in artifacts:
                 if artifact.sha256:
@@ -207,4 +207,4 @@ class _Run:
     def _tokens(self) -> int:
         arms = self.results.arms.values()
         spent = [self.results.judge, *arms, *(arm.judgement for arm in arms)]
-        return sum(each.tokens.prompt + each.tokens.completion for each in spent if each)
+        return sum(each.tokens.total for each in spent if each)

@@ -25,8 +25,9 @@ from skill_replay.skills.cases import Case, CaseSet, SideEffect, Turn
 from skill_replay.skills.cases_checks import Check, Command, check_json
 from skill_replay.skills.documents import Skill, skill_from_files
 from skill_replay.skills.evaluation.plan import Plan, Settings
-from skill_replay.skills.evaluation.records import Arm, Qualification, Results, Tokens
+from skill_replay.skills.evaluation.records import Arm, Qualification, Results
 from skill_replay.skills.preservation import Reason
+from skill_replay.skills.tokens import Tokens
 from skill_replay.skills.tools.catalogue import Tool
 
 PLAN = "run.json"
@@ -138,6 +139,16 @@ class Store:
                     replace(arm, judgement=None) if judged and judged.model != trusted else arm
                 )
         return results
+
+    def read_finished(self) -> tuple[Plan, Results]:
+        """For a replay, which needs at least one finished arm."""
+        if not (self.folder / PLAN).is_file():
+            raise ReplayError("no_run", f"{self.folder} holds no skill run. Name the folder that eval wrote.")
+        results = self.read_results(plan := self.read_plan())
+        if not results.arms:
+            message = f"The run in {self.folder} finished no arm, so there is nothing to replay. Run eval with a model."
+            raise ReplayError("no_run", message)
+        return plan, results
 
     def _qualification(self, model: str | None) -> Qualification | None:
         if not (self.folder / JUDGE).exists():

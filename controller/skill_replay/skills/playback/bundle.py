@@ -1,0 +1,153 @@
+"""The bundle of a skill run. It holds no case and no check, and no refusal here quotes it."""
+
+import base64
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from skill_replay.digests import sha256
+from skill_replay.errors import ReplayError
+from skill_replay.evidence import schema
+from skill_replay.evidence.results import Format
+from skill_replay.skills.cases import Case, CaseSet
+from skill_replay.skills.documents import Skill, skill_from_files
+from skill_replay.skills.evaluation.plan import ArmName, Settings, Slot
+from skill_replay.skills.evaluation.records import Judgement
+from skill_replay.skills.playback.recording import Read, Reads, RecordedCall, Recording
+from skill_replay.skills.preservation import Reason
+from skill_replay.skills.tools.catalogue import BUILTINS, Tool, catalogue
+
+MAX_ATTEMPTS = 1000  # As in the schema.
+
+
+@dataclass(frozen=True)
+class SkillBundle:
+    cases_sha256: str
+    settings: Settings
+    draft: Skill
+    bases: tuple[Skill, ...]
+    reasons: tuple[Reason, ...]
+    tools: tuple[Tool, ...]
+    """Those from the author's servers and lists that were called."""
+    reads: Reads
+    attempts: tuple[Recording, ...]
+
+    def skills(self, arm: ArmName) -> tuple[Skill, ...]:
+        return self.bases if arm == "baseline" else (self.draft,)
+
+    def catalogue(self, case: Case) -> dict[str, Tool]:
+        """A declared tool can get nothing executed: only the built-in ones do anything, and none is replaced."""
+        return catalogue(case.tools) | {tool.name: tool for tool in self.tools} | BUILTINS
+
+    def require_fit(self, case_set: CaseSet) -> None:
+        cases = case_set.cases
+        for attempt in self.attempts:
+            if attempt.slot.number > len(cases) or cases[attempt.slot.number - 1].missing_files:
+                raise _invalid(f"{attempt.slot.id} is of a case that the trusted cases lack, or cannot run")
+            if len(attempt.checks) != len(cases[attempt.slot.number - 1].checks):
+                raise _invalid(f"{attempt.slot.id} does not record one outcome for each check of its case")
+
+
+def from_document(document: Any) -> SkillBundle:
+    """Both arms are checked here, so neither runs unless both are sound."""
+    schema.validate(document, "skill-bundle", "the bundle", "invalid_bundle")
+    contents = {digest: _content(digest, entry) for digest, entry in document["contents"].items()}
+    records = [document["draft"], *document["bases"]]
+    if contents.keys() != {digest for record in records for digest in record["files"].values()}:
+        raise _invalid("its contents are not exactly the files of its skills")
+    draft, *bases = (_skill(record, contents) for record in records)
+    # JSON Schema takes 3.0 for an integer.
+    settings = Settings(**document["settings"] | {"repeats": int(document["settings"]["repeats"])})
+    attempts = sorted(map(_attempt, document["attempts"]), key=lambda attempt: attempt.slot)
+    slots = {attempt.slot for attempt in attempts}
+    if len(slots) < len(attempts) or any(slot.repeat > settings.repeats for slot in slots):
+        raise _invalid("an attempt is given twice, or is past the run's number of repeats")
+    reads = Reads(Read(**read) for read in document["reads"])
+    if len(reads.all) < len(document["reads"]):
+        raise _invalid("one outside read has two answers")
+    return SkillBundle(
+        document["cases_sha256"],
+        settings,
+        draft,
+        tuple(bases),
+        tuple(Reason(**reason) for reason in document["reasons"]),
+        tuple(map(Tool.from_json, document["tools"])),
+        reads,
+        tuple(attempts),
+    )
+
+
+def _invalid(problem: str, code: str = "invalid_bundle") -> ReplayError:
+    return ReplayError(code, f"Cannot read the bundle: {problem}. Pack the run again.")
+
+
+def _content(digest: str, entry: Mapping[str, str]) -> bytes:
+    try:
+        data = entry["text"].encode() if "text" in entry else base64.b64decode(entry["base64"], validate=True)
+    except ValueError:
+        raise _invalid("a skill's file is neither valid Unicode nor base64", "invalid_source") from None
+    if sha256(data) != digest:
+        raise _invalid("a skill's file does not match its own digest", "source_mismatch")
+    return data
+
+
+def _skill(record: Mapping[str, Any], contents: Mapping[str, bytes]) -> Skill:
+    files = {path: contents[digest] for path, digest in record["files"].items()}
+    try:
+        skill = skill_from_files(record["name"], files, record["executable"])
+    except ReplayError as error:  # Its message names the skill.
+        raise _invalid(f"a skill in it is not a valid one ({error.code})", "invalid_source") from None
+    if skill.digest != record["sha256"] or skill.files.keys() != files.keys():
+        raise _invalid("a skill does not match its own digest", "source_mismatch")
+    return skill
+
+
+def _attempt(record: Mapping[str, Any]) -> Recording:
+    return Recording(
+        Slot(int(record["case"]), int(record["repeat"]), record["arm"]),
+        tuple(RecordedCall(**call) for call in record["calls"]),
+        record["answer"],
+        tuple(record["checks"]),
+        record["files"],
+        record["judgement"] and Judgement.from_json(record["judgement"]),
+        record["judged_score"],
+    )
+
+
+def to_document(bundle: SkillBundle) -> dict[str, Any]:
+    """A file that several skills share is kept once."""
+    files = (data for skill in (bundle.draft, *bundle.bases) for data in skill.files.values())
+    return {
+        "schema_version": Format.SKILL_RECEIPT.value,
+        "cases_sha256": bundle.cases_sha256,
+        "settings": asdict(bundle.settings),
+        "draft": _skill_json(bundle.draft),
+        "bases": [_skill_json(base) for base in bundle.bases],
+        "contents": {sha256(data): _content_json(data) for data in files},
+        "reasons": [asdict(reason) for reason in bundle.reasons],
+        "tools": [tool.to_json() for tool in bundle.tools],
+        "reads": [asdict(read) for read in bundle.reads.all],
+        "attempts": [_attempt_json(attempt) for attempt in bundle.attempts],
+    }
+
+
+def _skill_json(skill: Skill) -> dict[str, Any]:
+    return {
+        "name": skill.name,
+        "sha256": skill.digest,
+        "files": {path: sha256(data) for path, data in skill.files.items()},
+        "executable": sorted(skill.executable),
+    }
+
+
+def _content_json(data: bytes) -> dict[str, str]:
+    try:
+        return {"text": data.decode()}
+    except UnicodeDecodeError:
+        return {"base64": base64.b64encode(data).decode()}
+
+
+def _attempt_json(attempt: Recording) -> dict[str, Any]:
+    record = asdict(attempt)
+    slot = record.pop("slot")
+    return {"case": slot["number"], "arm": slot["arm"], "repeat": slot["repeat"], **record}

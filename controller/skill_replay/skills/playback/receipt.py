@@ -1,0 +1,210 @@
+"""Replays a skill bundle, and fills in its receipt. Of the bundle's text, only plain file names get there."""
+
+import re
+import signal
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NoReturn
+
+from skill_replay.digests import canonical_sha256
+from skill_replay.errors import ReplayError
+from skill_replay.evidence import runner
+from skill_replay.evidence.receipt import Receipt
+from skill_replay.grading.qualification import require_isolation
+from skill_replay.guidance.skill_receipt_records import CALL_KINDS, assertion_name
+from skill_replay.skills import preservation
+from skill_replay.skills.cases import Case, CaseSet
+from skill_replay.skills.documents import Skill
+from skill_replay.skills.evaluation.checks import check_name
+from skill_replay.skills.evaluation.plan import ARMS, ArmName
+from skill_replay.skills.evaluation.records import Call
+from skill_replay.skills.playback import trusted
+from skill_replay.skills.playback.attempt import (
+    Replayed,
+    Stage,
+    deadlines,
+    replay_attempt,
+    require_responsive,
+)
+from skill_replay.skills.playback.bundle import SkillBundle, from_document
+from skill_replay_sandbox.workspace import probe
+from skill_replay_sandbox.workspace.profile import WorkspaceHost
+
+ARM_SECONDS = 480
+PRESERVATION_CPU_SECONDS = 90
+MOST_LISTED = 20  # Of one attempt's files and calls.
+MOST_RISKS = 100
+
+_PLAIN_NAME = re.compile(r"[\w./-]{1,100}")
+
+
+def replay_bundle(document: Any, cases: Path | None, python: Path, receipt: Receipt) -> None:
+    # 1. The cases are chosen by digest from the trusted side, so a bundle can neither bring nor drop a check.
+    bundle = from_document(document)
+    receipt["provenance"] = {"cases_sha256": bundle.cases_sha256, "repeats": bundle.settings.repeats}
+    found = trusted.find_cases(cases, bundle.cases_sha256)
+    case_set = found.case_set
+    bundle.require_fit(case_set)
+    receipt["trusted_source"] = runner.source_of(found.folder)
+    receipt["trusted_cases"] = {"file": found.shown, "skill_beside": _which(found.skill_beside(), bundle)}
+    receipt["cases"] = [_case(case) for case in case_set.cases]
+
+    # 2. The sandbox is shown to isolate here, with the cases out of its sight.
+    host = WorkspaceHost.find(python)
+    receipt["runner"] = runner.describe(host)
+    qualification = receipt["qualification"]
+    qualification["isolation"] = probe.isolation(host, [found.file])
+    require_isolation(qualification["isolation"])
+
+    # 3. The checks are shown to fail an agent that does nothing, so that vacuous ones yield no score.
+    outcomes = trusted.controls(host, case_set)
+    idle = trusted.passed_idly(case_set, outcomes)
+    held = {assertion_name(case, n, 1): ok for case, each in outcomes.items() for n, ok in enumerate(each, 1)}
+    qualification |= {"verdict": "FAIL" if idle else "PASS", "controls": {"do_nothing": _result(held, {})}}
+    trusted.require_qualified(idle)
+
+    # 4. Both arms or neither. Each has its own time, so neither can spend the other's.
+    arms = {arm: list(_replay_arm(host, bundle, case_set, arm)) for arm in ARMS}
+    receipt |= {
+        "preservation": _preservation(bundle),
+        "artifacts": [_artifact(arm, bundle.skills(arm), replayed) for arm, replayed in arms.items()],
+        "attempts": [_attempt(each) for replayed in arms.values() for each in replayed],
+    }
+
+
+def _replay_arm(
+    host: WorkspaceHost, bundle: SkillBundle, case_set: CaseSet, arm: ArmName
+) -> Iterator[Replayed]:
+    recordings = [attempt for attempt in bundle.attempts if attempt.slot.arm == arm]
+    timed_out = False
+    for recording, deadline in zip(recordings, deadlines(ARM_SECONDS, len(recordings)), strict=True):
+        case = case_set.cases[recording.slot.number - 1]
+        stage = Stage(case, bundle.skills(arm), bundle.catalogue(case), bundle.reads)
+        replayed = replay_attempt(replace(host, deadline=deadline), stage, recording)
+        timed_out |= replayed.stopped == "time_limit"
+        yield replayed
+    if timed_out:
+        require_responsive(host)
+
+
+def _identity(skills: Sequence[Skill]) -> str:
+    """With the modes, which a skill's own digest leaves out."""
+    return canonical_sha256([[skill.digest, sorted(skill.executable)] for skill in skills])
+
+
+def _which(beside: Skill | None, bundle: SkillBundle) -> str:
+    """The baseline is the author's word too, and the trusted checkout may be able to confirm it."""
+    if beside is None:
+        return "none"
+    if _identity([beside]) == _identity(bundle.bases):
+        return "baseline"
+    if any(_identity([beside]) == _identity([base]) for base in bundle.bases):
+        return "one_base"
+    return "candidate" if _identity([beside]) == _identity([bundle.draft]) else "other"
+
+
+def _case(case: Case) -> dict[str, Any]:
+    checks = [{"name": check_name(n, check), "type": check.type} for n, check in enumerate(case.checks, 1)]
+    return {"id": case.id, "checks": checks, "needs_judge": case.needs_judge, "source_run": case.source_run}
+
+
+def _result(assertions: dict[str, bool], stops: dict[str, str]) -> dict[str, Any]:
+    return {
+        "passed": bool(assertions) and all(assertions.values()),
+        "assertions": assertions,
+        "failures": {name: stops.get(name, "wrong_answer") for name, held in assertions.items() if not held},
+    }
+
+
+def _artifact(arm: str, skills: Sequence[Skill], replayed: Sequence[Replayed]) -> dict[str, Any]:
+    assertions, stops = {}, dict[str, str]()
+    for each in replayed:
+        for number, check in enumerate(each.checks, 1):
+            name = assertion_name(each.recording.slot.number, number, each.recording.slot.repeat)
+            assertions[name] = check.passed
+            if each.stopped:
+                stops[name] = each.stopped
+    digests = [skill.digest for skill in skills]
+    return {"arm": arm, "sha256": _identity(skills), "skills": digests, "result": _result(assertions, stops)}
+
+
+def _attempt(replayed: Replayed) -> dict[str, Any]:
+    recording, files = replayed.recording, replayed.differing_files
+    kinds = Counter(map(_kind, replayed.calls))
+    kinds["not_replayed"] = len(recording.calls) - len(replayed.calls)
+    return {
+        "case": recording.slot.number,
+        "arm": recording.slot.arm,
+        "repeat": recording.slot.repeat,
+        "stopped": replayed.stopped,
+        "calls": {kind: kinds[kind] for kind in CALL_KINDS},
+        "not_reproduced": replayed.not_reproduced,
+        "reclassified": [
+            {"call": index, "recorded": recording.calls[index].mode, "mode": replayed.calls[index].mode}
+            for index in replayed.reclassified[:MOST_LISTED]
+        ],
+        "differing_files": [
+            {"path": _plain(path), "difference": files[path]} for path in [*files][:MOST_LISTED]
+        ],
+        "differing_file_count": len(files),
+        "judge": recording.judgement
+        and {
+            "reverified": False,
+            "score": recording.judged_score,
+            "met": sum(each.met for each in recording.judgement.expectations),
+            "expectations": len(recording.judgement.expectations),
+        },
+    }
+
+
+def _kind(call: Call) -> str:
+    """An outside read is not executed here, so declaring a tool read-only earns no coverage."""
+    return "retained" if call.mode == "executed" and not call.in_workspace else call.mode
+
+
+def _plain(name: str) -> str | None:
+    return name if _PLAIN_NAME.fullmatch(name) else None
+
+
+def _preservation(bundle: SkillBundle) -> dict[str, Any] | None:
+    """None where the skills are past what can be compared, which is their own result."""
+    try:
+        with _cpu_limit(PRESERVATION_CPU_SECONDS):
+            found = preservation.compare(bundle.bases, bundle.draft, bundle.reasons)
+    except (ReplayError, _OutOfTime):
+        return None
+    listed = sorted(found.risks, key=lambda risk: risk.explained)[:MOST_RISKS]
+    return {
+        "explained": len(found.risks) - len(found.unexplained),
+        "unexplained": len(found.unexplained),
+        "risks": [
+            {
+                "kind": risk.kind.value,
+                "file": _plain(risk.file),
+                "line": risk.line,
+                "explained": risk.explained,
+            }
+            for risk in listed
+        ],
+    }
+
+
+class _OutOfTime(BaseException):
+    """No Exception, so that no handler on its way can take it for a fault of the text."""
+
+
+@contextmanager
+def _cpu_limit(seconds: float) -> Iterator[None]:
+    def stop(*_: object) -> NoReturn:
+        raise _OutOfTime
+
+    before = signal.signal(signal.SIGPROF, stop)
+    signal.setitimer(signal.ITIMER_PROF, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.signal(signal.SIGPROF, before)

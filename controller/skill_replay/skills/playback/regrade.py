@@ -1,0 +1,82 @@
+"""`report` on a skill run: replays its calls here, and writes its report again. Its records stay as they are."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from skill_replay.campaign import output
+from skill_replay.errors import ReplayError
+from skill_replay.guidance.skill import summary
+from skill_replay.skills.evaluation import bench
+from skill_replay.skills.evaluation.records import Arm
+from skill_replay.skills.evaluation.report import build_report, report_files
+from skill_replay.skills.evaluation.store import Store
+from skill_replay.skills.playback import trusted
+from skill_replay.skills.playback.attempt import Replayed, Stage, replay_attempt
+from skill_replay.skills.playback.recording import Reads, Recording
+from skill_replay.text import counted, one_line, printable
+from skill_replay_sandbox.workspace.profile import WorkspaceHost
+
+_MOST_SHOWN = 40
+
+
+@dataclass(frozen=True)
+class Regraded:
+    text: str
+    earlier: Path | None
+    """Where a different, earlier report was moved to."""
+
+
+def regrade(run: Path, python: Path, progress: Callable[[int, int, str], None]) -> Regraded:
+    store = Store(run)
+    with store.claimed(resume=True):
+        plan, results = store.read_finished()
+        if any(len(arm.checks) != len(plan.case(slot).checks) for slot, arm in results.arms.items()):
+            raise ReplayError("invalid_run", f"An arm in {run} lacks its case's checks. Restore it.")
+        host = WorkspaceHost.find(python)
+        results.isolation = bench.require_isolation(host, [run])
+        trusted.require_qualified(trusted.passed_idly(plan.case_set, trusted.controls(host, plan.case_set)))
+        reads, findings, files = Reads.of(results.arms.values()), list[str](), list[str]()
+        for done, (slot, arm) in enumerate(sorted(results.arms.items())):
+            progress(done, len(results.arms), "attempts")
+            stage = Stage(plan.case(slot), plan.skills(slot), plan.catalogue(slot), reads)
+            replayed = replay_attempt(host, stage, Recording.of(arm))
+            results.arms[slot] = _corrected(arm, replayed)
+            findings += _findings(
+                f"case {one_line(stage.case.id)}, {slot.arm}, repeat {slot.repeat}", replayed
+            )
+            files += (f"{slot.id}: {one_line(path)}" for path in replayed.differing_files)
+        warned = replace(plan.case_set, warnings=(*plan.case_set.warnings, *findings))
+        report = build_report(replace(plan, case_set=warned), results)
+        earlier = output.write(report_files(report), run)
+    lines = [
+        summary(report),
+        f"\nReplayed the calls of {counted(len(results.arms), 'attempt')} with no model. Judge scores and the answers "
+        "to outside reads are retained, and not re-verified.",
+        *(findings[:_MOST_SHOWN] or ["Every recorded check outcome was reproduced."]),
+        *(["Files that differ from the recorded ones:"] if files else []),
+        *(f"  {line}" for line in files[:_MOST_SHOWN]),
+        f"Report: {run / 'report.md'}\n",
+    ]
+    return Regraded(printable("\n".join(lines)), earlier)
+
+
+def _corrected(arm: Arm, replayed: Replayed) -> Arm:
+    """Only what was not reproduced changes, so a faithful run keeps its report, and any signature on it."""
+    calls, checks = list(arm.calls), list(arm.checks)
+    for index, call in enumerate(replayed.calls):
+        if call.decision != calls[index].decision:
+            calls[index] = replace(calls[index], **vars(call.decision), intercepted=call.intercepted)
+    for number in replayed.not_reproduced:
+        checks[number - 1] = replayed.checks[number - 1]
+    return replace(arm, calls=tuple(calls), checks=tuple(checks))
+
+
+def _findings(where: str, replayed: Replayed) -> Iterator[str]:
+    for number in replayed.not_reproduced:
+        check = replayed.checks[number - 1]
+        said, seen = ("failed", "passes") if check.passed else ("passed", "fails")
+        yield f'Not reproduced in {where}: "{check.name}" was recorded as {said}, and {seen} here.'
+    for index in replayed.reclassified:
+        said, seen = replayed.recording.calls[index].mode, replayed.calls[index].mode
+        yield f"Not reproduced in {where}: call {index + 1} was recorded as {said}, and is {seen} here."

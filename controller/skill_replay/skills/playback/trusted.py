@@ -1,0 +1,149 @@
+"""The trusted side of a replay: the cases that a bundle's digest chooses, and the control of their checks."""
+
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from skill_replay import git
+from skill_replay.errors import ReplayError
+from skill_replay.files import read_bounded
+from skill_replay.skills import cases
+from skill_replay.skills.cases import Case, CaseSet, read_cases
+from skill_replay.skills.cases_checks import ToolNotCalled
+from skill_replay.skills.cases_inputs import Inputs
+from skill_replay.skills.documents import Skill, load_skill
+from skill_replay.skills.evaluation.bench import open_bench
+from skill_replay.skills.evaluation.checks import grade_checks
+from skill_replay.skills.playback.recording import Reads
+from skill_replay.text import counted, one_line
+from skill_replay_sandbox.workspace.profile import WorkspaceHost
+
+SEARCH_SECONDS = 60
+
+_NOT_SEARCHED = frozenset({".git", "node_modules", "__pycache__"})
+
+
+@dataclass(frozen=True)
+class TrustedCases:
+    case_set: CaseSet
+    file: Path
+    shown: str
+    """Its path from where the search began."""
+
+    @property
+    def folder(self) -> Path:
+        return Inputs(self.file).root
+
+    def skill_beside(self) -> Skill | None:
+        try:
+            return load_skill(self.folder)
+        except (ReplayError, OSError):
+            return None
+
+
+def find_cases(place: Path | None, digest: str) -> TrustedCases:
+    """`place` is a file or a folder; by default, the current checkout."""
+    place = place or _checkout()
+    if not place.exists():
+        raise ReplayError("unreadable_file", "--cases names no file or folder. Check its path.")
+    deadline, sound, broken = time.monotonic() + SEARCH_SECONDS, 0, 0
+    for file in _candidates(place, deadline) if place.is_dir() else [place]:
+        try:
+            case_set = read_cases(file)
+        except (ReplayError, OSError):
+            broken += file == place or _has_usual_name(file)
+            continue
+        if case_set.digest == digest:
+            return TrustedCases(
+                case_set, file, file.name if file == place else file.relative_to(place).as_posix()
+            )
+        sound += 1
+    seen = f"{counted(sound, 'file')} of other cases" + f", and {broken:,} that could not be read" * bool(
+        broken
+    )
+    raise ReplayError(
+        "unknown_cases",
+        f"No trusted cases have the bundle's digest (found {seen}). New or changed cases, with their input files, "
+        "must reach the trusted branch first. If they are elsewhere, name them with --cases; if they have changed "
+        "since, check out the revision that had them.",
+    )
+
+
+def _checkout() -> Path:
+    with suppress(ReplayError):  # Without git, there is still the current folder.
+        return Path(git.output(Path(), "rev-parse", "--show-toplevel") or ".")
+    return Path()
+
+
+def _has_usual_name(file: Path) -> bool:
+    return file.name.lower() == cases.DEFAULT_PATH.name
+
+
+def _candidates(root: Path, deadline: float) -> Iterator[Path]:
+    """Each evals.json, and then any other JSON file with a prompt in it."""
+    others = []
+    for file in _json_files(root, deadline):
+        if _has_usual_name(file):
+            yield file
+        else:
+            others.append(file)
+    for file in others:
+        _require_time(deadline)
+        with suppress(ReplayError):
+            if b'"prompt"' in read_bounded(file, cases.MAX_BYTES, "a file"):
+                yield file
+
+
+def _json_files(root: Path, deadline: float) -> Iterator[Path]:
+    """Plain files only: a link could lead out of what is trusted, and a pipe would keep us waiting."""
+    pending = [root]
+    while pending:
+        _require_time(deadline)
+        try:
+            entries = sorted(os.scandir(pending.pop()), key=lambda entry: entry.name)
+        except OSError:
+            continue
+        if any(entry.name == "pyvenv.cfg" for entry in entries):
+            continue
+        folders = (e for e in entries if e.is_dir(follow_symlinks=False) and e.name not in _NOT_SEARCHED)
+        pending += reversed([*map(Path, folders)])
+        for entry in entries:
+            if entry.name.lower().endswith(".json") and entry.is_file(follow_symlinks=False):
+                yield Path(entry)
+
+
+def _require_time(deadline: float) -> None:
+    if time.monotonic() > deadline:
+        message = f"The cases were not found in {SEARCH_SECONDS} s. Name their file or folder with --cases."
+        raise ReplayError("unknown_cases", message)
+
+
+def do_nothing(host: WorkspaceHost, case: Case) -> list[bool]:
+    """The control: each check's outcome for an agent with no skill that makes no call and says nothing."""
+    with open_bench(host, case, (), {}, Reads(()).answer) as bench:
+        tree = bench.tree()
+    return [result.passed for result in grade_checks(host, case.checks, (), "", tree)]
+
+
+def controls(host: WorkspaceHost, case_set: CaseSet) -> dict[int, list[bool]]:
+    """By the number of each case that can be run."""
+    numbered = enumerate(case_set.cases, 1)
+    return {number: do_nothing(host, case) for number, case in numbered if not case.missing_files}
+
+
+def passed_idly(case_set: CaseSet, outcomes: dict[int, list[bool]]) -> list[Case]:
+    """A case that only forbids calls expects nothing, so doing nothing rightly passes it."""
+    passed = (case_set.cases[number - 1] for number, held in outcomes.items() if all(held))
+    return [case for case in passed if not all(isinstance(check, ToolNotCalled) for check in case.checks)]
+
+
+def require_qualified(idle: Sequence[Case]) -> None:
+    if idle:
+        raise ReplayError(
+            "qualification_failed",
+            f"An agent that does nothing passes every check of case {one_line(', '.join(c.id for c in idle))}, so "
+            "those checks show nothing. Add one that takes work to pass, and run eval again.",
+        )

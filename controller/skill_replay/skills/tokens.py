@@ -1,0 +1,18 @@
+"""A count of tokens. It is apart from the model client, which a replay must not import."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """As the endpoint counted them; zero where it did not."""
+
+    prompt: int = 0
+    completion: int = 0
+
+    def __add__(self, other: "Tokens") -> "Tokens":
+        return Tokens(self.prompt + other.prompt, self.completion + other.completion)
+
+    @property
+    def total(self) -> int:
+        return self.prompt + self.completion
