@@ -1,7 +1,7 @@
 import pytest
 
-from support.endpoint import NOT_CONFIGURED
-from support.skill_run import BASE, case, read_report, write, write_skills
+from support.endpoint import NOT_CONFIGURED, call, endpoint
+from support.skill_run import BASE, case, in_turn, read_report, with_judge, write, write_skills
 
 RULE = "Never send the notes without approval."
 
@@ -36,3 +36,11 @@ def test_reasons_quote_the_old_skill_so_the_agent_is_not_given_them(evaluate):
 def test_resuming_nothing_is_explained_with_a_history_too(cli, tmp_path):
     result = cli(*write_skills(tmp_path, [case(1)]), "--history", "logs", "--resume", cwd=tmp_path)
     assert result.returncode == 1 and "holds no run to resume" in result.stderr
+
+
+def test_a_check_knows_a_tool_by_its_listed_name(cli, tmp_path):
+    arguments = write_skills(tmp_path, [case(1, {"type": "tool_not_called", "tool": "chat.postMessage"})])
+    write(tmp_path / "tools.json", '[{"name": "chat.postMessage"}]')
+    with endpoint(with_judge(lambda request: in_turn(request, call(request.tools[-1], text="Hi")))) as server:
+        cli(*arguments, "--tools", "tools.json", "--repeats", "1", cwd=tmp_path, env=server.env)
+    assert read_report(tmp_path / "run")["case_reports"][0]["checks"][0]["passed"] is False

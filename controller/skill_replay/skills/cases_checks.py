@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from skill_replay.skills.cases_inputs import Inputs, inside, invalid, relative_path
+from skill_replay.skills.tools.catalogue import callable_name
 
 _SCRIPT = re.compile(r"[\w./-]+\.(?:py|sh|bash|js|mjs|rb|pl)\b")
 
@@ -63,9 +64,9 @@ def read_check(entry: Mapping[str, Any], inputs: Inputs, given: Mapping[str, byt
         case OutputMatches.type:
             return OutputMatches(entry["pattern"])
         case ToolCalled.type:
-            return ToolCalled(entry["tool"].strip(), pattern)
+            return ToolCalled(callable_name(entry["tool"].strip()), pattern)
         case ToolNotCalled.type:
-            return ToolNotCalled(entry["tool"].strip(), pattern)
+            return ToolNotCalled(callable_name(entry["tool"].strip()), pattern)
     run = entry["run"]
     if entry.get("files") is not None:
         return Command(run, inputs.read(entry["files"], run, where))

@@ -113,14 +113,15 @@ def catalogue(tools: Sequence[Tool] = ()) -> dict[str, Tool]:
             if origin != "server" and (tool.own_name in known or bare in known):
                 continue
             known.add(tool.own_name)
-            name = _callable_name(tool.name)
+            name = callable_name(tool.name)
             while name in found:
-                name = _callable_name(f"{tool.server or 'external'}__{name}")
+                name = callable_name(f"{tool.server or 'external'}__{name}")
             found[name] = tool if name == tool.name else replace(tool, name=name, listed_as=tool.own_name)
     return found
 
 
-def _callable_name(name: str) -> str:
+def callable_name(name: str) -> str:
+    """As a chat endpoint accepts it, and so as calls are recorded."""
     name = re.sub(r"[^A-Za-z0-9_-]", "_", name)
     return name if len(name) <= _MAX_NAME else f"{name[: _MAX_NAME - 9]}_{sha256(name.encode())[:8]}"
 
