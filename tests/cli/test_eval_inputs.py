@@ -44,3 +44,11 @@ def test_a_check_knows_a_tool_by_its_listed_name(cli, tmp_path):
     with endpoint(with_judge(lambda request: in_turn(request, call(request.tools[-1], text="Hi")))) as server:
         cli(*arguments, "--tools", "tools.json", "--repeats", "1", cwd=tmp_path, env=server.env)
     assert read_report(tmp_path / "run")["case_reports"][0]["checks"][0]["passed"] is False
+
+
+def test_a_check_on_a_tool_that_nobody_has_is_pointed_out(cli, tmp_path):
+    tools = ("send_email", "mcp__office__send_mail", "gh", "shell")
+    arguments = write_skills(tmp_path, [case(1, *({"type": "tool_not_called", "tool": t} for t in tools))])
+    result = cli(*arguments, "--tools", "tools.json", cwd=tmp_path, env=NOT_CONFIGURED)
+    [warning] = read_report(tmp_path / "run")["warnings"]
+    assert '"send_email", which the agent was not offered' in warning and warning in result.stderr

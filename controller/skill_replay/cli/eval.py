@@ -106,8 +106,7 @@ def command(
         )
 
     case_set = gather_cases(draft, cases_file, mine if history else None)
-    for warning in (*skill.warnings, *idle, *case_set.warnings):
-        click.echo(f"Warning: {one_line(warning, 400)}", err=True)
+    _warn([*skill.warnings, *idle, *case_set.warnings])
 
     settings = Settings(model, judge_model or model, temperature, max_iterations, repeats)
     request = Request(
@@ -126,6 +125,12 @@ def command(
     )
     with progress("Evaluating") as update:
         report = evaluate(request, update)
+    _warn([warning for warning in report["warnings"] if warning not in case_set.warnings])
     click.echo(printable(f"{summary(report)}\nReport: {output / 'report.md'}"))
     if not report["passed"]:
         raise SystemExit(EXIT_INCONCLUSIVE if report["status"] == "replay_error" else EXIT_FINDING)
+
+
+def _warn(warnings: list[str]) -> None:
+    for warning in warnings:
+        click.echo(f"Warning: {one_line(warning, 400)}", err=True)

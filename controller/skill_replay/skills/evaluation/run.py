@@ -13,6 +13,7 @@ from typing import TypeVar
 from skill_replay.errors import ReplayError
 from skill_replay.skills.bases import Bases
 from skill_replay.skills.cases import CaseSet
+from skill_replay.skills.cases_tools import warned_of_tools
 from skill_replay.skills.documents import Skill
 from skill_replay.skills.evaluation import agent, bench, judge_brief, scores
 from skill_replay.skills.evaluation.checks import grade_checks
@@ -68,7 +69,7 @@ def evaluate(request: Request, progress: Progress) -> Report:
             bases.skills,
             bases.description,
             request.reasons,
-            request.case_set,
+            warned_of_tools(request.case_set, catalogues),
             catalogues,
             request.settings,
         )
