@@ -1,6 +1,7 @@
 """Rehearses the workflow: its own scripts, from the YAML, against real TLS, git and bubblewrap."""
 
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -100,6 +101,20 @@ def test_a_private_repository_with_its_own_tasks_needs_no_network(repository, tm
     job = repository.dispatch(**pins, transport="git", tasks="tasks")
     assert job.outputs["disposition"] == "no_observed_check_change" and not (tmp_path / "requests").exists()
     assert job.receipt["trusted_source"] == {"repository": "octo/evidence", "revision": repository.main}
+
+
+@pytest.mark.parametrize("cases", ["", "skills/notes/evals/evals.json", "tasks"])
+def test_a_skill_run_is_graded_by_the_cases_on_main(repository, cases):
+    released = workflow.ROOT / "tests/released/skill-run-replay-v1"
+    shutil.copytree(released / "notes", repository.origin / "skills/notes")
+    repository.main = commit(repository.origin)
+    job = repository.dispatch(**repository.publish((released / "bundle.json").read_bytes()), cases=cases)
+    if cases == "tasks":
+        assert (job.returncode, job.receipt["error"]["code"]) == (1, "unknown_cases")
+    else:
+        assert job.outputs["results_sha256"] == read_json(released / "replay.json")["results_sha256"]
+        assert job.receipt["trusted_source"] == {"repository": "octo/evidence", "revision": repository.main}
+        assert job.receipt["trusted_cases"]["skill_beside"] == "baseline"
 
 
 def test_a_missing_bundle_fails_the_job_with_a_receipt(repository):
