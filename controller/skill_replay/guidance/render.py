@@ -58,8 +58,9 @@ def _step(step: Step) -> str:
 
 
 def _observed(observation: Observation) -> list[str]:
+    case = markdown_text(observation["case"], 200)
     return [
-        f"- {label} in {markdown_text(observation['case'], 200)} ({len(checks):,}): {_names(checks)}"
+        f"- {label} in {'case ' * case.isdigit()}{case} ({len(checks):,}): {_names(checks)}"
         for change, label in _LABELS.items()
         if (checks := observation["changes"].get(change))
     ]
