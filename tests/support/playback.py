@@ -6,6 +6,7 @@ The skill, its cases and the agent are model-written.
 import json
 
 from skill_replay.evidence import schema
+from skill_replay.skills.cases import read_cases
 from support import mcp_server
 from support.endpoint import call, endpoint
 from support.skill_run import BASE, HEADING, case, has_draft, in_turn, with_judge, write, write_skills
@@ -60,6 +61,17 @@ def attempt(document, number, arm="candidate", repeat=1):
         a for a in document["attempts"] if (a["case"], a["arm"], a["repeat"]) == (number, arm, repeat)
     )
     return found
+
+
+def with_cases(bundle, folder, *cases):
+    """The bundle's first case, as an attempt at each of `cases`."""
+    write(folder / "evals.json", json.dumps({"evals": cases}))
+    attempts = [
+        each | {"case": number, "checks": [False] * len(entry.get("checks", ()))}
+        for number, entry in enumerate(cases, 1)
+        for each in bundle["attempts"][:2]
+    ]
+    return bundle | {"cases_sha256": read_cases(folder / "evals.json").digest, "attempts": attempts}
 
 
 def shell(command):

@@ -79,8 +79,10 @@ def command(
     if (clone is None) != (commit is None) or (clone and sha256 is None):
         raise click.UsageError("--git, --commit and --sha256 go together.")
     if (output / "run.json").is_file() and not (clone or merge):
-        if jobs or ks or resume or shard or sha256 or tasks:
-            raise click.UsageError("That is a skill run, which takes only --output and --python.")
+        if ks or resume or shard or sha256 or tasks:
+            raise click.UsageError(
+                "That is a skill run, which takes no --k, --resume, --shard, --sha256 or --tasks."
+            )
         _regrade_skill_run(output, python)
         return
 

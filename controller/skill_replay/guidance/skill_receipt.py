@@ -103,13 +103,18 @@ def _headline(receipt: object, seen: Counter[str], gaps: bool, disputed: int) ->
         found = f"The candidate improved on {counted(seen['improved'], 'check')} and regressed on none"
     else:
         found = "Covered artifact checks are unchanged; no improvement was observed"
+    contradicted = [f"The replay contradicts {counted(disputed, 'recorded outcome')}"] if disputed else []
+    return ". ".join([found, *contradicted, *caveats(receipt)])
+
+
+def caveats(receipt: object) -> list[str]:
+    """What no check shows, and must still stand in the headline."""
     risks = count(receipt, "preservation", "unexplained")
-    also = {
-        f"The replay contradicts {counted(disputed, 'recorded outcome')}": disputed,
+    found = {
         f"The draft has {counted(risks, 'unexplained preservation risk')}": risks,
         "The baseline is not the trusted skill": member(receipt, "trusted_cases", "skill_beside") == "other",
     }
-    return ". ".join([found, *(text for text, applies in also.items() if applies)])
+    return [text for text, applies in found.items() if applies]
 
 
 def _disputed(receipt: object) -> Iterator[Step]:

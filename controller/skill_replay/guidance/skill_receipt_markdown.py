@@ -13,7 +13,7 @@ from skill_replay.text import counted, markdown_code, markdown_text
 
 CALLS = {
     "executed": "executed again",
-    "retained": "outside reads with retained answers",
+    "retained": "with a retained answer",
     "surrogate": "surrogate",
     "blocked": "blocked",
     "not_replayed": "not replayed",

@@ -91,7 +91,8 @@ class Workspace:
         deadline = min(time.monotonic() + seconds + _PATIENCE_SECONDS, self._deadline)
         try:
             self._channel.settimeout(min(_PATIENCE_SECONDS, deadline - time.monotonic()))
-            self._channel.sendall(len(data).to_bytes(4) + data, socket.MSG_NOSIGNAL)
+            for part in (len(data).to_bytes(4), data):
+                self._channel.sendall(part, socket.MSG_NOSIGNAL)
             failure, *fields = self._reply(room + 1024, deadline)
         except (OSError, ValueError):
             return self._lose()

@@ -134,6 +134,10 @@ def test_pack_and_explain_say_what_they_take(cli, folder):
     assert explained.returncode == 1 and "skill-replay run --bundle" in explained.stderr
 
 
+def test_doctor_proves_the_workspace_too(cli):
+    assert "ok      a skill's workspace isolates" in cli("doctor").stdout
+
+
 def test_report_leaves_a_faithful_run_exactly_as_it_was(cli, folder):
     before = contents(folder / "run")
     done = cli("report", "--output", "run", cwd=folder)

@@ -9,10 +9,13 @@ from hypothesis import strategies as st
 
 from skill_replay.digests import canonical_sha256, sha256
 from skill_replay.errors import ReplayError
+from skill_replay.files import MIB
+from skill_replay.skills.evaluation import checks
 from skill_replay.skills.playback import attempt as attempts
 from skill_replay.skills.playback import receipt as receipts
 from skill_replay.skills.playback.bundle import from_document
-from support.playback import attempt, shell
+from support.playback import attempt, shell, with_cases
+from support.skill_run import case
 
 
 def failures(receipt, arm=1):
@@ -207,3 +210,15 @@ def test_any_one_changed_value_is_read_or_refused_in_our_own_words(bundle):
             assert "CANARY" not in refusal.message  # noqa: PT017
 
     holds()
+
+
+def test_a_file_that_exhausts_a_patterns_memory_fails_only_that_check(
+    bundle, replayed, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(checks, "PATTERN_BYTES", 64 * MIB)
+    patterns = ({"type": "file_matches", "path": "a", "pattern": each} for each in ("^(y|\n)*$", "y"))
+    document = with_cases(bundle, tmp_path, case(1, *patterns))
+    attempt(document, 1, "baseline")["calls"] = [shell("yes | head -c 100 > a")]
+    attempt(document, 1)["calls"] = [shell("yes | head -c 4000000 > a")]
+    receipt = replayed(document, tmp_path)
+    assert (list(failures(receipt, 0)), list(failures(receipt))) == ([], ["case1.check1.repeat1"])

@@ -7,21 +7,10 @@ import shutil
 import pytest
 
 from skill_replay.errors import ReplayError
-from skill_replay.skills.cases import read_cases
 from skill_replay.skills.playback import trusted
+from support.playback import with_cases
 from support.repository import commit
 from support.skill_run import HEADING, case, write
-
-
-def with_cases(bundle, folder, *cases):
-    """The bundle's first case, as an attempt at each of `cases`."""
-    write(folder / "evals.json", json.dumps({"evals": cases}))
-    attempts = [
-        each | {"case": number, "checks": [False] * len(entry.get("checks", ()))}
-        for number, entry in enumerate(cases, 1)
-        for each in bundle["attempts"][:2]
-    ]
-    return bundle | {"cases_sha256": read_cases(folder / "evals.json").digest, "attempts": attempts}
 
 
 def test_the_cases_are_found_among_broken_and_unrelated_files(bundle, evaluated, tmp_path, monkeypatch):

@@ -20,7 +20,7 @@ from skill_replay.guidance.page.parts import (
 from skill_replay.guidance.page.receipt import BASIS
 from skill_replay.guidance.receipt import replay
 from skill_replay.guidance.records import member, record, undelivered
-from skill_replay.guidance.skill_receipt import STOPS, baseline_standing
+from skill_replay.guidance.skill_receipt import STOPS, baseline_standing, caveats
 from skill_replay.guidance.skill_receipt_records import ARMS, Attempt, Criterion, count, listed, word
 
 _TRUST = "It shows what the recorded calls do, and cannot prove that a model made them."
@@ -38,11 +38,12 @@ def build(receipt: Mapping[str, Any]) -> Page:
     criteria = list(records.criteria(evidence, *(record(evidence, arm) for arm in ARMS)))
     attempts = records.attempts(evidence)
     rows = _rows(evidence, criteria)
+    tone = DISPOSITION_TONES[guidance["disposition"]]
     return Page(
         "skill_receipt.html",
         kind="Receipt of a skill run",
         subject="",
-        tone=DISPOSITION_TONES[guidance["disposition"]],
+        tone="warn" if tone in ("good", "plain") and caveats(receipt) else tone,
         guidance=guidance,
         basis=BASIS,
         trust=[_TRUST, baseline_standing(evidence)] if evidence else (),
@@ -73,7 +74,7 @@ def _rows(receipt: object, criteria: list[Criterion]) -> list[Row]:
     return [
         Row(
             f"check-{each.case}-{each.number}",
-            f"{word(cases[each.case - 1], 'id')}: {each.name}",
+            f"Case {word(cases[each.case - 1], 'id')} · {each.name}",
             each.change,
             _cell(each.baseline, each.repeats),
             _cell(each.candidate, each.repeats),
@@ -104,6 +105,7 @@ def _attempt(receipt: object, attempt: Attempt) -> dict[str, Any]:
         *(f"Not reproduced: {records.reclassification(call)}" for call in listed(attempt["reclassified"])),
         *([f"Stopped: {why}."] if (why := STOPS.get(word(attempt["stopped"]))) else []),
     ]
+    sound = Cell("Reproduced", "good") if checks else Cell("No checks", "unknown")
     notes = [
         f"{words.file_name(file, 'path')} {words.DIFFERENCES.get(word(file, 'difference'), 'differs')}."
         for file in listed(attempt["differing_files"])
@@ -113,10 +115,9 @@ def _attempt(receipt: object, attempt: Attempt) -> dict[str, Any]:
         notes.append(f"Judged, and not re-verified: {met}.")
     return {
         "anchor": f"attempt-{attempt.index}",
-        "place": records.place(receipt, attempt).removeprefix("case "),
-        "calls": words.calls({kind: count(attempt["calls"], kind) for kind in records.CALL_KINDS}),
-        "faults": faults,
-        "notes": notes,
+        "place": f"C{records.place(receipt, attempt)[1:]}",
+        "findings": [Cell(fault, "bad") for fault in faults] or [sound],
+        "notes": [words.calls({kind: count(attempt["calls"], kind) for kind in records.CALL_KINDS}), *notes],
     }
 
 

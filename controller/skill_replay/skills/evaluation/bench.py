@@ -154,13 +154,13 @@ def skill_folders(skills: Sequence[Skill]) -> dict[str, Skill]:
     return folders
 
 
-def artifacts(case: Case, tree: Tree) -> tuple[Artifact, ...]:
+def artifacts(case: Case, tree: Tree, excerpts: int = MAX_EXCERPTS) -> tuple[Artifact, ...]:
     """How the final workspace differs from the starting one. git's own files are no product."""
     final = {p: e for p, e in tree.entries.items() if e.kind != "folder" and ".git" not in p.split("/")}
     found: list[Artifact] = []
     for path, entry in final.items():
         if not (entry.is_file and case.files.get(path) == entry.data):
-            text = decode(entry.data) if len(found) < MAX_EXCERPTS else None
+            text = decode(entry.data) if len(found) < excerpts else None
             excerpt, cut = text and text[:MAX_EXCERPT], len(text or "") > MAX_EXCERPT
             change: Any = "modified" if path in case.files else "added"
             found.append(

@@ -17,7 +17,6 @@ from skill_replay.skills.cases_checks import (
     ToolCalled,
     ToolNotCalled,
 )
-from skill_replay.skills.documents import decode
 from skill_replay.skills.evaluation.bench import as_entries, shell_answer
 from skill_replay.skills.evaluation.records import Call, CheckResult
 from skill_replay.text import one_line
@@ -29,14 +28,17 @@ PATTERN_SECONDS = 5
 PATTERN_BYTES = 1024 * MIB
 
 # An agent's text can make a pattern backtrack for ever, and only a process can be stopped.
-_SEARCH = """
+# A file is decoded there too, since as text it may take four times its size.
+_SEARCH = r"""
 import marshal, re, resource, signal, sys
 seconds, memory, pattern, texts = marshal.loads(sys.stdin.buffer.read())
 signal.setitimer(signal.ITIMER_PROF, seconds)
 if (ceiling := resource.getrlimit(resource.RLIMIT_DATA)[1]) < 0 or ceiling > memory:
     resource.setrlimit(resource.RLIMIT_DATA, (memory, memory))
+def read(data):
+    return re.sub(r"\r\n?", r"\n", data.decode("utf-8-sig", "replace")) if type(data) is bytes else data
 try:
-    print(any(re.search(pattern, text, re.MULTILINE) for text in texts))
+    print(any(re.search(pattern, read(text), re.MULTILINE) for text in texts))
 except MemoryError:
     signal.raise_signal(signal.SIGPROF)
 """
@@ -71,8 +73,7 @@ def _fault(host: WorkspaceHost, check: Check, calls: Sequence[Call], answer: str
         case FileMatches(path, pattern):
             if not (entry := tree.entries.get(path)) or not entry.is_file:
                 return "There is no such file."
-            text = decode(entry.data) or entry.data.decode(errors="replace")
-            return "" if _search(pattern, [text]) else "The file does not match."
+            return "" if _search(pattern, [entry.data]) else "The file does not match."
         case OutputMatches(pattern):
             return "" if _search(pattern, [answer]) else "The final answer does not match."
         case ToolCalled(tool, pattern):
@@ -93,7 +94,7 @@ def _uses(tool: str, calls: Sequence[Call]) -> Iterator[str]:
         yield from (f"{each.command}\n{each.input}" for each in call.intercepted if each.argv[0] == tool)
 
 
-def _search(pattern: str | None, texts: list[str]) -> bool:
+def _search(pattern: str | None, texts: list[str] | list[bytes]) -> bool:
     if not (pattern and texts):
         return bool(texts)
     searched = subprocess.run(

@@ -115,7 +115,9 @@ def _replay(host: WorkspaceHost, stage: Stage, recording: Recording, calls: list
     for result in grade_checks(host, stage.case.checks, calls, recording.answer, tree):
         _require_time(host)
         checks.append(result)
-    return Replayed(recording, tuple(calls), tuple(checks), file_digests(bench.artifacts(stage.case, tree)))
+    return Replayed(
+        recording, tuple(calls), tuple(checks), file_digests(bench.artifacts(stage.case, tree, excerpts=0))
+    )
 
 
 def _require_time(host: WorkspaceHost) -> None:

@@ -38,7 +38,7 @@ def pack(run: Path) -> Packed:
     document = to_document(bundle)
     data = json_bytes(document)
     if len(data) > MAX_BYTES:
-        raise ReplayError("too_large", _what_to_trim(bundle, document, len(data)))
+        raise ReplayError("too_large", _what_to_trim(document, len(data)))
     _require_no_secret(bundle, document)
     from_document(strict_json.parse(data, "the bundle")).require_fit(plan.case_set)
     return Packed(data, _notes(plan, results))
@@ -92,7 +92,7 @@ def _require_no_secret(bundle: SkillBundle, document: dict[str, Any]) -> None:
         )
 
 
-def _what_to_trim(bundle: SkillBundle, document: dict[str, Any], size: int) -> str:
+def _what_to_trim(document: dict[str, Any], size: int) -> str:
     sizes: Counter[str] = Counter()
     paths = {
         d: path for skill in (*document["bases"], document["draft"]) for path, d in skill["files"].items()
@@ -112,8 +112,8 @@ def _what_to_trim(bundle: SkillBundle, document: dict[str, Any], size: int) -> s
         [
             f"The bundle would have {size:,} bytes, and the limit is {MAX_BYTES:,}. Its largest parts:",
             *largest,
-            f"To trim it, run eval again with fewer --repeats than {bundle.settings.repeats}, with the cases split "
-            "over several files, or with large files out of the skill.",
+            "To trim it, run eval again with fewer --repeats, with the cases split over several files, or with "
+            "large files out of the skill.",
         ]
     )
 

@@ -67,12 +67,21 @@ def replay_bundle(document: Any, cases: Path | None, python: Path, receipt: Rece
     trusted.require_qualified(idle)
 
     # 4. Both arms or neither. Each has its own time, so neither can spend the other's.
-    arms = {arm: list(_replay_arm(host, bundle, case_set, arm)) for arm in ARMS}
-    receipt |= {
-        "preservation": _preservation(bundle),
-        "artifacts": [_artifact(arm, bundle.skills(arm), replayed) for arm, replayed in arms.items()],
-        "attempts": [_attempt(each) for replayed in arms.values() for each in replayed],
-    }
+    receipt |= _both_arms(host, bundle, case_set) | {"preservation": _preservation(bundle)}
+
+
+def _both_arms(host: WorkspaceHost, bundle: SkillBundle, case_set: CaseSet) -> dict[str, Any]:
+    artifacts, attempts = [], []
+    for arm in ARMS:
+        assertions, stops = dict[str, bool](), dict[str, str]()
+        for replayed in _replay_arm(host, bundle, case_set, arm):  # Each may be large, so none is kept.
+            attempts.append(_attempt(replayed))
+            assertions |= (held := _assertions(replayed))
+            stops |= dict.fromkeys(held, replayed.stopped) if replayed.stopped else {}
+        skills = bundle.skills(arm)
+        identity = {"arm": arm, "sha256": _identity(skills), "skills": [skill.digest for skill in skills]}
+        artifacts.append(identity | {"result": _result(assertions, stops)})
+    return {"artifacts": artifacts, "attempts": attempts}
 
 
 def _replay_arm(
@@ -119,16 +128,10 @@ def _result(assertions: dict[str, bool], stops: dict[str, str]) -> dict[str, Any
     }
 
 
-def _artifact(arm: str, skills: Sequence[Skill], replayed: Sequence[Replayed]) -> dict[str, Any]:
-    assertions, stops = {}, dict[str, str]()
-    for each in replayed:
-        for number, check in enumerate(each.checks, 1):
-            name = assertion_name(each.recording.slot.number, number, each.recording.slot.repeat)
-            assertions[name] = check.passed
-            if each.stopped:
-                stops[name] = each.stopped
-    digests = [skill.digest for skill in skills]
-    return {"arm": arm, "sha256": _identity(skills), "skills": digests, "result": _result(assertions, stops)}
+def _assertions(replayed: Replayed) -> dict[str, bool]:
+    slot = replayed.recording.slot
+    numbered = enumerate(replayed.checks, 1)
+    return {assertion_name(slot.number, number, slot.repeat): check.passed for number, check in numbered}
 
 
 def _attempt(replayed: Replayed) -> dict[str, Any]:
