@@ -46,6 +46,8 @@ def command(
     if run:
         if baseline or samples or inputs or protocol or tasks or task is not None or task_id is not None:
             raise click.UsageError("--run takes only --output and --force: the run holds all the rest.")
+        if run.resolve() in output.resolve().parents and output.exists() and output.name != "bundle.json":
+            raise click.UsageError("--output names one of the run's own files.")
         _pack_skill_run(run, output, force)
         return
     if not (baseline and candidate):

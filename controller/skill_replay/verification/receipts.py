@@ -22,6 +22,7 @@ _IDENTITY = {
     "qualification": {"verdict": ...},
     "artifacts": [{"arm": ..., "sha256": ..., "skills": ...}],
     "cases": ...,
+    "trusted_cases": {},  # Its members depend on the checkout.
     "preservation": ...,
 }
 # Of a skill run's attempts, all but the files, whose bytes may hold a date.
@@ -106,7 +107,13 @@ def _require_repeatable(first: Receipt, regenerate: Callable[[], Receipt]) -> No
 
 
 def _unverified(stated: Receipt, regenerated: Receipt, held: dict[str, Path | None]) -> list[str]:
-    reproducible = ("/repository", "/evidence_commit", "/qualification/", "/artifacts/", "/trusted_cases")
+    reproducible = (
+        "/repository",
+        "/evidence_commit",
+        "/qualification/",
+        "/artifacts/",
+        "/trusted_cases/skill",
+    )
     fields = comparison.unverified(stated, regenerated, _CONCLUSION, reproducible)
     if is_skill_run(stated):
         return [

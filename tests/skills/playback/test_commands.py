@@ -129,6 +129,7 @@ def test_pack_and_explain_say_what_they_take(cli, folder):
     assert "--force" in cli("pack", "--run", "run", "--output", "bundle.json", cwd=folder).stderr
     assert "no skill run" in cli("pack", "--run", "notes", "--output", "new.json", cwd=folder).stderr
     assert cli(*PACK, "--task", "engineering", cwd=folder).returncode == 2
+    assert cli("pack", "--run", "run", "--output", "run/run.json", "--force", cwd=folder).returncode == 2
     assert cli("pack", "--output", "new.json", cwd=folder).returncode == 2
     explained = cli("explain", "bundle.json", "case1", cwd=folder)
     assert explained.returncode == 1 and "skill-replay run --bundle" in explained.stderr
