@@ -13,7 +13,6 @@ from skill_replay_sandbox.diagnosis import UNUSABLE, diagnose
 from skill_replay_sandbox.outcomes import NEEDS_LINUX, SandboxError
 
 NOBODY = 65534
-_SETPRIV = "/usr/bin/setpriv"
 
 ISOLATION = (
     ("--unshare-user",),  # Mandatory here; --unshare-all would only try.
@@ -110,5 +109,6 @@ def _arguments(profile: Profile, filter_descriptor: int) -> list[str]:
 
 def _unprivileged() -> list[str]:
     """Started by root, the guest would be root to the host's files and exempt from the limit on threads."""
-    # Popen could change user itself, but only by copying this process, which costs a tenth of a launch.
-    return [_SETPRIV, f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"] if os.geteuid() == 0 else []
+    # With these flags alone, unshare only changes user and drops every other group. Popen could do that too, but
+    # only by copying this whole process, and setpriv looks names up: either costs a twentieth of a launch more.
+    return ["/usr/bin/unshare", f"--setuid={NOBODY}", f"--setgid={NOBODY}"] if os.geteuid() == 0 else []

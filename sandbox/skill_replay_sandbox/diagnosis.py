@@ -8,10 +8,10 @@ from skill_replay_sandbox.outcomes import SandboxError
 UNUSABLE = (
     "bubblewrap_unusable",
     "bubblewrap could not be started. Check that the host has free memory and processes. Root starts it as user "
-    "65534 through util-linux's setpriv, so both must exist here, and every user must be able to run bwrap.",
+    "65534 through util-linux's unshare, so both must exist here, and every user must be able to run bwrap.",
 )
 _KNOWN = [
-    (("setpriv:",), *UNUSABLE),
+    (("unshare: ",), *UNUSABLE),
     (
         ("Failed RTM_NEWADDR", "setting up uid map"),
         "apparmor_restricted",

@@ -1,5 +1,6 @@
 """Proves isolation on this host, by running a program of ours and watching it from both sides."""
 
+import os
 from pathlib import Path
 
 from skill_replay_sandbox.host import ENVIRONMENT, Host
@@ -87,7 +88,7 @@ def seen_from_outside(watch: Watch) -> dict[str, bool]:
             f"own_{name}_namespace": watch.namespace(name) != str(Path(f"/proc/self/ns/{name}").readlink())
             for name in ("user", "mnt", "pid", "net", "ipc", "uts")
         },
-        "unprivileged_user": "0" not in status["Uid"],
+        "unprivileged_user": "0" not in status["Uid"] and (os.geteuid() != 0 or not status["Groups"]),
         "no_capabilities": not int(status["CapPrm"][0], 16) and status["NoNewPrivs"] == ["1"],
         "seccomp_filter": status["Seccomp"] == ["2"],
         "no_terminal": terminal == "0",

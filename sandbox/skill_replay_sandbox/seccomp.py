@@ -98,6 +98,9 @@ def compiled(rules: tuple[Rule, ...]) -> bytes:
         ) from None
 
     program = pyseccomp.SyscallFilter(pyseccomp.ERRNO(errno.ENOSYS))
+    program.set_attr(
+        pyseccomp.Attr.CTL_OPTIMIZE, 2
+    )  # A binary tree, which the kernel loads faster than a list.
     for rule in rules:
         conditions = (
             pyseccomp.Arg(c.argument, pyseccomp.MASKED_EQ, c.mask, c.value) for c in rule.conditions

@@ -35,7 +35,7 @@ def qualify_all(entries: list[Entry], trust: Trust) -> Iterator[Verdict]:
             require_isolation(isolation(host))
             finished: dict[int, Verdict] = {}
             work, turn = partial(_qualify, host, entries), 0
-            for index, result in workers.spread(work, range(len(entries)), workers.cores()):
+            for index, result in workers.spread(work, range(len(entries)), workers.enough()):
                 finished[index] = (
                     _failed(entries[index], result) if isinstance(result, ReplayError) else result
                 )

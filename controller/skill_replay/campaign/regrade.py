@@ -29,7 +29,7 @@ Record = dict[str, Any]
 
 @dataclass(frozen=True)
 class Effort:
-    jobs: int | None = None  # All cores, unless given.
+    jobs: int | None = None  # Enough for all cores, unless given.
     progress: Callable[[int, int, str], None] = lambda done, total, note: None
 
 
@@ -54,7 +54,7 @@ class _Job:
 
 def regrade(run: Run, pairs: list[Pair], trust: Trust, effort: Effort, journal: Journal | None) -> Findings:
     """A failure of one task or bundle becomes a gap. One that stops everything is raised."""
-    catalogue, processes = Catalogue(trust.tasks), effort.jobs or workers.cores()
+    catalogue, processes = Catalogue(trust.tasks), effort.jobs or workers.enough()
     graders = {pair.task_id: run.manifest.graders[pair.task_id] for pair in pairs}
     steps = len(graders) + len(pairs)
     with staged(Host.find(trust.python, trust.limits)) as host:

@@ -27,8 +27,9 @@ _LOST = ReplayError(
 )
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0))
+def enough() -> int:
+    """Two for each core, since a launch spends part of its time waiting for the kernel to retire namespaces."""
+    return 2 * len(os.sched_getaffinity(0))
 
 
 def spread(

@@ -24,7 +24,7 @@ def _shard(_context: click.Context, _option: click.Parameter, text: str | None) 
     help="The run's folder, where the report goes.",
 )
 @click.option(
-    "--jobs", type=click.IntRange(min=1), metavar="N", help="Programs at once.  [default: all cores]"
+    "--jobs", type=click.IntRange(min=1), metavar="N", help="Programs at once.  [default: two for each core]"
 )
 @click.option(
     "--k",
