@@ -29,9 +29,7 @@ class Request:
     origin: Origin
     commit: str | None = None
     sha256: str | None = None
-    refs: Path | None = (
-        None  # A clone whose branches and tags say whether the commit is the repository's own.
-    )
+    refs: Path | None = None  # A clone whose refs say whether the commit is the repository's own.
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ def failures(host, folder, checks, source):
         ("def check_one(f):\n    assert f(1) == tow\n", 4, "NameError"),
         ("def check_one(f):\n    assert f(1) / 0\n", 4, "ZeroDivisionError"),
         ("def check_one(f):\n    f(object())\n", 4, "not plain data"),
-        ("def check_one(f):\n    while True: pass\n", 4, "TimeoutError"),
+        ("def check_one(f):\n    while True: pass\n", 4, "OutOfTime"),
     ],
 )
 def test_a_broken_grader_is_named_by_file_and_line(host, tmp_path, monkeypatch, checks, line, cause):

@@ -78,7 +78,7 @@ def command(
         raise click.UsageError("A shard has no statistics. Give --k with --merge.")
     if (clone is None) != (commit is None) or (clone and sha256 is None):
         raise click.UsageError("--git, --commit and --sha256 go together.")
-    if (output / "run.json").is_file() and not (clone or merge):
+    if (output / "run.json").is_file() and not (clone or merge or (output / "manifest.json").exists()):
         if ks or resume or shard or sha256 or tasks:
             raise click.UsageError(
                 "That is a skill run, which takes no --k, --resume, --shard, --sha256 or --tasks."

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from skill_replay.grading.draw import Draw
-from skill_replay.grading.grader_code import BrokenGraderError, line_of, running_grader
+from skill_replay.grading.grader_code import GRADER_ERRORS, BrokenGraderError, line_of, running_grader
 from skill_replay.grading.task import Check, Task
 from skill_replay_sandbox.conversation import Conversation
 from skill_replay_sandbox.outcomes import Answer, Failure, Kind
@@ -80,11 +80,14 @@ def run_check(
         if conversation.ended:
             return Outcome(conversation.ended, loaded=False)
         proxy = Proxy(conversation, trace)
-        returned, error = None, None
+        returned: object = None
+        error: BaseException | None = None
         try:
             with running_grader(Draw(*seed, "random").integer(0, 2**64 - 1)):
                 returned = check.function(proxy, Draw(*seed)) if check.takes_draw else check.function(proxy)
-        except (Exception, SystemExit, _ProgramFailed) as raised:
+        except _ProgramFailed as unwound:
+            error = unwound
+        except GRADER_ERRORS as raised:
             error = raised
 
     line = (error and line_of(error, task.entry)) or check.line

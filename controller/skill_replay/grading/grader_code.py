@@ -2,16 +2,17 @@
 
 import io
 import random
-import signal
-import threading
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 
+from skill_replay.cpu_limit import OutOfTime, cpu_limit
 from skill_replay.errors import ReplayError
 from skill_replay.grading.catalogue import Entry
 
 GRADER_CPU_SECONDS = 20
+# All that a grader can raise, but for the Ctrl-C of the person who runs it.
+GRADER_ERRORS = (Exception, SystemExit, OutOfTime)
 
 
 class BrokenGraderError(ReplayError):
@@ -31,20 +32,8 @@ class _Nowhere(io.StringIO):
 def running_grader(seed: int) -> Iterator[None]:
     """Makes `random` repeat, keeps what a grader prints out of the logs, and ends an endless loop."""
     random.seed(seed)
-    timed = threading.current_thread() is threading.main_thread() and hasattr(signal, "setitimer")
-    if timed:
-        signal.signal(signal.SIGVTALRM, _out_of_time)
-        signal.setitimer(signal.ITIMER_VIRTUAL, GRADER_CPU_SECONDS, 1)
-    try:
-        with redirect_stdout(_Nowhere()), redirect_stderr(_Nowhere()):
-            yield
-    finally:
-        if timed:
-            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-
-
-def _out_of_time(*_: object) -> None:
-    raise TimeoutError(f"the grader used more than {GRADER_CPU_SECONDS} s of CPU time")
+    with cpu_limit(GRADER_CPU_SECONDS), redirect_stdout(_Nowhere()), redirect_stderr(_Nowhere()):
+        yield
 
 
 def line_of(error: BaseException, entry: Entry) -> int | None:

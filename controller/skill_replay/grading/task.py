@@ -14,7 +14,7 @@ from skill_replay.errors import ReplayError
 from skill_replay.evidence.bundle import MAX_SOURCE_BYTES
 from skill_replay.files import read_bounded
 from skill_replay.grading.catalogue import Entry
-from skill_replay.grading.grader_code import BrokenGraderError, line_of, running_grader
+from skill_replay.grading.grader_code import GRADER_ERRORS, BrokenGraderError, line_of, running_grader
 
 _PREFIX = "check_"
 _FAILS = re.compile(r"^[ \t]*#[ \t]*fails[ \t]*:(.*)", re.IGNORECASE | re.MULTILINE)
@@ -77,7 +77,7 @@ def _execute(entry: Entry) -> dict[str, object]:
         code = compile(entry.grader, entry.file, "exec", dont_inherit=True, optimize=0)
         with running_grader(seed=0):
             exec(code, vars(module))
-    except (Exception, SystemExit) as error:
+    except GRADER_ERRORS as error:
         reason = f"loading it raised {type(error).__name__}"
         raise BrokenGraderError(entry, line_of(error, entry) or 1, reason, error) from None
     defined: Counter[str] = Counter()

@@ -1,6 +1,6 @@
 """The shape of all guidance, and the one rule that turns changes into a disposition."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NotRequired, TypedDict
 
 SCHEMA_VERSION = "artifact-guidance-v1"
@@ -47,6 +47,20 @@ def compare(baseline: Mapping[str, bool], candidate: Mapping[str, bool]) -> Chan
         compared = check in baseline and check in candidate
         changes[names[baseline[check], candidate[check]] if compared else "uncompared"].append(check)
     return changes
+
+
+def compare_repeats(
+    baseline: Mapping[str, Collection[bool]], candidate: Mapping[str, Collection[bool]]
+) -> Changes:
+    """A result counts only if it held in every repeat, except that failing at times in both is still failing."""
+    failing = {
+        check: False for check in baseline if False in baseline[check] and False in candidate.get(check, ())
+    }
+    before, after = (
+        {check: all(seen) for check, seen in arm.items() if len(set(seen)) == 1} | failing
+        for arm in (baseline, candidate)
+    )
+    return compare(before, after)
 
 
 def disposition(observations: Sequence[Observation], missing_evidence: Sequence[str]) -> str:

@@ -59,7 +59,7 @@ def replay(receipt: object) -> Guidance:
         for check in changes[change]
         if candidate.assertions.get(check) is False
     ]
-    steps = [*failing, *_explain(failing), *_closing_steps(changes, gaps, both)]
+    steps = [*failing, *_explain(receipt, failing), *_closing_steps(changes, gaps, both)]
     return advice.assemble(_headline(changes, gaps), [seen], steps, gaps, LIMITATIONS)
 
 
@@ -108,27 +108,31 @@ def _inspect(receipt: object, candidate: Record, check: str, change: str) -> Ste
     )
 
 
+def _built_in(receipt: object) -> bool:
+    return bool(member(receipt, "provenance", "request_sha256") == sha256(engineering.REQUEST.encode()))
+
+
 def _advice(receipt: object, check: str) -> str:
     """The built-in task's advice is ours. Any other task's is the receipt's word, and is quoted as such."""
     stated = member(receipt, "criteria", check, "advice")
-    built_in = member(receipt, "provenance", "request_sha256") == sha256(engineering.REQUEST.encode())
-    if (built_in or stated is None) and (function := vars(engineering).get(f"check_{check}")):
+    if (_built_in(receipt) or stated is None) and (function := vars(engineering).get(f"check_{check}")):
         return " ".join((function.__doc__ or "").split())
     if isinstance(stated, str) and stated:
         return f'The grader advises: "{stated}"'
     return "Inspect the candidate against this check in the frozen grader."
 
 
-def _explain(failing: list[Step]) -> list[Step]:
+def _explain(receipt: object, failing: list[Step]) -> list[Step]:
     if not failing:
         return []
     check = failing[0]["check"] or ""
+    name = check if re.fullmatch("[A-Za-z0-9_]+", check) else "CHECK"
     return [
         Step(
             kind="explain_check",
             check=None,
             action="To see a failing input and each arm's answer, run this at your own terminal:",
-            command=f"skill-replay explain BUNDLE {check if re.fullmatch('[A-Za-z0-9_]+', check) else 'CHECK'}",
+            command=f"skill-replay explain BUNDLE {name}" + ("" if _built_in(receipt) else " --tasks DIR"),
             evidence_refs=[],
         )
     ]

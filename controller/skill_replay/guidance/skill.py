@@ -128,13 +128,7 @@ def _changes(case: Report, arms: list[Report]) -> Changes:
             held[arm["arm"]][f"expectation {number}: {one_line(verdict['expectation'], 120)}"].add(
                 verdict["met"]
             )
-    for name in held["baseline"].keys() & held["candidate"].keys():
-        if all(False in results[name] for results in held.values()):
-            held["baseline"][name] = held["candidate"][name] = {False}  # It fails at times in both.
-    baseline, candidate = (
-        {name: all(seen) for name, seen in results.items() if len(seen) == 1} for results in held.values()
-    )
-    changes = advice.compare(baseline, candidate)
+    changes = advice.compare_repeats(held["baseline"], held["candidate"])
     if case["change"] in ("improved", "regressed") and not changes[case["change"]]:
         changes[case["change"]].append("score")  # By its surrogate calls or penalties.
     return changes

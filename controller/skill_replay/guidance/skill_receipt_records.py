@@ -43,10 +43,8 @@ class Criterion:
     @property
     def change(self) -> str:
         """As in a report, it must hold in every repeat. Leaving a repeat out hides no failure and earns no pass."""
-        if False in self.baseline and False in self.candidate:
-            return "still_failing"
-        steady = ({"": seen[0]} if len(set(seen)) == 1 else {} for seen in (self.baseline, self.candidate))
-        change = next((change for change, found in advice.compare(*steady).items() if found), "uncompared")
+        changes = advice.compare_repeats({self.name: self.baseline}, {self.name: self.candidate})
+        change = next((change for change, found in changes.items() if found), "uncompared")
         return change if self.complete or change == "regressed" else "uncompared"
 
 

@@ -1,14 +1,13 @@
 """Replays a skill bundle, and fills in its receipt. Of the bundle's text, only plain file names get there."""
 
 import re
-import signal
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
+from skill_replay.cpu_limit import OutOfTime, cpu_limit
 from skill_replay.digests import canonical_sha256
 from skill_replay.errors import ReplayError
 from skill_replay.evidence import runner
@@ -175,9 +174,9 @@ def _plain(name: str) -> str | None:
 def _preservation(bundle: SkillBundle) -> dict[str, Any] | None:
     """None where the skills are past what can be compared, which is their own result."""
     try:
-        with _cpu_limit(PRESERVATION_CPU_SECONDS):
+        with cpu_limit(PRESERVATION_CPU_SECONDS):
             found = preservation.compare(bundle.bases, bundle.draft, bundle.reasons)
-    except (ReplayError, _OutOfTime):
+    except (ReplayError, OutOfTime):
         return None
     listed = sorted(found.risks, key=lambda risk: risk.explained)[:MOST_RISKS]
     return {
@@ -193,21 +192,3 @@ def _preservation(bundle: SkillBundle) -> dict[str, Any] | None:
             for risk in listed
         ],
     }
-
-
-class _OutOfTime(BaseException):
-    """No Exception, so that no handler on its way can take it for a fault of the text."""
-
-
-@contextmanager
-def _cpu_limit(seconds: float) -> Iterator[None]:
-    def stop(*_: object) -> NoReturn:
-        raise _OutOfTime
-
-    before = signal.signal(signal.SIGPROF, stop)
-    signal.setitimer(signal.ITIMER_PROF, seconds)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_PROF, 0)
-        signal.signal(signal.SIGPROF, before)
