@@ -52,3 +52,16 @@ def test_a_check_on_a_tool_that_nobody_has_is_pointed_out(cli, tmp_path):
     result = cli(*arguments, "--tools", "tools.json", cwd=tmp_path, env=NOT_CONFIGURED)
     [warning] = read_report(tmp_path / "run")["warnings"]
     assert '"send_email", which the agent was not offered' in warning and warning in result.stderr
+
+
+def test_the_warning_comes_before_the_run_is_written(cli, tmp_path):
+    arguments = write_skills(tmp_path, [case(1, {"type": "tool_called", "tool": "send_email"})])
+    (tmp_path / "run/run.json").mkdir(parents=True)
+    result = cli(*arguments, cwd=tmp_path, env=NOT_CONFIGURED)
+    assert result.returncode == 1 and "which the agent was not offered" in result.stderr
+
+
+@pytest.mark.parametrize(("draft", "warned"), [(BASE, True), (f"{BASE}\nBe brief.\n", False)])
+def test_a_draft_that_is_its_own_base_is_pointed_out(cli, tmp_path, draft, warned):
+    result = cli(*write_skills(tmp_path, [case(1)], draft), cwd=tmp_path, env=NOT_CONFIGURED)
+    assert ("The draft is the same as its base" in result.stderr) == warned

@@ -48,11 +48,7 @@ def cases_from_history(
     return selection.case_set
 
 
-@click.command(
-    "cases",
-    epilog="\b\nExample:\n  skill-replay cases skills/notes --history ~/.claude/projects "
-    "--output skills/notes/evals/evals.json",
-)
+@click.command("cases")
 @click.argument("draft", type=click.Path(path_type=Path))
 @base_options
 @history_options
@@ -69,6 +65,9 @@ def command(
     """Choose up to 10 test cases for DRAFT from accepted runs in agent transcripts.
 
     Reads Claude Code and Codex sessions, ATIF, OpenAI chat logs and skill-history-v1. Calls no model.
+
+    \b
+    $ skill-replay cases skills/notes --history ~/.claude/projects --output skills/notes/evals/evals.json
     """
     from skill_replay.skills.bases import resolve_bases
     from skill_replay.skills.cases import write_cases

@@ -42,8 +42,8 @@ def command(draft: Path, base: "BaseChoice", reasons_file: Path | None, as_json:
     DRAFT is a skill, or a folder of many. Exits with 3 if a risk has no reason.
 
     \b
-      skill-replay diff skills/notes --base old/notes
-      skill-replay diff skills --reasons reasons.yaml
+    $ skill-replay diff skills/notes --base old/notes
+    $ skill-replay diff skills --reasons reasons.yaml
     """
     from skill_replay.files import json_bytes
     from skill_replay.skills.bases import resolve_bases

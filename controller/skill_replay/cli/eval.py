@@ -1,6 +1,8 @@
 """`skill-replay eval`."""
 
 import math
+import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,13 +20,13 @@ if TYPE_CHECKING:
     from skill_replay.skills.bases import BaseChoice
     from skill_replay.skills.cases import CaseSet
 
-
-@click.command(
-    "eval",
-    epilog="\b\nExample:\n  export OPENAI_BASE_URL=http://127.0.0.1:8080/v1\n"
-    "  skill-replay eval skills/notes --model NAME --output run",
-    context_settings={"show_default": True},
+_SAME_SKILL = (
+    "The draft is the same as its base, so any difference between the arms is chance. "
+    "If the change is already on the default branch, name the revision before it with --base-ref."
 )
+
+
+@click.command("eval", context_settings={"show_default": True})
 @click.argument("draft", type=PATH)
 @base_options
 @click.option(
@@ -78,6 +80,10 @@ def command(
 
     Workspace tools run in a sandbox. Mail, pushes and other outside writes are recorded, never sent.
     Exits with 3 unless the gate is pass.
+
+    \b
+    $ export OPENAI_BASE_URL=http://127.0.0.1:8080/v1
+    $ skill-replay eval skills/notes --model NAME --output run
     """
     from skill_replay.guidance.skill import summary
     from skill_replay.skills.bases import resolve_bases
@@ -106,7 +112,8 @@ def command(
         )
 
     case_set = gather_cases(draft, cases_file, mine if history else None)
-    _warn([*skill.warnings, *idle, *case_set.warnings])
+    same = [(old.digest, old.executable) for old in bases.skills] == [(skill.digest, skill.executable)]
+    _warn([*skill.warnings, *idle, *([_SAME_SKILL] if same else [])])
 
     settings = Settings(model, judge_model or model, temperature, max_iterations, repeats)
     request = Request(
@@ -124,13 +131,12 @@ def command(
         private,
     )
     with progress("Evaluating") as update:
-        report = evaluate(request, update)
-    _warn([warning for warning in report["warnings"] if warning not in case_set.warnings])
+        report = evaluate(request, update, _warn)
     click.echo(printable(f"{summary(report)}\nReport: {output / 'report.md'}"))
     if not report["passed"]:
         raise SystemExit(EXIT_INCONCLUSIVE if report["status"] == "replay_error" else EXIT_FINDING)
 
 
-def _warn(warnings: list[str]) -> None:
-    for warning in warnings:
-        click.echo(f"Warning: {one_line(warning, 400)}", err=True)
+def _warn(warnings: Sequence[str]) -> None:
+    for warning in warnings:  # `print` finds the stream by which the progress bar makes room for a line.
+        print(f"Warning: {one_line(warning, 400)}", file=sys.stderr)

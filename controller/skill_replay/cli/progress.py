@@ -21,8 +21,8 @@ def progress(title: str) -> Iterator[Update]:
         TextColumn(title),
         BarColumn(),
         MofNCompleteColumn(),
-        TimeRemainingColumn(),
         TextColumn("{task.description}", markup=False),
+        TimeRemainingColumn(),
     )
     # With no refresh thread, the caller is free to fork.
     with Progress(*columns, console=Console(stderr=True), transient=True, auto_refresh=False) as bar:

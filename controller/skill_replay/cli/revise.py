@@ -18,7 +18,7 @@ def command(skills: tuple[Path, ...], reason: str, model: str, output: Path) -> 
     The model must declare what it changes or drops. Exits with 3 if the draft lost anything else.
 
     \b
-      skill-replay revise skills/notes --reason "Add a summary step" --model NAME --output drafts/notes
+    $ skill-replay revise skills/notes --reason "Add a summary step" --model NAME --output drafts/notes
     """
     from skill_replay.skills.bases import BaseChoice, resolve_bases
     from skill_replay.skills.model import Model

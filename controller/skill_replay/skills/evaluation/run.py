@@ -55,7 +55,7 @@ class Request:
     """Where the skills, the cases and the run lie, for the probe to prove out of the agent's sight."""
 
 
-def evaluate(request: Request, progress: Progress) -> Report:
+def evaluate(request: Request, progress: Progress, warn: Callable[[Sequence[str]], None]) -> Report:
     """Writes and returns the report. Raises only on bad input, before anything has run."""
     store = Store(request.output)
     with (
@@ -73,6 +73,7 @@ def evaluate(request: Request, progress: Progress) -> Report:
             catalogues,
             request.settings,
         )
+        warn(plan.case_set.warnings)  # Before any token is spent.
         store.write_plan(plan)
         results = store.read_results(plan)
         _Run(request, plan, store, toolbox, results, progress).finish()
