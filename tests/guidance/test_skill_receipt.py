@@ -2,6 +2,7 @@
 
 import copy
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -54,6 +55,43 @@ def test_unqualified_checks_count_for_nothing():
     unqualified = RECEIPT | {"qualification": {"verdict": "FAIL"}}
     assert guidance.replay(unqualified)["disposition"] == "obtain_valid_evidence"
     assert "reproduced" not in findings_markdown(unqualified) and "2 of 2" not in page.render(unqualified)
+
+
+@pytest.fixture
+def receipt():
+    return copy.deepcopy(RECEIPT)
+
+
+def test_one_skill_in_both_arms_is_in_the_headline(receipt):
+    assert "same skill" not in guidance.replay(receipt)["headline"]
+    receipt["artifacts"][1]["sha256"] = receipt["artifacts"][0]["sha256"]
+    assert "Both arms have the same skill" in guidance.replay(receipt)["headline"]
+
+
+def test_a_stopped_attempt_has_reproduced_nothing(receipt):
+    assert "outcome was reproduced" in findings_markdown(receipt)
+    receipt["attempts"][0]["stopped"] = "time_limit"
+    assert "outcome was reproduced" not in findings_markdown(receipt)
+
+
+def test_a_receipt_says_that_a_blocked_call_can_pass_a_check(receipt):
+    receipt["cases"][0]["checks"][0]["type"] = "tool_called"
+    assert "counts those too" not in findings_markdown(receipt)
+    receipt["attempts"][0]["calls"]["blocked"] = 1
+    assert "counts those too" in findings_markdown(receipt)
+
+
+def test_a_step_shows_a_pattern_as_it_was_written(receipt):
+    name = receipt["cases"][0]["checks"][0]["name"] = r"1. output_matches /\A# \[x\]/"
+    receipt["attempts"][0]["not_reproduced"] = [1]
+    assert f": `{name}` was recorded as" in findings_markdown(receipt)
+
+
+def test_the_suggested_check_can_be_pasted_from_a_terminal(receipt):
+    for case in receipt["cases"]:
+        case["checks"] = []
+    suggested = re.search(r"such as (\{.*?\})", findings_markdown(receipt))[1]
+    assert json.loads(suggested)["type"] == "file_matches"
 
 
 MARKUP = "<img src=x> [a](b)\n::error::"

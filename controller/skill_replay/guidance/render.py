@@ -50,6 +50,10 @@ def bullets(texts: Iterable[str]) -> list[str]:
 
 def _step(step: Step) -> str:
     parts = [markdown_text(step["action"])]
+    if check := step["check"]:  # Escapes would make its pattern read as another one in a terminal.
+        before, quoted, after = step["action"].partition(f' "{check}" ')
+        if quoted:
+            parts = [markdown_text(before), markdown_code(check), markdown_text(after)]
     if command := step.get("command"):
         parts.append(markdown_code(command))
     if step["evidence_refs"]:

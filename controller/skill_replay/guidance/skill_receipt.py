@@ -31,7 +31,7 @@ STOPS = {
 
 _ADD_CHECKS = (
     'Add "checks" to the cases in evals.json, such as {"type": "file_matches", "path": "notes.md", "pattern": '
-    '"^# "}; the other types are output_matches, tool_called, tool_not_called and command. Merge them to the '
+    '"Decision"}; the other types are output_matches, tool_called, tool_not_called and command. Merge them to the '
     "trusted branch, then run eval and pack again."
 )
 _BASELINE = {
@@ -110,7 +110,9 @@ def _headline(receipt: object, seen: Counter[str], gaps: bool, disputed: int) ->
 def caveats(receipt: object) -> list[str]:
     """What no check shows, and must still stand in the headline."""
     risks = count(receipt, "preservation", "unexplained")
+    digests = [member(each, "sha256") for each in listed(receipt, "artifacts")]
     found = {
+        "Both arms have the same skill": len(digests) == 2 and digests[0] and digests[0] == digests[1],
         f"The draft has {counted(risks, 'unexplained preservation risk')}": risks,
         "The baseline is not the trusted skill": member(receipt, "trusted_cases", "skill_beside") == "other",
     }
@@ -192,7 +194,7 @@ def _wanted(receipt: object, criteria: list[Criterion], ids: list[str]) -> Itera
 def _closing(receipt: object, seen: Counter[str], gaps: bool, both: list[str]) -> list[Step]:
     if seen["improved"]:
         action = (
-            f"Review the {counted(seen['improved'], 'check')} that improved, and read the calls behind them in the "
+            f"Review the {counted(seen['improved'], 'check')} that improved, and read the recorded calls in the "
             f"bundle. {baseline_standing(receipt)} To see whether a model really does this, run eval yourself."
         )
         return [_step("review_improvement", action, both)]
@@ -216,11 +218,13 @@ def _limits(receipt: object, criteria: list[Criterion]) -> Iterator[str]:
     types = Counter(each.type for each in criteria)
     if recorded := types["output_matches"] + types["tool_called"] + types["tool_not_called"]:
         yield (
-            f"Of {counted(len(criteria), 'check')}, {recorded} only read the recorded calls or final answer, which "
-            "the bundle's author could have written to suit."
+            f"For {recorded} of {counted(len(criteria), 'check')}, the only evidence is the recorded calls or final "
+            "answer, which the bundle's author could have written to suit."
         )
     if types["command"]:
         yield "A command check runs over the agent's files, which could sway it."
+    if types["tool_called"] and records.calls(receipt)["blocked"]:
+        yield "Some calls were blocked. A tool_called check counts those too, so it can pass when nothing was done."
     if records.calls(receipt)["surrogate"]:
         yield "Surrogate calls were recorded, never sent. They show what the agent meant, not that it would work."
     marks = {

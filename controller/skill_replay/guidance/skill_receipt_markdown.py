@@ -46,7 +46,7 @@ def replayed(receipt: object) -> list[str]:
         calls(records.calls(receipt)),
         baseline_standing(receipt),
     ]
-    if not any(listed(each["not_reproduced"]) for each in attempts) and any(
+    if not any(listed(each["not_reproduced"]) or each["stopped"] for each in attempts) and any(
         listed(case, "checks") for case in listed(receipt, "cases")
     ):
         lines.append("Every recorded check outcome was reproduced.")

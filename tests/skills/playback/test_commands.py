@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 
 from skill_replay.digests import canonical_sha256, sha256
+from support.endpoint import endpoint
 from support.playback import attempt, read_receipt
-from support.skill_run import read_report
+from support.skill_run import follows_the_skill, read_report, write_skills
 
 ROOT = Path(__file__).parents[3]
 RELEASED = ROOT / "tests/released/skill-run-replay-v1"
@@ -142,8 +143,16 @@ def test_doctor_proves_the_workspace_too(cli):
 def test_report_leaves_a_faithful_run_exactly_as_it_was(cli, folder):
     before = contents(folder / "run")
     done = cli("report", "--output", "run", cwd=folder)
-    assert done.returncode == 0 and "case1-candidate-1: stamp.txt" in done.stdout
+    assert done.returncode == 0 and "case 1: stamp.txt (4 times)" in done.stdout
     assert contents(folder / "run") == before and Path("report.html") in before
+
+
+def test_report_claims_no_reproduction_where_there_is_no_check(cli, tmp_path):
+    arguments = write_skills(tmp_path, [{"prompt": "Write up the meeting."}])
+    with endpoint(follows_the_skill) as server:
+        cli(*arguments, "--repeats", "1", cwd=tmp_path, env=server.env)
+    said = cli("report", "--output", "run", cwd=tmp_path).stdout
+    assert "No case has `checks`" in said and "reproduced" not in said
 
 
 def test_report_regrades_a_forged_outcome_and_keeps_the_evidence(cli, folder):

@@ -19,6 +19,8 @@ from skill_replay.skills.playback.recording import Reads, Recording
 from skill_replay.skills.secrets import find_secrets
 from skill_replay.text import counted, one_line
 
+NO_CHECKS = "No case has `checks`, so a replay can grade nothing. Add some, and run eval again."
+
 _MOST_NAMED = 20
 _LARGEST = 5
 
@@ -130,9 +132,9 @@ def _notes(plan: Plan, results: Results) -> list[str]:
         )
     if any(case.run for case in cases):
         notes.append(
-            "Some cases come from history. They must all be in one file: write it with `skill-replay cases`, and "
-            "give it to eval with --cases."
+            "A replay needs all the cases in one file. If eval chose some with --history, write them with "
+            "`skill-replay cases`, and run eval on that file."
         )
     if not any(case.checks for case in cases):
-        notes.append("No case has `checks`, so a replay can grade nothing. Add some, and run eval again.")
+        notes.append(NO_CHECKS)
     return notes

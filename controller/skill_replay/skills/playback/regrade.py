@@ -1,5 +1,6 @@
 """`report` on a skill run: replays its calls here, and writes its report again. Its records stay as they are."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,6 +14,7 @@ from skill_replay.skills.evaluation.report import build_report, report_files
 from skill_replay.skills.evaluation.store import Store
 from skill_replay.skills.playback import trusted
 from skill_replay.skills.playback.attempt import Replayed, Stage, replay_attempt
+from skill_replay.skills.playback.packing import NO_CHECKS
 from skill_replay.skills.playback.recording import Reads, Recording
 from skill_replay.text import counted, one_line, printable
 from skill_replay_sandbox.workspace.profile import WorkspaceHost
@@ -36,29 +38,36 @@ def regrade(run: Path, python: Path, progress: Callable[[int, int, str], None]) 
         host = WorkspaceHost.find(python)
         results.isolation = bench.require_isolation(host, [run])
         trusted.require_qualified(trusted.passed_idly(plan.case_set, trusted.controls(host, plan.case_set)))
-        reads, findings, files = Reads.of(results.arms.values()), list[str](), list[str]()
+        reads, findings, files = Reads.of(results.arms.values()), list[str](), Counter[str]()
         for done, (slot, arm) in enumerate(sorted(results.arms.items())):
             progress(done, len(results.arms), "attempts")
             stage = Stage(plan.case(slot), plan.skills(slot), plan.catalogue(slot), reads)
             replayed = replay_attempt(host, stage, Recording.of(arm))
             results.arms[slot] = _corrected(arm, replayed)
-            findings += _findings(
-                f"case {one_line(stage.case.id)}, {slot.arm}, repeat {slot.repeat}", replayed
-            )
-            files += (f"{slot.id}: {one_line(path)}" for path in replayed.differing_files)
+            case = f"case {one_line(stage.case.id)}"
+            findings += _findings(f"{case}, {slot.arm}, repeat {slot.repeat}", replayed)
+            files.update(f"{case}: {one_line(path)}" for path in replayed.differing_files)
         warned = replace(plan.case_set, warnings=(*plan.case_set.warnings, *findings))
         report = build_report(replace(plan, case_set=warned), results)
         earlier = output.write(report_files(report), run)
+    checked = any(arm.checks for arm in results.arms.values())
     lines = [
         summary(report),
         f"\nReplayed the calls of {counted(len(results.arms), 'attempt')} with no model. Judge scores and the answers "
         "to outside reads are retained, and not re-verified.",
-        *(findings[:_MOST_SHOWN] or ["Every recorded check outcome was reproduced."]),
+        *_first(findings),
+        *(["Every recorded check outcome was reproduced."] if checked and not findings else []),
+        *([] if checked else [NO_CHECKS]),
         *(["Files that differ from the recorded ones:"] if files else []),
-        *(f"  {line}" for line in files[:_MOST_SHOWN]),
+        *_first([f"  {file} ({counted(times, 'time')})" for file, times in files.items()]),
         f"Report: {run / 'report.md'}\n",
     ]
     return Regraded(printable("\n".join(lines)), earlier)
+
+
+def _first(lines: list[str]) -> list[str]:
+    more = [f"  and {len(lines) - _MOST_SHOWN:,} more"] if len(lines) > _MOST_SHOWN else []
+    return [*lines[:_MOST_SHOWN], *more]
 
 
 def _corrected(arm: Arm, replayed: Replayed) -> Arm:
