@@ -106,7 +106,8 @@ def compiled(rules: tuple[Rule, ...]) -> bytes:
             pyseccomp.Arg(c.argument, pyseccomp.MASKED_EQ, c.mask, c.value) for c in rule.conditions
         )
         program.add_rule(pyseccomp.ALLOW, rule.call, *conditions)
-    with os.fdopen(os.memfd_create("filter"), "w+b") as file:
-        program.export_bpf(file)
-        file.seek(0)
-        return file.read()
+    reading, writing = os.pipe()  # A filter is at most 32 KiB, which a pipe holds.
+    with os.fdopen(reading, "rb") as exported:
+        with os.fdopen(writing, "wb") as file:
+            program.export_bpf(file)
+        return exported.read()

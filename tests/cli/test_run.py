@@ -154,6 +154,7 @@ def test_an_interrupted_run_leaves_an_inconclusive_receipt(tmp_path, request_to_
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         seen = []
         while not (seen and seen == descendants(process.pid)):  # Only the sleeping arm stands still.
+            assert process.poll() is None
             seen = descendants(process.pid)
             time.sleep(0.5)
         process.send_signal(request_to_stop)
@@ -209,7 +210,7 @@ def test_a_sandbox_without_its_filter_is_inconclusive(run, tmp_path, public_fold
         ),
         ("Unknown option --disable-userns", "bubblewrap_too_old"),
         ("execvp /python/bin/python3: No such file or directory", "interpreter_unusable"),
-        ("Can't find source path /root/python: Permission denied", "interpreter_unreadable"),
+        ("Can't find source path /home/me/python: Permission denied", "interpreter_unreadable"),
     ],
 )
 def test_each_known_failure_has_a_cure_that_weakens_nothing(complaint, code):
