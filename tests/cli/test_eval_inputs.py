@@ -65,3 +65,10 @@ def test_the_warning_comes_before_the_run_is_written(cli, tmp_path):
 def test_a_draft_that_is_its_own_base_is_pointed_out(cli, tmp_path, draft, warned):
     result = cli(*write_skills(tmp_path, [case(1)], draft), cwd=tmp_path, env=NOT_CONFIGURED)
     assert ("The draft is the same as its base" in result.stderr) == warned
+
+
+def test_a_case_that_doing_nothing_passes_is_pointed_out(cli, tmp_path):
+    arguments = write_skills(tmp_path, [case(1), case(2, {"type": "command", "run": "true"})])
+    with endpoint(lambda request: "Done.") as server:
+        result = cli(*arguments, "--repeats", "1", cwd=tmp_path, env=server.env)
+    assert "does nothing passes every check of case 2, so" in result.stderr

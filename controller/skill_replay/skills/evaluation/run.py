@@ -15,7 +15,7 @@ from skill_replay.skills.bases import Bases
 from skill_replay.skills.cases import CaseSet
 from skill_replay.skills.cases_tools import warned_of_tools
 from skill_replay.skills.documents import Skill
-from skill_replay.skills.evaluation import agent, bench, judge_brief, scores
+from skill_replay.skills.evaluation import agent, bench, controls, judge_brief, scores
 from skill_replay.skills.evaluation.checks import grade_checks
 from skill_replay.skills.evaluation.judge import Judge
 from skill_replay.skills.evaluation.plan import Plan, Settings, Slot
@@ -76,7 +76,7 @@ def evaluate(request: Request, progress: Progress, warn: Callable[[Sequence[str]
         warn(plan.case_set.warnings)  # Before any token is spent.
         store.write_plan(plan)
         results = store.read_results(plan)
-        _Run(request, plan, store, toolbox, results, progress).finish()
+        _Run(request, plan, store, toolbox, results, progress, warn).finish()
         report = build_report(plan, results)
         write_report(request.output, report)
     return report
@@ -90,6 +90,7 @@ class _Run:
     toolbox: Toolbox
     results: Results
     progress: Progress
+    warn: Callable[[Sequence[str]], None]
     stop: Event = field(default_factory=Event)
 
     def finish(self) -> None:
@@ -99,6 +100,10 @@ class _Run:
             model = Model(settings.model, temperature=settings.temperature)
             host = WorkspaceHost.find(self.request.python)
             results.isolation = bench.require_isolation(host, [*self.request.private, Path.home()])
+            if idle := controls.passed_idly(
+                self.plan.case_set, controls.do_nothing(host, self.plan.case_set)
+            ):
+                self.warn([controls.complaint(idle)])
             self._run_arms(model, host)
             if not results.failure:
                 self._judge_arms(Judge(settings.judge_model))

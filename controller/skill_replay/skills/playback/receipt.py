@@ -17,6 +17,7 @@ from skill_replay.guidance.skill_receipt_records import CALL_KINDS, assertion_na
 from skill_replay.skills import preservation
 from skill_replay.skills.cases import Case, CaseSet
 from skill_replay.skills.documents import Skill
+from skill_replay.skills.evaluation import controls
 from skill_replay.skills.evaluation.checks import check_name
 from skill_replay.skills.evaluation.plan import ARMS, ArmName
 from skill_replay.skills.evaluation.records import Call
@@ -59,11 +60,11 @@ def replay_bundle(document: Any, cases: Path | None, python: Path, receipt: Rece
     require_isolation(qualification["isolation"])
 
     # 3. The checks are shown to fail an agent that does nothing, so that vacuous ones yield no score.
-    outcomes = trusted.controls(host, case_set)
-    idle = trusted.passed_idly(case_set, outcomes)
+    outcomes = controls.do_nothing(host, case_set)
+    idle = controls.passed_idly(case_set, outcomes)
     held = {assertion_name(case, n, 1): ok for case, each in outcomes.items() for n, ok in enumerate(each, 1)}
     qualification |= {"verdict": "FAIL" if idle else "PASS", "controls": {"do_nothing": _result(held, {})}}
-    trusted.require_qualified(idle)
+    controls.require_qualified(idle)
 
     # 4. Both arms or neither. Each has its own time, so neither can spend the other's.
     receipt |= _both_arms(host, bundle, case_set) | {"preservation": _preservation(bundle)}

@@ -8,11 +8,10 @@ from pathlib import Path
 from skill_replay.campaign import output
 from skill_replay.errors import ReplayError
 from skill_replay.guidance.skill import summary
-from skill_replay.skills.evaluation import bench
+from skill_replay.skills.evaluation import bench, controls
 from skill_replay.skills.evaluation.records import Arm
 from skill_replay.skills.evaluation.report import build_report, report_files
 from skill_replay.skills.evaluation.store import Store
-from skill_replay.skills.playback import trusted
 from skill_replay.skills.playback.attempt import Replayed, Stage, replay_attempt
 from skill_replay.skills.playback.packing import NO_CHECKS
 from skill_replay.skills.playback.recording import Reads, Recording
@@ -37,7 +36,8 @@ def regrade(run: Path, python: Path, progress: Callable[[int, int, str], None]) 
             raise ReplayError("invalid_run", f"An arm in {run} lacks its case's checks. Restore it.")
         host = WorkspaceHost.find(python)
         results.isolation = bench.require_isolation(host, [run])
-        trusted.require_qualified(trusted.passed_idly(plan.case_set, trusted.controls(host, plan.case_set)))
+        outcomes = controls.do_nothing(host, plan.case_set)
+        controls.require_qualified(controls.passed_idly(plan.case_set, outcomes))
         reads, findings, files = Reads.of(results.arms.values()), list[str](), Counter[str]()
         for done, (slot, arm) in enumerate(sorted(results.arms.items())):
             progress(done, len(results.arms), "attempts")

@@ -1,8 +1,8 @@
-"""The trusted side of a replay: the cases that a bundle's digest chooses, and the control of their checks."""
+"""The trusted side of a replay: the cases that a bundle's digest chooses."""
 
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,15 +11,10 @@ from skill_replay import git
 from skill_replay.errors import ReplayError
 from skill_replay.files import read_bounded
 from skill_replay.skills import cases
-from skill_replay.skills.cases import Case, CaseSet, read_cases
-from skill_replay.skills.cases_checks import ToolNotCalled
+from skill_replay.skills.cases import CaseSet, read_cases
 from skill_replay.skills.cases_inputs import Inputs
 from skill_replay.skills.documents import Skill, load_skill
-from skill_replay.skills.evaluation.bench import open_bench
-from skill_replay.skills.evaluation.checks import grade_checks
-from skill_replay.skills.playback.recording import Reads
-from skill_replay.text import counted, one_line
-from skill_replay_sandbox.workspace.profile import WorkspaceHost
+from skill_replay.text import counted
 
 SEARCH_SECONDS = 60
 
@@ -119,31 +114,3 @@ def _require_time(deadline: float) -> None:
     if time.monotonic() > deadline:
         message = f"The cases were not found in {SEARCH_SECONDS} s. Name their file or folder with --cases."
         raise ReplayError("unknown_cases", message)
-
-
-def do_nothing(host: WorkspaceHost, case: Case) -> list[bool]:
-    """The control: each check's outcome for an agent with no skill that makes no call and says nothing."""
-    with open_bench(host, case, (), {}, Reads(()).answer) as bench:
-        tree = bench.tree()
-    return [result.passed for result in grade_checks(host, case.checks, (), "", tree)]
-
-
-def controls(host: WorkspaceHost, case_set: CaseSet) -> dict[int, list[bool]]:
-    """By the number of each case that can be run."""
-    numbered = enumerate(case_set.cases, 1)
-    return {number: do_nothing(host, case) for number, case in numbered if not case.missing_files}
-
-
-def passed_idly(case_set: CaseSet, outcomes: dict[int, list[bool]]) -> list[Case]:
-    """A case that only forbids calls expects nothing, so doing nothing rightly passes it."""
-    passed = (case_set.cases[number - 1] for number, held in outcomes.items() if all(held))
-    return [case for case in passed if not all(isinstance(check, ToolNotCalled) for check in case.checks)]
-
-
-def require_qualified(idle: Sequence[Case]) -> None:
-    if idle:
-        raise ReplayError(
-            "qualification_failed",
-            f"An agent that does nothing passes every check of case {one_line(', '.join(c.id for c in idle))}, so "
-            "those checks show nothing. Add one that takes work to pass, and run eval again.",
-        )
