@@ -95,10 +95,7 @@ def _replay_programs(bundle: Bundle, trust: Trust, receipt: Receipt) -> None:
     task = trusted_task(bundle, Catalogue(trust.tasks))
     if not task.entry.built_in:
         receipt["trusted_source"] = runner.source_of(task.entry.path.parent)
-    receipt["criteria"] = {
-        check.name: {"file": task.entry.file, "line": check.line, "advice": check.advice}
-        for check in task.checks.values()
-    }
+    receipt["criteria"] = task.criteria
 
     # 2. The sandbox is shown to isolate here, so that no untrusted code meets one that does not.
     host = Host.find(trust.python, trust.limits)

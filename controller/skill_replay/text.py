@@ -40,10 +40,9 @@ def markdown_code(text: str) -> str:
     return f"{ticks} {line} {ticks}" if "`" in line or not line else f"`{line}`"
 
 
-def markdown_block(text: str) -> str:
-    """`text` in a fenced block that it cannot close."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}text\n{printable(text.rstrip())}\n{fence}"
+def first_lines(lines: list[str], most: int) -> list[str]:
+    """The first `most` of `lines`, and then how many are left out."""
+    return [*lines[:most], f"  and {len(lines) - most:,} more"] if len(lines) > most else lines
 
 
 def counted(number: int, noun: str) -> str:

@@ -7,7 +7,6 @@ from functools import partial
 
 from skill_replay.campaign import workers
 from skill_replay.errors import ReplayError
-from skill_replay.failures import as_failure
 from skill_replay.grading.catalogue import Entry
 from skill_replay.grading.checks import Call, run_check
 from skill_replay.grading.grader_code import BrokenGraderError
@@ -16,7 +15,7 @@ from skill_replay.grading.task import Check, Task, load
 from skill_replay.replay import Trust
 from skill_replay.text import counted, one_line
 from skill_replay_sandbox.host import Host
-from skill_replay_sandbox.outcomes import Answer, SandboxError
+from skill_replay_sandbox.outcomes import Answer
 from skill_replay_sandbox.probe import isolation
 from skill_replay_sandbox.program import Program
 from skill_replay_sandbox.staging import staged
@@ -30,20 +29,15 @@ class Verdict:
 
 def qualify_all(entries: list[Entry], trust: Trust) -> Iterator[Verdict]:
     """In the order of `entries`, though they run on all cores."""
-    try:
-        with staged(Host.find(trust.python, trust.limits)) as host:
-            require_isolation(isolation(host))
-            finished: dict[int, Verdict] = {}
-            work, turn = partial(_qualify, host, entries), 0
-            for index, result in workers.spread(work, range(len(entries)), workers.enough()):
-                finished[index] = (
-                    _failed(entries[index], result) if isinstance(result, ReplayError) else result
-                )
-                while turn in finished:
-                    yield finished.pop(turn)
-                    turn += 1
-    except SandboxError as error:
-        raise as_failure(error) from None
+    with staged(Host.find(trust.python, trust.limits)) as host:
+        require_isolation(isolation(host))
+        finished: dict[int, Verdict] = {}
+        work, turn = partial(_qualify, host, entries), 0
+        for index, result in workers.spread(work, range(len(entries)), workers.enough()):
+            finished[index] = _failed(entries[index], result) if isinstance(result, ReplayError) else result
+            while turn in finished:
+                yield finished.pop(turn)
+                turn += 1
 
 
 def _failed(entry: Entry, error: ReplayError) -> Verdict:

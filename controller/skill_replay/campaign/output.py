@@ -14,18 +14,16 @@ from skill_replay.guidance.pairs_markdown import report_markdown
 EARLIER = "earlier"
 
 
-def write_report(report: Report, folder: Path) -> Path | None:
-    """Returns where a different, earlier report was moved to, if there was one."""
-    files = {
+def report_files(report: Report) -> dict[str, bytes]:
+    return {
         "report.json": json_bytes(report),
         "report.md": report_markdown(report).encode(),
         "report.html": page.render(report).encode(),
     }
-    return write(files, folder)
 
 
 def write(files: dict[str, bytes], folder: Path) -> Path | None:
-    """The first file is the evidence, and the others are views of it."""
+    """The first file is the evidence, and the others are views. Returns where differing evidence was moved to."""
     evidence, data = next(iter(files.items()))
     moved = None
     if (folder / evidence).exists() and not _holds(folder / evidence, data):

@@ -126,10 +126,7 @@ def _jobs(
 def _qualify(host: Host, catalogue: Catalogue, grader_sha256: str) -> Record:
     task = load(catalogue.with_grader(grader_sha256))
     controls = qualify(host, task)
-    criteria = {
-        c.name: {"file": task.entry.file, "line": c.line, "advice": c.advice} for c in task.checks.values()
-    }
-    record = {"qualification": "PASS", "controls": controls.to_json(), "criteria": criteria, "gap": None}
+    record = {"qualification": "PASS", "controls": controls.to_json(), "criteria": task.criteria, "gap": None}
     try:
         controls.require()
     except ReplayError as error:

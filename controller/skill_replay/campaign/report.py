@@ -45,9 +45,7 @@ def delivered(origin: Record, manifest: Manifest, findings: Findings, ks: Sequen
 
 
 def undelivered(origin: Record, error: ReplayError) -> Report:
-    return _advised(
-        _blank(origin, Findings()) | {"error": {"code": error.code, "message": error.message}}, ()
-    )
+    return _advised(_blank(origin, Findings()) | {"error": error.to_json()}, ())
 
 
 def results_sha256(report: Report) -> str:

@@ -14,10 +14,8 @@ from skill_replay.campaign.shards import Shard
 from skill_replay.errors import ReplayError
 from skill_replay.evidence import ingress, runner
 from skill_replay.failures import as_failure
-from skill_replay.guidance.pairs_markdown import report_markdown
 from skill_replay.replay import Trust
 from skill_replay.text import counted
-from skill_replay_sandbox.outcomes import SandboxError
 
 
 @dataclass(frozen=True)
@@ -59,10 +57,7 @@ def one_shard(
         journals.opened(folder / f"{shard.name}.journal.jsonl", resume=resume) as journal,
     ):
         pairs = shard.share(run.manifest)
-        try:
-            findings = regrade(run, pairs, trust, effort, journal)
-        except SandboxError as error:
-            raise as_failure(error) from None
+        findings = regrade(run, pairs, trust, effort, journal)
         earlier = output.write({f"{shard.name}.json": shards.dump(shard, run.manifest, findings)}, folder)
     gaps = [(pair, o["gap"]) for pair, o in zip(pairs, findings.outcomes, strict=True) if o["gap"]]
     lines = [
@@ -81,7 +76,7 @@ def merged(place: Place, folder: Path, shard_folders: tuple[Path, ...], ks: Sequ
             origin, findings = _origin(place, run), shards.merge(run.manifest, shard_folders)
     except ReplayError as error:
         if not (folder / "report.json").exists():
-            output.write_report(report.undelivered({}, error), folder)
+            _written(report.undelivered({}, error), folder)
         raise
     return _written(report.delivered(origin, run.manifest, findings, ks), folder)
 
@@ -103,5 +98,6 @@ def _origin(place: Place, run: Run) -> Record:
 
 
 def _written(document: Report, folder: Path) -> Done:
-    earlier = output.write_report(document, folder)
-    return Done(report_markdown(document), document["verdict"] == "PASS", earlier)
+    files = output.report_files(document)
+    earlier = output.write(files, folder)
+    return Done(files["report.md"].decode(), document["verdict"] == "PASS", earlier)

@@ -13,7 +13,6 @@ from skill_replay.evidence.receipt import RULES_VERSION
 from skill_replay.files import MIB, json_bytes, read_bounded
 
 SCHEMA_VERSION = "pairs-shard-v1"
-MAX_SHARDS = 256  # The most jobs in an Actions matrix.
 MAX_BYTES = 256 * MIB
 
 _FILE = re.compile(r"shard-\d{1,3}-of-\d{1,3}\.json", re.ASCII)

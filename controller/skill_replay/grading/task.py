@@ -50,6 +50,14 @@ class Task:
     def request_sha256(self) -> str:
         return sha256(self.request.encode())
 
+    @property
+    def criteria(self) -> dict[str, dict[str, object]]:
+        """Where each check stands and what it advises, as receipts and reports record it."""
+        return {
+            name: {"file": self.entry.file, "line": check.line, "advice": check.advice}
+            for name, check in self.checks.items()
+        }
+
 
 def load(entry: Entry) -> Task:
     grader = _execute(entry)

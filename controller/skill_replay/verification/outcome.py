@@ -6,7 +6,7 @@ from pathlib import Path
 from skill_replay.errors import ReplayError
 from skill_replay.evidence.results import Stored
 from skill_replay.guidance import markdown
-from skill_replay.text import counted, printable
+from skill_replay.text import counted, first_lines, printable
 from skill_replay.verification import signatures
 from skill_replay.verification.comparison import Difference, Match, MismatchError
 
@@ -57,5 +57,4 @@ def _worded(differences: list[Difference]) -> list[str]:
 
 
 def _listed(title: str, items: list[str]) -> list[str]:
-    more = [f"  and {len(items) - _MOST_SHOWN:,} more"] if len(items) > _MOST_SHOWN else []
-    return ["", title, *(f"  {item}" for item in items[:_MOST_SHOWN]), *more]
+    return ["", title, *first_lines([f"  {item}" for item in items], _MOST_SHOWN)]

@@ -15,7 +15,7 @@ from skill_replay.skills.evaluation.store import Store
 from skill_replay.skills.playback.attempt import Replayed, Stage, replay_attempt
 from skill_replay.skills.playback.packing import NO_CHECKS
 from skill_replay.skills.playback.recording import Reads, Recording
-from skill_replay.text import counted, one_line, printable
+from skill_replay.text import counted, first_lines, one_line, printable
 from skill_replay_sandbox.workspace.profile import WorkspaceHost
 
 _MOST_SHOWN = 40
@@ -55,19 +55,14 @@ def regrade(run: Path, python: Path, progress: Callable[[int, int, str], None]) 
         summary(report),
         f"\nReplayed the calls of {counted(len(results.arms), 'attempt')} with no model. Judge scores and the answers "
         "to outside reads are retained, and not re-verified.",
-        *_first(findings),
+        *first_lines(findings, _MOST_SHOWN),
         *(["Every recorded check outcome was reproduced."] if checked and not findings else []),
         *([] if checked else [NO_CHECKS]),
         *(["Files that differ from the recorded ones:"] if files else []),
-        *_first([f"  {file} ({counted(times, 'time')})" for file, times in files.items()]),
+        *first_lines([f"  {file} ({counted(times, 'time')})" for file, times in files.items()], _MOST_SHOWN),
         f"Report: {run / 'report.md'}\n",
     ]
     return Regraded(printable("\n".join(lines)), earlier)
-
-
-def _first(lines: list[str]) -> list[str]:
-    more = [f"  and {len(lines) - _MOST_SHOWN:,} more"] if len(lines) > _MOST_SHOWN else []
-    return [*lines[:_MOST_SHOWN], *more]
 
 
 def _corrected(arm: Arm, replayed: Replayed) -> Arm:
