@@ -4,7 +4,7 @@ Theory of operation:
 
 1. `interpreter` finds the files that the guest's Python needs. They are all of the host that a program sees.
 2. `bubblewrap` starts that Python in new namespaces, as an unprivileged user, under a `seccomp` filter.
-3. `guest` takes on its `limits` and greets us over a socket. The kernel tells us who greeted, and `watch`
+3. `guest` takes on its `limits` and greets us over a `channel`. The kernel tells us who greeted, and `watch`
    follows that process. Up to here only our own code has run, so any failure is ours: a `SandboxError`,
    which `diagnosis` explains.
 4. Only now does `program` send the untrusted source. From here on every failure is the program's: a

@@ -3,12 +3,12 @@
 import os
 import platform
 import shutil
-import socket
 import subprocess
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
+from skill_replay_sandbox.channel import socket_pair
 from skill_replay_sandbox.diagnosis import UNUSABLE, diagnose
 from skill_replay_sandbox.outcomes import NEEDS_LINUX, SandboxError
 
@@ -34,6 +34,7 @@ class Profile:
     working_folder: str
     syscall_filter: bytes
     command: tuple[str, ...]
+    preamble: bytes  # Waits on the command's standard input when it starts.
 
 
 def find() -> str:
@@ -59,16 +60,18 @@ def version(executable: str) -> str | None:
 
 
 class Sandbox:
-    """A running sandbox whose standard input is `channel`. It dies with the thread that started it."""
+    """A running sandbox, with `channel` joined to its standard input. It dies with the thread that started it."""
 
-    def __init__(self, executable: str, profile: Profile, channel: socket.socket) -> None:
+    def __init__(self, executable: str, profile: Profile) -> None:
+        self.channel, theirs = socket_pair()
         filter_read, filter_write = os.pipe()
         try:
             with os.fdopen(filter_write, "wb") as pipe:  # A filter is at most 32 KiB, so this cannot block.
                 pipe.write(profile.syscall_filter)
+            self.channel.sendall(profile.preamble)
             self._process = subprocess.Popen(
                 [*_unprivileged(), executable, *_arguments(profile, filter_read)],
-                stdin=channel.fileno(),
+                stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,
                 pass_fds=[filter_read],
@@ -77,12 +80,14 @@ class Sandbox:
                 start_new_session=True,  # No controlling terminal.
             )
         except OSError:
+            self.channel.close()
             raise SandboxError(*UNUSABLE) from None
         finally:
             os.close(filter_read)
+            theirs.close()
 
     def close(self) -> None:
-        with self._process:
+        with self.channel, self._process:
             self._process.kill()
 
     def failed_to_start(self) -> SandboxError:

@@ -46,14 +46,13 @@ class Host:
             seccomp.compiled(seccomp.SUPERVISOR),
         )
 
-    def profile(self, *, supervised: bool) -> tuple[Profile, bytes]:
-        """The profile, and what must be waiting on its standard input when it starts."""
+    def profile(self, *, supervised: bool) -> Profile:
         settings = (self.limits.kernel_limits(), self.program_filter if supervised else b"")
         preamble = marshal.dumps((self.interpreter.guest_code, settings), MARSHAL_VERSION)
         # Not -I, which would ignore PYTHONHASHSEED.
         command = (EXECUTABLE, "-B", "-P", "-S", "-s", "-c", _BOOT.format(size=len(preamble)))
         first_filter = self.supervisor_filter if supervised else self.program_filter
-        return Profile(self._mounts(), ENVIRONMENT, SCRATCH, first_filter, command), preamble
+        return Profile(self._mounts(), ENVIRONMENT, SCRATCH, first_filter, command, preamble)
 
     def _mounts(self) -> tuple[str, ...]:
         """No /proc, through which a program could reach its supervisor, and no device but /dev/null."""

@@ -73,8 +73,7 @@ class WorkspaceHost:
             bubblewrap.find(), inspect(python), limits or WorkspaceLimits(), seccomp.compiled(WORKSPACE)
         )
 
-    def profile(self) -> tuple[Profile, bytes]:
-        """The profile, and what must be waiting on its standard input when it starts."""
+    def profile(self) -> Profile:
         settings = (self.limits.kernel_limits(), vars(self.limits), ENVIRONMENT, WRITABLE)
         preamble = _HELPER + f"\nmain(*{settings!r})".encode()
         executable, variables = self._python()
@@ -87,7 +86,7 @@ class WorkspaceHost:
             "-c",
             f"import os; exec(os.read(0, {len(preamble)}))",
         )
-        return Profile(self._mounts(), variables, ROOT, self.syscall_filter, command), preamble
+        return Profile(self._mounts(), variables, ROOT, self.syscall_filter, command, preamble)
 
     def runtime_files(self) -> dict[str, bytes]:
         """Made-up accounts, and the chosen interpreter under both of its usual names."""

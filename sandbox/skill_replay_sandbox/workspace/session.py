@@ -8,9 +8,9 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 
 from skill_replay_sandbox.bubblewrap import Sandbox
+from skill_replay_sandbox.channel import greeter
 from skill_replay_sandbox.limits import MIB, Limits
 from skill_replay_sandbox.outcomes import SandboxError
-from skill_replay_sandbox.program import greeter, socket_pair
 from skill_replay_sandbox.watch import Watch
 from skill_replay_sandbox.wire import MARSHAL_VERSION
 from skill_replay_sandbox.workspace.profile import ROOT, WorkspaceHost
@@ -133,19 +133,14 @@ def open_workspace(host: WorkspaceHost, files: Mapping[str, Entry]) -> Iterator[
 
     Raises SandboxError only here, before anything of the agent's has run.
     """
-    profile, preamble = host.profile()
     with ExitStack() as stack:
-        ours, theirs = socket_pair()
-        stack.enter_context(ours)
-        with theirs:
-            ours.sendall(preamble)
-            sandbox = stack.enter_context(closing(Sandbox(host.bubblewrap, profile, theirs)))
+        sandbox = stack.enter_context(closing(Sandbox(host.bubblewrap, host.profile())))
         try:
-            watch = stack.enter_context(closing(Watch(greeter(ours), Limits())))
+            watch = stack.enter_context(closing(Watch(greeter(sandbox.channel), Limits())))
         except OSError:
             raise sandbox.failed_to_start() from None
         stack.callback(watch.kill)  # The kernel ends a namespace's other processes before its first.
-        workspace = Workspace(host, ours, watch)
+        workspace = Workspace(host, sandbox.channel, watch)
         runtime = {path: Entry("executable", data) for path, data in host.runtime_files().items()}
         for path, entry in (runtime | dict(files)).items():
             if workspace.put(path, entry):
