@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from skill_replay import output
 from skill_replay.campaign import journal as journals
-from skill_replay.campaign import output, report, retained, shards
+from skill_replay.campaign import report, retained, shards
 from skill_replay.campaign.journal import Journal, StaleJournalError
 from skill_replay.campaign.regrade import Effort, Record, regrade
 from skill_replay.campaign.report import Report
@@ -14,6 +15,7 @@ from skill_replay.campaign.shards import Shard
 from skill_replay.errors import ReplayError
 from skill_replay.evidence import ingress, runner
 from skill_replay.failures import as_failure
+from skill_replay.guidance.pairs_markdown import report_markdown
 from skill_replay.replay import Trust
 from skill_replay.text import counted
 
@@ -98,6 +100,5 @@ def _origin(place: Place, run: Run) -> Record:
 
 
 def _written(document: Report, folder: Path) -> Done:
-    files = output.report_files(document)
-    earlier = output.write(files, folder)
-    return Done(files["report.md"].decode(), document["verdict"] == "PASS", earlier)
+    markdown = report_markdown(document)
+    return Done(markdown, document["verdict"] == "PASS", output.write_report(document, markdown, folder))

@@ -14,6 +14,7 @@ from skill_replay.cli.cases import cases_from_history, history_options
 from skill_replay.cli.diff import own_reasons
 from skill_replay.cli.options import PATH
 from skill_replay.cli.progress import progress
+from skill_replay.cli.report import show_report
 from skill_replay.text import one_line, printable
 
 if TYPE_CHECKING:
@@ -131,8 +132,8 @@ def command(
         private,
     )
     with progress("Evaluating") as update:
-        report = evaluate(request, update, _warn)
-    click.echo(printable(f"{summary(report)}\nReport: {output / 'report.md'}"))
+        report, earlier = evaluate(request, update, _warn)
+    show_report(printable(f"{summary(report)}\nReport: {output / 'report.md'}\n"), earlier)
     if not report["passed"]:
         raise SystemExit(EXIT_INCONCLUSIVE if report["status"] == "replay_error" else EXIT_FINDING)
 

@@ -106,7 +106,7 @@ def command(
                 done = reporting.whole(place, output, trust, effort, ks, resume=resume)
     except KeyboardInterrupt:
         raise ReplayError("interrupted", "Interrupted. Add --resume to go on from here.") from None
-    _show(done.text, done.earlier)
+    show_report(done.text, done.earlier)
     if not done.delivered:
         raise SystemExit(EXIT_INCONCLUSIVE)
 
@@ -117,10 +117,10 @@ def _regrade_skill_run(run: Path, python: Path) -> None:
 
     with progress("Report") as update:
         done = regrade(run, python, update)
-    _show(done.text, done.earlier)
+    show_report(done.text, done.earlier)
 
 
-def _show(text: str, earlier: Path | None) -> None:
+def show_report(text: str, earlier: Path | None) -> None:
     click.echo(text, nl=False)
     if earlier:
         click.echo(f"What was here before is kept in {earlier}.", err=True)

@@ -188,7 +188,7 @@ def test_a_judges_error_is_ungraded_and_resume_asks_only_the_judge_again(run):
     assert (restored.requests, restored.report["score_delta"]) == ([], 1)
 
 
-def test_a_partial_run_resumes_without_paying_for_finished_arms(run):
+def test_a_partial_run_resumes_without_paying_for_finished_arms(run, tmp_path):
     def flaky(request):
         return error(500, "Down") if "meeting 2" in request.text else follows_the_skill(request)
 
@@ -200,6 +200,7 @@ def test_a_partial_run_resumes_without_paying_for_finished_arms(run):
     assert "the draft" in run(flaky, cases, *ONCE, "--resume", draft=BASE).stderr
     second = run(follows_the_skill, cases, *ONCE, "--resume")
     assert second.report["status"] == "complete"
+    assert read_report(tmp_path / "run/earlier/1") == first.report and "earlier/1" in second.stderr
     assert len(second.requests) == 4 and all("meeting 2" in request.text for request in second.requests)
 
 

@@ -7,9 +7,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from skill_replay import output
 from skill_replay.campaign.statistics import paired
-from skill_replay.files import json_bytes, write_atomic
-from skill_replay.guidance import page
 from skill_replay.guidance.skill import advise
 from skill_replay.guidance.skill_markdown import report_markdown
 from skill_replay.skills import preservation
@@ -29,15 +28,9 @@ MAX_ARTIFACTS = 200  # For each arm. Its own record lists them all.
 _UNFINISHED = Problem("not_finished", "The run ended before this arm did. Continue it with --resume.")
 
 
-def write_report(folder: Path, report: Report) -> None:
-    for name, data in report_files(report).items():
-        write_atomic(folder / name, data, replace=True)
-
-
-def report_files(report: Report) -> dict[str, bytes]:
-    """The report, and then every file that presents it."""
-    views = {"report.md": report_markdown(report), "report.html": page.render(report)}
-    return {"report.json": json_bytes(report)} | {name: text.encode() for name, text in views.items()}
+def write_report(folder: Path, report: Report) -> Path | None:
+    """Returns where a different, earlier report was moved to."""
+    return output.write_report(report, report_markdown(report), folder)
 
 
 def build_report(plan: Plan, results: Results) -> Report:

@@ -55,8 +55,10 @@ class Request:
     """Where the skills, the cases and the run lie, for the probe to prove out of the agent's sight."""
 
 
-def evaluate(request: Request, progress: Progress, warn: Callable[[Sequence[str]], None]) -> Report:
-    """Writes and returns the report. Raises only on bad input, before anything has run."""
+def evaluate(
+    request: Request, progress: Progress, warn: Callable[[Sequence[str]], None]
+) -> tuple[Report, Path | None]:
+    """The report that it wrote, and where it moved an earlier one. Raises only on bad input, before any arm."""
     store = Store(request.output)
     with (
         open_toolbox(request.tool_lists, request.mcp_config, store.reads) as toolbox,
@@ -78,8 +80,7 @@ def evaluate(request: Request, progress: Progress, warn: Callable[[Sequence[str]
         results = store.read_results(plan)
         _Run(request, plan, store, toolbox, results, progress, warn).finish()
         report = build_report(plan, results)
-        write_report(request.output, report)
-    return report
+        return report, write_report(request.output, report)
 
 
 @dataclass(frozen=True)

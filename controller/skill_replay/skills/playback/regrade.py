@@ -5,12 +5,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from skill_replay.campaign import output
 from skill_replay.errors import ReplayError
 from skill_replay.guidance.skill import summary
 from skill_replay.skills.evaluation import bench, controls
 from skill_replay.skills.evaluation.records import Arm
-from skill_replay.skills.evaluation.report import build_report, report_files
+from skill_replay.skills.evaluation.report import build_report, write_report
 from skill_replay.skills.evaluation.store import Store
 from skill_replay.skills.playback.attempt import Replayed, Stage, replay_attempt
 from skill_replay.skills.playback.packing import NO_CHECKS
@@ -49,7 +48,7 @@ def regrade(run: Path, python: Path, progress: Callable[[int, int, str], None]) 
             files.update(f"{case}: {one_line(path)}" for path in replayed.differing_files)
         warned = replace(plan.case_set, warnings=(*plan.case_set.warnings, *findings))
         report = build_report(replace(plan, case_set=warned), results)
-        earlier = output.write(report_files(report), run)
+        earlier = write_report(run, report)
     checked = any(arm.checks for arm in results.arms.values())
     lines = [
         summary(report),

@@ -4,22 +4,18 @@ import itertools
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from skill_replay.campaign.report import Report
 from skill_replay.errors import ReplayError
 from skill_replay.files import json_bytes, write_atomic
 from skill_replay.guidance import page
-from skill_replay.guidance.pairs_markdown import report_markdown
 
 EARLIER = "earlier"
 
 
-def report_files(report: Report) -> dict[str, bytes]:
-    return {
-        "report.json": json_bytes(report),
-        "report.md": report_markdown(report).encode(),
-        "report.html": page.render(report).encode(),
-    }
+def write_report(report: dict[str, Any], markdown: str, folder: Path) -> Path | None:
+    views = {"report.md": markdown.encode(), "report.html": page.render(report).encode()}
+    return write({"report.json": json_bytes(report)} | views, folder)
 
 
 def write(files: dict[str, bytes], folder: Path) -> Path | None:
