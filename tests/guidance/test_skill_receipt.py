@@ -62,10 +62,12 @@ def receipt():
     return copy.deepcopy(RECEIPT)
 
 
-def test_one_skill_in_both_arms_is_in_the_headline(receipt):
+def test_one_skill_in_both_arms_is_in_the_headline_and_shows_no_improvement(receipt):
     assert "same skill" not in guidance.replay(receipt)["headline"]
     receipt["artifacts"][1]["sha256"] = receipt["artifacts"][0]["sha256"]
     assert "Both arms have the same skill" in guidance.replay(receipt)["headline"]
+    assert guidance.replay(RECEIPT)["disposition"] == "review_observed_improvement"
+    assert guidance.replay(receipt)["disposition"] == "obtain_valid_evidence"
 
 
 def test_a_stopped_attempt_has_reproduced_nothing(receipt):

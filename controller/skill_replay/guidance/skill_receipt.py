@@ -110,13 +110,17 @@ def _headline(receipt: object, seen: Counter[str], gaps: bool, disputed: int) ->
 def caveats(receipt: object) -> list[str]:
     """What no check shows, and must still stand in the headline."""
     risks = count(receipt, "preservation", "unexplained")
-    digests = [member(each, "sha256") for each in listed(receipt, "artifacts")]
     found = {
-        "Both arms have the same skill": len(digests) == 2 and digests[0] and digests[0] == digests[1],
+        "Both arms have the same skill": _has_one_skill(receipt),
         f"The draft has {counted(risks, 'unexplained preservation risk')}": risks,
         "The baseline is not the trusted skill": member(receipt, "trusted_cases", "skill_beside") == "other",
     }
     return [text for text, applies in found.items() if applies]
+
+
+def _has_one_skill(receipt: object) -> bool:
+    digests = [member(each, "sha256") for each in listed(receipt, "artifacts")]
+    return len(digests) == 2 and bool(digests[0]) and digests[0] == digests[1]
 
 
 def _disputed(receipt: object) -> Iterator[Step]:
@@ -184,6 +188,9 @@ def _wanted(receipt: object, criteria: list[Criterion], ids: list[str]) -> Itera
     if varied := [each.case for each in criteria if each.complete and each.change == "uncompared"]:
         cure = "Read the attempts that disagree. A check that comes and goes shows neither a gain nor a loss."
         yield f"A check passed in only some of one arm's repeats, in these cases: {cases(varied)}.", cure
+    if _has_one_skill(receipt) and any(each.change == "improved" for each in criteria):
+        cure = "Run eval again with the skill from before the change as the base."
+        yield "Both arms have the same skill, so no change to it can have caused the improvement.", cure
     if not isinstance(member(receipt, "preservation"), dict):
         yield (
             "The skills are too large or intricate to be compared for losses.",
