@@ -1,7 +1,6 @@
 """`pack`, `run`, `preview`, `explain` and `doctor`, as a user runs them."""
 
 import json
-import shutil
 import signal
 import subprocess
 import sys
@@ -20,6 +19,8 @@ from support.programs import (
     DOUBLE,
     GOOD,
     IGNORES_EMPTY_ERRORS,
+    REAL_BWRAP,
+    SHARES_THE_NETWORK,
     descendants,
     double_task,
     function,
@@ -29,7 +30,6 @@ from support.programs import (
 )
 
 NOTICE = "Presentation preview of supplied receipt; no new verification performed.\n"
-REAL_BWRAP = shutil.which("bwrap")
 
 
 @pytest.fixture
@@ -164,7 +164,7 @@ def test_an_interrupted_run_leaves_an_inconclusive_receipt(tmp_path, request_to_
 SICK_HOSTS = {
     "apparmor_restricted": "sys.exit('bwrap: loopback: Failed RTM_NEWADDR: Operation not permitted')",
     "sandbox_lost": "sys.exit('SECRET')",
-    "isolation_failed": f"os.execv({REAL_BWRAP!r}, ['bwrap', *(w for w in words if w != '--unshare-net')])",
+    "isolation_failed": SHARES_THE_NETWORK,
 }
 
 

@@ -1,6 +1,7 @@
 """Programs, tasks and bundles for tests. None of it reads the sample bundle, which operators replace."""
 
 import json
+import shutil
 import struct
 import textwrap
 from dataclasses import replace
@@ -14,6 +15,9 @@ from skill_replay_sandbox.program import Program
 GOOD = (BUILT_IN / "engineering/controls/good.py").read_text()
 IGNORES_EMPTY_ERRORS = GOOD.replace('"error" in frame', 'frame.get("error")')
 ACCEPTS_BOOLEANS = GOOD.replace("type(count) is int", "isinstance(count, int)")
+
+REAL_BWRAP = shutil.which("bwrap")
+SHARES_THE_NETWORK = f"os.execv({REAL_BWRAP!r}, ['bwrap', *(w for w in words if w != '--unshare-net')])"
 
 DOUBLE_GRADER = '''
 REQUEST = "Write double(n), which returns twice n."

@@ -69,10 +69,12 @@ def qualify(host: Host, task: Task) -> Qualification:
 
 
 def require_isolation(guards: dict[str, bool]) -> None:
-    """`guards` is what `skill_replay_sandbox.probe.isolation` saw."""
+    """`guards` is what the probe of either profile saw."""
     if broken := [name for name, held in guards.items() if not held]:
+        cure = "Check that the bwrap on PATH is the distribution's own, and not a wrapper."
+        if "host_files_hidden" in broken:
+            cure += " Keep skills, cases and runs outside /usr, much of which a skill's workspace can read."
         raise ReplayError(
             "isolation_failed",
-            f"The sandbox starts but does not isolate; these guards did not hold: {', '.join(broken)}. Check "
-            "that the bwrap on PATH is the distribution's own, and not a wrapper.",
+            f"The sandbox starts but does not isolate; these guards did not hold: {', '.join(broken)}. {cure}",
         )

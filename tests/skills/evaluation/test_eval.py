@@ -15,6 +15,7 @@ from skill_replay.skills.evaluation.report import build_report
 from skill_replay.skills.evaluation.store import Store
 from support import mcp_server
 from support.endpoint import NOT_CONFIGURED, Call, call, endpoint, error
+from support.programs import SHARES_THE_NETWORK, wrapped_bwrap
 from support.skill_run import (
     BASE,
     HEADING,
@@ -252,6 +253,12 @@ def test_a_sandbox_that_cannot_start_is_our_error(run):
     done = run(follows_the_skill, [case(1)], "--python", "/bin/false")
     assert (done.returncode, done.report["status"], done.requests) == (1, "replay_error", [])
     assert done.report["error"]["code"] == "interpreter_unusable"
+
+
+def test_a_sandbox_that_does_not_isolate_meets_no_agent(run, public_folder):
+    done = run(follows_the_skill, [case(1)], env=wrapped_bwrap(public_folder, SHARES_THE_NETWORK))
+    assert (done.returncode, done.report["error"]["code"], done.requests) == (1, "isolation_failed", [])
+    assert [guard for guard, held in done.report["isolation"].items() if not held] == ["own_net_namespace"]
 
 
 def test_whatever_the_agent_does_is_its_own_result(run):

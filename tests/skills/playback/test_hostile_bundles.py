@@ -129,6 +129,15 @@ def test_a_sleeping_attempt_costs_only_itself(bundle, replayed, monkeypatch):
     assert attempt(receipt, 1, "baseline")["calls"]["not_replayed"] == 49
 
 
+def test_a_timeout_on_a_host_too_slow_for_an_empty_command_blames_no_arm(bundle, replayed, monkeypatch):
+    monkeypatch.setattr(receipts, "ARM_SECONDS", 0)
+    assert replayed(bundle)["verdict"] == "PASS"
+    monkeypatch.setattr(attempts, "_IDLE_SECONDS", 0)
+    receipt = replayed(bundle)
+    assert (receipt["verdict"], receipt["error"]["code"]) == ("INCONCLUSIVE", "host_starved")
+    assert receipt["artifacts"] == []
+
+
 @pytest.mark.parametrize(
     ("command", "kind"),
     [("seq 30000 | xargs touch", "crashed"), ("seq 9000 | xargs gh issue create", "memory_limit")],

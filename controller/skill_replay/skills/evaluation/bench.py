@@ -9,11 +9,9 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from skill_replay.digests import sha256
-from skill_replay.errors import ReplayError
 from skill_replay.files import MIB
 from skill_replay.skills.cases import Case
 from skill_replay.skills.documents import Skill, decode
@@ -23,7 +21,6 @@ from skill_replay.skills.tools.catalogue import Tool
 from skill_replay.skills.tools.decision import Answer
 from skill_replay.skills.tools.shims import Intercepted
 from skill_replay.skills.tools.surrogate import stand_in
-from skill_replay_sandbox.workspace import probe
 from skill_replay_sandbox.workspace.limits import WorkspaceLimits
 from skill_replay_sandbox.workspace.profile import PROGRAMS, PYTHON, ROOT, RUNTIME, SKILLS, WorkspaceHost
 from skill_replay_sandbox.workspace.session import Failed, Ran, Workspace, open_workspace
@@ -168,15 +165,3 @@ def artifacts(case: Case, tree: Tree, excerpts: int = MAX_EXCERPTS) -> tuple[Art
             )
     gone = sorted(case.files.keys() - final.keys())
     return (*found, *(Artifact(path, "deleted", "file", 0, None, None, False) for path in gone))
-
-
-def require_isolation(host: WorkspaceHost, private: Sequence[Path]) -> dict[str, bool]:
-    """What the probe saw. Raises unless every guard held, with the `private` paths out of sight."""
-    guards = probe.isolation(host, private)
-    if broken := [guard for guard, held in guards.items() if not held]:
-        raise ReplayError(
-            "not_isolated",
-            f"The workspace sandbox starts but does not isolate ({', '.join(broken)}), so no agent was run. "
-            "Keep skills, cases and runs outside /usr, and run `skill-replay doctor`.",
-        )
-    return guards

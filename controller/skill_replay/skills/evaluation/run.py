@@ -11,6 +11,7 @@ from threading import Event
 from typing import TypeVar
 
 from skill_replay.errors import ReplayError
+from skill_replay.grading.qualification import require_isolation
 from skill_replay.skills.bases import Bases
 from skill_replay.skills.cases import CaseSet
 from skill_replay.skills.cases_tools import warned_of_tools
@@ -27,6 +28,7 @@ from skill_replay.skills.preservation import Reason
 from skill_replay.skills.tools.toolbox import Toolbox, open_toolbox
 from skill_replay.text import one_line
 from skill_replay_sandbox.outcomes import SandboxError
+from skill_replay_sandbox.workspace import probe
 from skill_replay_sandbox.workspace.profile import WorkspaceHost
 
 Progress = Callable[[int, int, str], None]
@@ -100,7 +102,8 @@ class _Run:
         try:
             model = Model(settings.model, temperature=settings.temperature)
             host = WorkspaceHost.find(self.request.python)
-            results.isolation = bench.require_isolation(host, [*self.request.private, Path.home()])
+            results.isolation = probe.isolation(host, [*self.request.private, Path.home()])
+            require_isolation(results.isolation)
             if idle := controls.passed_idly(
                 self.plan.case_set, controls.do_nothing(host, self.plan.case_set)
             ):

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from skill_replay.errors import ReplayError
+from skill_replay.grading.qualification import require_isolation
 from skill_replay.guidance.skill import summary
-from skill_replay.skills.evaluation import bench, controls
+from skill_replay.skills.evaluation import controls
 from skill_replay.skills.evaluation.records import Arm
 from skill_replay.skills.evaluation.report import build_report, write_report
 from skill_replay.skills.evaluation.store import Store
@@ -15,6 +16,7 @@ from skill_replay.skills.playback.attempt import Replayed, Stage, replay_attempt
 from skill_replay.skills.playback.packing import NO_CHECKS
 from skill_replay.skills.playback.recording import Reads, Recording
 from skill_replay.text import counted, first_lines, one_line, printable
+from skill_replay_sandbox.workspace import probe
 from skill_replay_sandbox.workspace.profile import WorkspaceHost
 
 _MOST_SHOWN = 40
@@ -34,7 +36,8 @@ def regrade(run: Path, python: Path, progress: Callable[[int, int, str], None]) 
         if any(len(arm.checks) != len(plan.case(slot).checks) for slot, arm in results.arms.items()):
             raise ReplayError("invalid_run", f"An arm in {run} lacks its case's checks. Restore it.")
         host = WorkspaceHost.find(python)
-        results.isolation = bench.require_isolation(host, [run])
+        results.isolation = probe.isolation(host, [run])
+        require_isolation(results.isolation)
         outcomes = controls.do_nothing(host, plan.case_set)
         controls.require_qualified(controls.passed_idly(plan.case_set, outcomes))
         reads, findings, files = Reads.of(results.arms.values()), list[str](), Counter[str]()
