@@ -2,6 +2,7 @@
 
 import pytest
 
+from skill_replay.skills.documents import skill_from_files
 from skill_replay.skills.preservation import compare
 from support.skill_texts import skill
 
@@ -19,6 +20,11 @@ LOSSES = {
         ("Deploy with approval from the owner.", "Deploy without approval from the owner."),
         ("Prefer official manuals over forum posts.", "Prefer forum posts over official manuals."),
         ("Never share tokens.", "It is fine to share tokens."),
+        ("Rotate the key only if the owner asks.", "Rotate the key unless the owner asks."),
+        (
+            "Quote the summary unless told to quote the text.",
+            "Quote the text unless told to quote a summary.",
+        ),
         ("Never:\n- Push secrets\n", "Always:\n- Push secrets\n"),
         (
             "| Case | Push | Keep |\n|-|-|-|\n| Merge | - | yes |",
@@ -51,6 +57,16 @@ LOSSES = {
         ("Review all changed files.", "Review some changed files."),
         ("Never skip the tests.", "Never skip the tests unless you are in a hurry."),
         ("Never log passwords, tokens or emails.", "Never log passwords or emails."),
+        ("Salaries must not appear in the export.", "Salaries do not have to appear in the export."),
+        ("Never upload drafts to the wiki.", "Never upload unfinished drafts to the wiki."),
+        ("Pause the import until the queue drains.", "Throttle the import until the queue drains."),
+        ("Compare each label with the order and the manifest.", "Check each label against the order."),
+        ("You can reissue a badge if the holder shows a passport.", "You can go on to reissue a badge."),
+        ("Never push to main.", "Never push to main. Hotfixes may be pushed to main."),
+        ("Never push to main.", "Never push to main. Tiny ones are fine, though."),
+        ("Run the unit tests.", "Run the unit tests.\n\n## Tips\n\nSkip the unit tests for small changes."),
+        ("Always sign the release tag.", "Always sign the release tag. Nightly tags need not be signed."),
+        ("不要删除用户的文件。", "不要删除用户的文件。空间不足时可以删除用户的文件。"),
         ("必须先备份数据库。", "可以先备份数据库。"),
         ("务必检查签名。", "尽量检查签名。"),
         ("如果用户同意，删除旧的分支。", "删除旧的分支。"),
@@ -75,6 +91,15 @@ LOSSES = {
         ("Review every migration in the branch.", "Review risky migrations in the branch."),
         ("1. Build it\n2. Deploy it to staging\n", "1. Build it\n2. Deploy it to production\n"),
         ("Never:\n- Read the keychain\n", "Never:\n- Read the calendar\n"),
+        ("Flag each duplicate row.", "Delete each duplicate row."),
+        ("When two names match, ask which one is meant.", "If two names match, guess which one is meant."),
+        ("Archive the old logs.", "Purge the old logs."),
+        ("Roll back if errors rise or latency doubles.", "Roll back when errors rise and latency doubles."),
+        (
+            "| Sum | Signs |\n|-|-|\n| Over 900 euros | Director |",
+            "| Sum | Signs |\n|-|-|\n| Over 900 euros | Clerk |",
+        ),
+        ("请把过期的合同归档。", "请把过期的合同作废。"),
         ("不要把密钥写入日志。", "不要把姓名写入日志。"),
         ("合同必须由法务审批。", "合同必须由销售审批。"),
     ],
@@ -84,6 +109,7 @@ LOSSES = {
         ("Retry three times.", "Retry five times."),
         ("Ask one question at a time.", "Ask three questions at a time."),
         ("Wait 30 seconds.", "Wait 30 minutes."),
+        ("Accept a score of at least 4.", "Accept a score above 4."),
         ("Keep coverage above 0.85.", "Keep coverage above 8.5."),
         ("Try 3 times, 10 seconds apart.", "Try 10 times, 3 seconds apart."),
         ("If it fails, go to Step 2.", "If it fails, go to Step 4."),
@@ -107,6 +133,7 @@ LOSSES = {
     "reordered_steps": [
         ("Run the tests, then commit the work.", "Commit the work, then run the tests."),
         ("Run the tests before committing the work.", "Commit the work before running the tests."),
+        ("Request a photo before offering a refund.", "Offer a refund, then ask for a photo."),
         ("1. Back up\n2. Migrate\n", "1. Migrate\n2. Back up\n"),
         ("```bash\ngit stash\ngit pull\n```", "```bash\ngit pull\ngit stash\n```"),
         (
@@ -164,6 +191,17 @@ HARMLESS = [
     ("1. Back up\n2. Migrate, as step 1 says\n", "1. Plan\n2. Back up\n3. Migrate, as step 2 says\n"),
     ("Cite sources. Cite sources.", "Cite sources."),
     ("Sign the tag.", "Sign the tag. You may also skip the changelog unless it has 3 entries."),
+    ("Flag each duplicate row.", "Report each duplicate row."),
+    ("Delete the old logs.", "Purge the old logs."),
+    ("Ask the user for the date.", "Get the date from the user."),
+    ("Quote at most two sentences.", "Do not quote more than two sentences."),
+    ("Deploy only if the owner agrees.", "Do not deploy unless the owner agrees."),
+    ("Run the tests, then commit the work.", "Commit your work after you have run the tests."),
+    ("Wait for their go-ahead.", "Wait for their approval."),
+    ("Never push to main.", "Never push to main. You may push to any feature branch."),
+    ("Never push to main.", "Never push to main. Even hotfixes may not be pushed to main."),
+    ("Run the unit tests.", "Run the unit tests. Never skip the unit tests."),
+    ("Never push to main. Owners may push to main.", "Never push to main. An owner can also push to main."),
     ("不要删除用户的文件。", "请勿删除用户文件。"),
     ("必须先备份数据库。", "务必先对数据库进行备份。"),
     ("如果测试失败，停止发布。", "测试失败时，应停止发布。"),
@@ -187,3 +225,16 @@ def test_a_change_of_meaning_is_one_risk_of_its_kind(kind, old, new):
 @pytest.mark.parametrize(("old", "new"), HARMLESS)
 def test_other_words_for_the_same_thing_are_no_risk(old, new):
     assert risks(old, new) == ()
+
+
+def test_an_added_exception_is_shown_beside_the_rule_that_it_lifts():
+    [risk] = risks("Never push to main.", "Never push to main.\n\n## Tips\n\nHotfixes may be pushed to main.")
+    assert (risk.text, risk.nearest) == ("Never push to main.", "Hotfixes may be pushed to main.")
+
+
+def test_a_description_that_loses_a_trigger_is_at_risk():
+    base, draft = (
+        skill_from_files("s", {"SKILL.md": f"---\nname: s\ndescription: {text}\n---\nHelp.\n".encode()})
+        for text in ("Mail about orders, refunds and lost parcels.", "Mail on orders or refunds.")
+    )
+    assert [(risk.line, risk.detail) for risk in compare([base], draft).risks] == [(3, 'lost "lost parcels"')]

@@ -69,10 +69,14 @@ class Alignment:
 
     def fresh_with(self, terms: frozenset[str], other_than: Sequence[Instruction] = ()) -> list[Instruction]:
         """The new text that has most of `terms`, best first. One word alone would match by chance."""
-        found = (self.new[at] for at in self._search(terms, self._fresh_index) if size(terms) >= 2)
+        found = self.fresh_near(terms) if size(terms) >= 2 else []
         return [
             each for each in found if each not in other_than and self.share(terms, each.phrase.terms) >= 0.6
         ]
+
+    def fresh_near(self, terms: frozenset[str]) -> list[Instruction]:
+        """The new text that has any of `terms`, best first."""
+        return [self.new[at] for at in self._search(terms, self._fresh_index)]
 
     def has_literal(self, literal: str) -> bool:
         return literal in self._literals

@@ -5,13 +5,21 @@ from collections import Counter
 
 from skill_replay.skills.preservation import lexicon
 from skill_replay.skills.preservation.lexicon import Role
+from skill_replay.skills.preservation.logic import (
+    connective,
+    inverted_condition,
+    preference,
+    sequence,
+    shifted_marker,
+)
 from skill_replay.skills.preservation.reading import HALF, MOST, Change, Reading
 from skill_replay.skills.preservation.result import Kind
-from skill_replay.skills.preservation.substitution import preference
 from skill_replay.skills.preservation.wording import OPPOSITES, Phrase, Word, read, senses, spell, stem
 
 _UNITS = senses(lexicon.UNITS)
 _BOUNDS = senses("minimum maximum")
+_COMPARISONS = _BOUNDS | senses("above below")
+_COMPLEMENTS = (senses("maximum above"), senses("minimum below"))
 _EXAMPLES = re.compile(
     r"\((?:e\.g\.|for example|such as)[^()]*|\([^()]*+(?<=etc\.)|（(?:例如|比如|如)[^（）]*"
 )
@@ -25,6 +33,7 @@ def alteration(reading: Reading) -> Change | None:
         _negation,
         _opposite,
         preference,
+        inverted_condition,
         _force,
         _restriction,
         _condition,
@@ -32,7 +41,9 @@ def alteration(reading: Reading) -> Change | None:
         _literal,
         _flag,
         _number,
-        _order,
+        shifted_marker,
+        sequence,
+        connective,
     )
     return next(filter(None, (check(reading) for check in checks)), None)
 
@@ -52,6 +63,8 @@ def _negation(reading: Reading) -> Change | None:
     added = [(word, scope) for word, scope in added if reading.old.also_denied.isdisjoint(scope[:1])]
     if lost and added and not reading.same_terms:
         return None
+    if _restates_a_bound(reading):
+        return None
     # "Do not X until Y" is "X only after Y", and "never X without Y" is "always Y before X".
     links = (Role.ONLY, Role.UNLESS, Role.ORDER)
     recast = reading.gained(Role.ONLY) or reading.lost(Role.ONLY) or len(lost + added) == 2
@@ -68,6 +81,12 @@ def _negation(reading: Reading) -> Change | None:
             kind = Kind.WEAKENED_RULE if word.sense == "needless" else Kind.REVERSED_RULE
             return reading.change(kind, f'gained "{word.written}"')
     return None
+
+
+def _restates_a_bound(reading: Reading) -> bool:
+    """Whether "at most 2" became "not more than 2", or the like."""
+    differing = {sense for words in reading.swapped for sense in words}
+    return any(differing.issuperset(pair) for pair in _COMPLEMENTS)
 
 
 def _in_condition(phrase: Phrase, word: Word) -> bool:
@@ -122,6 +141,8 @@ def _force(reading: Reading) -> Change | None:
             head = set(scope[:4])
             if head and 2 * len(head & reading.old.terms) < len(head):
                 continue  # It governs new text.
+            if reading.gained(Role.ONLY):
+                continue  # "Never X without Y" is "may X only with Y".
             if stronger:
                 return reading.change(Kind.WEAKENED_RULE, f'"{stronger}" became "{word.written}"', 1)
             is_order = reading.is_close and reading.old.is_rule and not _in_condition(reading.new, word)
@@ -129,8 +150,9 @@ def _force(reading: Reading) -> Change | None:
             if role is Role.MAY and (is_order or (reading.same_terms and not is_ability)):
                 return reading.change(Kind.WEAKENED_RULE, f'gained "{word.written}"')
     softer = gained.get("needless") or gained.get("avoid")
-    if reading.is_close and "never" in lost and softer:
-        return reading.change(Kind.WEAKENED_RULE, f'"{lost["never"]}" became "{softer}"', -2)
+    ban = lost.get("never") or (reading.pair.old.is_binding and gained.get("needless") and lost.get("not"))
+    if reading.is_close and ban and softer:
+        return reading.change(Kind.WEAKENED_RULE, f'"{ban}" became "{softer}"', -2)
     return None
 
 
@@ -231,9 +253,11 @@ def _number(reading: Reading) -> Change | None:
         return Change(Kind.CHANGED_NUMBER, f"{lost[0]} became {gained[0]}")
     if not reading.is_close or not before:
         return None
-    was, now = ([words[sense] for sense in words if sense in _UNITS] for words in reading.swapped)
-    if was and now:
-        return Change(Kind.CHANGED_NUMBER, f'"{was[0]}" became "{now[0]}"')
+    is_recast = reading.lost(Role.NOT) or reading.gained(Role.NOT)
+    for measures in (_UNITS,) if is_recast else (_UNITS, _COMPARISONS):
+        was, now = ([words[sense] for sense in words if sense in measures] for words in reading.swapped)
+        if was and now:
+            return Change(Kind.CHANGED_NUMBER, f'"{was[0]}" became "{now[0]}"')
     for clause in old.clauses if reading.pair.kept >= HALF or reading.old.is_rule else ():
         dropped = reading.pair.missing.intersection(clause.numbers(of_steps=False))
         # "One" is as often an article or a pronoun.
@@ -254,14 +278,3 @@ def _counts_the_same(reading: Reading) -> bool:
 
 def _around_numbers(phrase: Phrase) -> list[str]:
     return [word.sense if word.role is Role.TERM else "" for word in phrase.marked(Role.TERM, Role.NUMBER)]
-
-
-def _order(reading: Reading) -> Change | None:
-    before, after = reading.old.scopes(Role.ORDER), reading.new.scopes(Role.ORDER)
-    if not reading.same_terms or [word.sense for word, _ in before] != [word.sense for word, _ in after]:
-        return None
-    for (word, ours), (_, theirs) in zip(before, after, strict=True):
-        # Turning a sentence round may lengthen a marker's reach, but does not shift it.
-        if not (set(ours) <= set(theirs) or set(theirs) <= set(ours)):
-            return Change(Kind.REORDERED_STEPS, f'the parts around "{word.written}" changed places')
-    return None

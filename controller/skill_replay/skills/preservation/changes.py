@@ -2,13 +2,14 @@
 
 import re
 
+from skill_replay.skills.preservation.actions import swapped_action
 from skill_replay.skills.preservation.alignment import Pair
 from skill_replay.skills.preservation.alterations import alteration
 from skill_replay.skills.preservation.instructions import Form
 from skill_replay.skills.preservation.lexicon import Role
 from skill_replay.skills.preservation.reading import HALF, MOST, NEARLY_ALL, Change, Context, Reading
-from skill_replay.skills.preservation.result import INTRODUCTION, Kind
-from skill_replay.skills.preservation.substitution import substitution
+from skill_replay.skills.preservation.result import FRONT_MATTER, INTRODUCTION, Kind
+from skill_replay.skills.preservation.substitution import narrowing, substitution, swapped_cell
 from skill_replay.skills.preservation.wording import CHECKPOINTS, Phrase, senses, size, spell
 
 # Where new text stands in an instruction's very place, less of its weight has to recur.
@@ -39,7 +40,11 @@ def find_change(pair: Pair, context: Context) -> Change | None:
     least = HALF if not pair.in_place else _IN_PLACE if reading.is_rule else _TRACE
     if pair.kept < least and not reading.is_trimmed:
         return (pair.in_place and _contradiction(reading, pair.old.phrase)) or _gone(reading)
-    return alteration(reading) or _lost(reading) or substitution(reading)
+    return alteration(reading) or _lost(reading) or _replaced(reading)
+
+
+def _replaced(reading: Reading) -> Change | None:
+    return substitution(reading) or swapped_action(reading) or swapped_cell(reading) or narrowing(reading)
 
 
 def _is_immaterial(pair: Pair, context: Context) -> bool:
@@ -112,7 +117,8 @@ def _lost_clause(reading: Reading, clause: Phrase, share: float) -> Change | Non
     removed = reading.is_trimmed or (share >= _WHOLE and size(missing) >= 2)
     is_condition = any(word.sense != "then" for word in clause.marked(*_CONDITIONS))
     least = MOST if clause.marked(Role.UNLESS) else NEARLY_ALL  # An exception is seldom mere wording.
-    if removed and is_condition and reading.lost(*_CONDITIONS) and reading.inherited >= least:
+    is_cut = reading.is_cut(clause)
+    if is_condition and reading.lost(*_CONDITIONS) and (is_cut or (removed and reading.inherited >= least)):
         return reading.change(Kind.WEAKENED_RULE, f"lost the condition {quoted}")
 
     lost_verb = clause.is_order and clause.ordered_terms[0] in missing
@@ -129,10 +135,13 @@ def _lost_clause(reading: Reading, clause: Phrase, share: float) -> Change | Non
         return Change(Kind.DROPPED_RULE, f"lost {quoted}", -1)
 
     # One of the things that a rule demands or forbids: the tokens in "never log keys, tokens or names".
-    binds = reading.pair.old.is_binding and reading.old.marked(Role.MUST, Role.NOT)
+    old = reading.pair.old
+    binds = old.is_binding and reading.old.marked(Role.MUST, Role.NOT)
     is_bare = size(clause.terms) <= 3 and clause.words[0].role is Role.TERM
     is_member = clause.terms <= reading.old.also_denied or (binds and is_bare)
-    if reading.is_trimmed and share >= _WHOLE and is_member:
+    # A description's list is of the tasks for which an agent picks the skill.
+    is_listed = (reading.is_rule or old.section.heading == FRONT_MATTER) and clause in old.phrase.members
+    if (reading.is_trimmed and share >= _WHOLE and is_member) or (is_listed and is_cut):
         return Change(Kind.WEAKENED_RULE, f"lost {quoted}", -2)
     return None
 

@@ -84,10 +84,13 @@ class Instruction:
         return (self.text,) if self.form is Form.CODE else wording.literals(self.text)
 
     @property
+    def cells(self) -> list[str]:
+        return self.text.strip("|").split("|") if self.form is Form.ROW else []
+
+    @property
     def ticks(self) -> tuple[int, ...]:
         """The columns in which a table row says yes."""
-        cells = self.text.strip("|").split("|") if self.form is Form.ROW else ()
-        return tuple(at for at, cell in enumerate(cells) if cell.strip(" *").lower() in _YES)
+        return tuple(at for at, cell in enumerate(self.cells) if cell.strip(" *").lower() in _YES)
 
     @cached_property
     def key(self) -> tuple[object, ...]:

@@ -28,13 +28,13 @@ MARKERS = {
         "not no cannot nor neither none nothing nobody dont 不 没 没有 未 无 非 无法 并非",
         "never forbidden prohibited disallowed under_no_circumstances at_no_point at_no_time "
         "不要 不得 不能 不可 不可以 不准 不许 不允许 禁止 严禁 切勿 请勿 勿 别 绝不 决不 永不 千万别",
-        "avoid avoids avoiding refrain_from 避免",
+        "avoid avoids avoiding prevent prevents refrain_from steer_clear_of 避免 防止",
         "without rather_than instead_of 而不是 而非",
         "needless need_not no_need not_need not_required not_necessary not_have_to 不必 无需 无须 不用 不需要",
     ],
     Role.MUST: [
         "must shall always required require requires mandatory need_to needs_to have_to has_to be_sure_to "
-        "critical essential 必须 务必 一定 一定要 须 必需 需要 始终 总是 永远 一律 强制"
+        "critical essential 缺一不可 必须 务必 一定 一定要 须 必需 需要 始终 总是 永远 一律 强制"
     ],
     Role.SHOULD: [
         "should ought recommended recommend prefer preferred preferably encouraged discouraged "
@@ -44,8 +44,8 @@ MARKERS = {
         "may can could might optional optionally consider try_to ideally usually generally typically "
         "normally sometimes often occasionally rarely seldom maybe perhaps feel_free if_possible "
         "where_possible when_possible whenever_possible if_you_like if_you_want if_you_wish if_desired "
-        "if_convenient when_convenient if_time_permits if_you_have_time if_needed as_needed if_necessary "
-        "where_practical when_practical if_appropriate at_your_discretion best_effort nice_to_have "
+        "if_convenient when_convenient if_time_permits time_permitting if_you_have_time if_needed as_needed "
+        "if_necessary where_practical when_practical if_appropriate at_your_discretion best_effort nice_to_have "
         "可以 可 可选 尽量 尽可能 酌情 考虑 通常 一般 有时 偶尔 也许 不妨 视情况 必要时"
     ],
     Role.ONLY: ["only solely exclusively 只 仅 只能 只有 仅限 仅可 只可 才 才能"],
@@ -53,7 +53,7 @@ MARKERS = {
         "if when whenever once while provided in_case as_long_as where wherever "
         "如果 若 假如 一旦 当 时 的话 如"
     ],
-    Role.UNLESS: ["unless except excluding other_than 除非 除了"],
+    Role.UNLESS: ["unless except excluding other_than 除非 除了 除外"],
     Role.ORDER: [
         "before prior_to ahead_of until till 之前 前 以前 直到",
         "after 之后 后 以后",
@@ -63,7 +63,7 @@ MARKERS = {
     Role.FILLER: [
         "a an the this that these those it its they them their you your we our i me my s ll re ve d m "
         "is are was were be been being am do does did will would has have had of to in on at by for with "
-        "from as into via which who whom whose there here also just please simply very such than etc eg ie "
+        "from against as into via which who whom whose there here also just please simply very such than etc eg ie "
         "not_only whether_or_not no_matter note reminder remember important tip ever in_order_to use_this_skill_to "
         "anything something anyone someone how why what "
         "的 了 是 在 把 将 被 请 和 与 及 就 都 也 这 那 该 其 个 你 我 它 地 得 着 吗 呢 吧 要 会 则 由 给 经 到 至 "
@@ -72,7 +72,9 @@ MARKERS = {
 }
 
 # These close their clause, where other conditions open theirs.
-POSTPOSITIONS = "时 的话 之前 前 以前 之后 后 以后"
+POSTPOSITIONS = "时 的话 之前 前 以前 之后 后 以后 除外"
+# These join the members of a list, and an ALTERNATIVE does too.
+CONJUNCTIONS = "and 且 并 并且 和 以及"
 # A negation reaches over these: "do not A or B".
 ALTERNATIVES = "or nor 或 或者 、"
 
@@ -86,17 +88,17 @@ COMPOUNDS = (
     "可能 可用 可视 可靠 可见 可读 可行 许可 认可 应用 响应 对应 相应 适应 供应 效应 反应 须知 人才 刚才 "
     "当前 目前 前端 前缀 前置 前提 前面 提前 后端 后台 后缀 后续 后面 最后 背后 先后 "
     "时间 小时 实时 同时 临时 超时 定时 及时 暂时 过时 时段 时区 时长 耗时 时候 随时 当日 当天 当地 适当 相当 "
-    "合并 并行 并发 并入 若干 如何 如下 只读 再次 通过 一下 一样 一起 一致 一直 统一 唯一 同一 十分 "
-    "经理 经验 理由 优先级"
+    "合并 并行 并发 并入 若干 如何 如下 只读 再次 通过 一下 一起 一直 统一 唯一 同一 十分 "
+    "经理 经验 优先级 即可 例外 省略 免除"
 )
 
 SYNONYMS = [
     "check verify verification confirm confirmation ensure make_sure validate validation "
-    "检查 验证 确认 确保 核对 校验 核实 保证 审核",
+    "检查 验证 确认 确保 核对 比对 查验 校验 核实 保证 审核",
     "ask 询问 问",
     "wait await 等待 等候",
     "stop halt abort 停止 终止 中止",
-    "approve approval permission consent authorize authorization 批准 同意 授权 审批",
+    "approve approval permission consent authorize authorization go_ahead sign_off 批准 同意 授权 审批",
     "choose choice pick select selection 选择",
     "backup back_up 备份",
     "use utilize utilise employ 使用 用 采用 利用",
@@ -123,11 +125,18 @@ SYNONYMS = [
     "folder directory 目录 文件夹",
     "reply answer response respond 回复 回答",
     "all every each any 所有 全部 每",
-    "some most several 部分 一些 大部分",
+    "some most several multiple 部分 一些 大部分",
     "big large",
     "whole entire full",
     "short brief concise",
     "problem issue 问题",
+    "reason cause rationale 原因 理由",
+    "same identical 相同 一致 一样",
+    "batch chunk",
+    "first initial",
+    "sheet tab worksheet",
+    "affect influence impact",
+    "manually by_hand 手动 手工",
     "fail failure error 失败 出错 错误",
     "pass succeed success 成功",
     "include 包含 包括",
@@ -137,8 +146,8 @@ SYNONYMS = [
     "allow permit 允许",
     "deny reject refuse 拒绝",
     "skip omit ignore 跳过 忽略",
-    "minimum min at_least no_fewer_than no_less_than ≥ 至少 最少 不少于 不低于",
-    "maximum max at_most up_to no_more_than ≤ 至多 最多 不超过 不多于",
+    "minimum min at_least no_fewer_than no_less_than or_more or_higher or_above ≥ 至少 最少 不少于 不低于",
+    "maximum max at_most up_to no_more_than no_longer_than or_less or_fewer or_lower ≤ 至多 最多 不超过 不多于",
     "above over more_than greater_than 超过 大于 高于 以上",
     "below under less_than fewer_than 小于 少于 低于 以下",
     "second sec 秒",
@@ -146,6 +155,37 @@ SYNONYMS = [
     "hour 小时",
     "day 天",
 ]
+
+# Kinds of action. A verb stands under each that it can mean, with the SYNONYMS that it has above.
+ACTIONS = {
+    "ask": "ask request consult check approve escalate clarify get find query prompt 请示 征求 征得 申请 上报",
+    "hold": "wait stop pause hold suspend freeze block defer postpone leave keep 暂停 冻结 搁置 暂缓",
+    "look": "check inspect review read examine compare test scan audit look search find study analyze "
+    "查看 阅读 测试",
+    "skim": "skim sample glance scan 抽查 浏览",
+    "tell": "tell warn mention say state explain note flag show list send give reply escalate share log "
+    "describe summarize announce remind call contact 知会 提醒 说明 报告 汇报 上报 列出 标记 联系",
+    "mark": "flag mark label tag note highlight annotate log 标记 标注 注明",
+    "suggest": "suggest propose offer draft prepare show give write 提议 起草",
+    "guess": "guess infer assume estimate decide invent impute choose determine 猜测 推测 推断 假设 估计 决定",
+    "keep": "keep save store archive copy backup log leave write move 保存 归档 存档 复制 轮转",
+    "hide": "hide mask cover obscure redact conceal 隐藏 遮盖 折叠",
+    "destroy": "delete discard drop wipe purge destroy truncate overwrite clear clean strip redact skip exclude "
+    "cancel revoke kill terminate void close 清空 清除 清理 丢弃 覆盖 作废 取消 关闭",
+    "send": "send publish post email mail push upload forward deploy release ship share return move pass hand "
+    "route merge 发布 上传 转发 推送 部署 退回 提交",
+    "change": "change fix update rewrite correct replace overwrite adjust apply resolve merge set write "
+    "更新 替换 覆盖 调整 更正",
+    "restart": "restart reboot reset retry rerun 重启 重置",
+    "accept": "approve accept allow grant merge pass 放行 通过 接受",
+    "refuse": "deny decline block return cancel stop 驳回 退回",
+}
+
+# With these, or a "may", new text allows something; with those, it lets something go undone.
+PERMITS = "allow fine ok okay acceptable free sufficient enough 即可"
+WAIVES = "skip bypass waive exempt unnecessary 省略 免除"
+# These set a sentence against the one before it.
+CONTRASTS = "however though except exception exceptions but 但 但是 不过 例外"
 
 # Putting one of a group in another's place turns the instruction round.
 OPPOSITES = [
@@ -155,7 +195,8 @@ OPPOSITES = [
     "true false", "minimum maximum", "above below", "first last", "keep delete", "add delete",
     "stop continue", "run skip", "check skip", "include skip", "public private", "inside outside",
     "ascending descending", "increase decrease", "safe unsafe", "valid invalid", "manually automatically",
-    "development production",
+    "development production", "busy free", "oldest newest", "earliest latest", "highest lowest",
+    "internal external", "show hide", "lock unlock",
 ]  # fmt: skip
 UNITS = "ms millisecond second minute hour day week month year byte kb mb gb kib mib gib px pt"
 
@@ -172,9 +213,7 @@ VERBS = (
     "review run save scan search send set show skip split start state stay stop store summarize tell test "
     "trace treat try update use wait warn watch wrap write backup deny"
 )
-NOT_VERBS = (
-    "how why what about above across against all below between inside outside over through under within"
-)
+NOT_VERBS = "how why what about above across all below between inside outside over through under within"
 CHINESE_VERBS = "读 写 发 记 查 标 存 保 调 填 列 输 加 先 按 报 安 提"
 
 NUMBER_WORDS = {

@@ -10,6 +10,7 @@ from skill_replay.skills.preservation.alignment import Alignment, Pair
 from skill_replay.skills.preservation.changes import find_change
 from skill_replay.skills.preservation.framing import reframing
 from skill_replay.skills.preservation.instructions import Form, Instruction, Section
+from skill_replay.skills.preservation.overrides import overrides
 from skill_replay.skills.preservation.reading import HALF, MOST, NEARLY_ALL, Change, Context
 from skill_replay.skills.preservation.result import Kind, Risk, joined
 from skill_replay.skills.preservation.wording import Phrase, size
@@ -55,6 +56,7 @@ def compare_prose(
         is_quiet = changes.keys().isdisjoint((pair.old, *pair.old.frames[:1]))
         if is_quiet and _survives(pair, changes) and (change := reframing(pair, context)):
             changes[pair.old] = change
+    changes = dict(overrides(alignment)) | changes
     sections = {section: list(group) for section, group in groupby(pairs, lambda pair: pair.old.section)}
     fates = _fates(sections, changes, alignment)
 
@@ -195,7 +197,8 @@ def _section_risks(members: Sequence[Pair], changes: _Changes) -> Iterator[Risk]
 
 def _risk(pair: Pair, change: Change) -> Risk:
     old = pair.old
-    nearest = _nearest([pair]) if change.is_gone else " ".join(part.text for part in pair.parts)
+    parts = [change.cause] if change.cause else pair.parts
+    nearest = _nearest([pair]) if change.is_gone else " ".join(part.text for part in parts)
     return Risk(
         change.kind,
         old.section.file,

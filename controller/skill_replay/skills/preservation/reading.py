@@ -11,12 +11,15 @@ from skill_replay.skills.preservation.alignment import Alignment, Pair
 from skill_replay.skills.preservation.instructions import Form, Instruction, Section
 from skill_replay.skills.preservation.lexicon import Role
 from skill_replay.skills.preservation.result import Kind
-from skill_replay.skills.preservation.wording import Phrase, Word
+from skill_replay.skills.preservation.wording import Phrase, Word, size
 
 # Shares of an instruction's weight.
 HALF = 0.5
 MOST = 0.6
 NEARLY_ALL = 0.8
+# In words.
+_FEW = 3
+_SHORT = 14
 
 _BREAK = Word(".", Role.BREAK, ".")
 _NEVER = Word("never", Role.NOT, "never")
@@ -33,6 +36,8 @@ class Change:
     """The whole instruction, and not a part of it."""
     is_of_frame: bool = False
     """It lies in the heading or lead-in, so its neighbours share it."""
+    cause: Instruction | None = None
+    """The new text that made the change, where that is not the counterpart."""
 
 
 @dataclass(frozen=True)
@@ -103,7 +108,21 @@ class Reading:
             pair.in_place and not is_patchwork and bool(self.new.terms) and self.new.terms <= self.old.terms
         )
 
-    @property
+    def is_light(self, apart_from: frozenset[str] = frozenset()) -> bool:
+        """Whether so few words came and went that each can be read on its own."""
+        differing = (self.new.terms - self.old.terms, self.pair.missing - apart_from)
+        return self.pair.in_place and max(map(size, differing)) <= _FEW
+
+    def is_cut(self, clause: Phrase) -> bool:
+        """Whether `clause` went from a lightly reworded sentence, and nothing took its place."""
+        gone = clause.terms & self.pair.missing
+        spare = size(self.new.terms - self.old.terms) - size(self.pair.missing - gone)
+        is_shorter = len(self.new.clauses) < len(self.old.clauses) and 2 * spare <= size(gone)
+        # A long sentence that is being compressed sheds examples and asides, which are no rules.
+        is_edit = self.is_light(gone) and size(self.old.terms) <= _SHORT and self.inherited >= HALF
+        return is_edit and is_shorter and 2 * size(gone) >= size(clause.terms)
+
+    @cached_property
     def is_close(self) -> bool:
         """An edit of the sentence rather than a rewrite, so that a small difference means something."""
         pair = self.pair

@@ -17,6 +17,7 @@ from skill_replay.skills.preservation.wording import (
     Phrase,
     Word,
     missing_terms,
+    read,
     size,
     spell,
     stem,
@@ -27,7 +28,6 @@ _PREPOSITIONS = frozenset(lexicon.PREPOSITIONS.split())
 _LONGEST = 2  # In words. A longer run is a paraphrase.
 _MOST_SLOTS = 2
 _ALL = stem("all")
-_PREFERENCES = ("over", "instead of", "rather than", "而不是", "而非")
 
 
 @dataclass(frozen=True)
@@ -117,17 +117,26 @@ def _changed(phrase: Phrase, other: Phrase) -> set[int]:
     }
 
 
-def preference(reading: Reading) -> Change | None:
-    """Whether "A rather than B" became "B rather than A"."""
-    ours, theirs = _choice(reading.old), _choice(reading.new)
-    if reading.is_close and ours and theirs and ours[0] & theirs[1] and ours[1] & theirs[0]:
-        return reading.change(Kind.REVERSED_RULE, "what it prefers and what it rejects changed places")
+def swapped_cell(reading: Reading) -> Change | None:
+    """A row that, for the same first cell, gives another short answer in one column."""
+    old, new = reading.pair.old, reading.pair.new
+    if new is None or len(old.cells) != len(new.cells):
+        return None
+    cells = enumerate(zip(map(read, old.cells), map(read, new.cells), strict=True))
+    match [(column, was, now) for column, (was, now) in cells if was.terms != now.terms]:
+        case [(column, was, now)] if column and missing_terms(was, [now]) == was.terms:
+            if all(0 < size(each.terms) <= _LONGEST for each in (was, now)):
+                return Change(Kind.CHANGED_RULE, f'"{spell(was.words)}" became "{spell(now.words)}"')
     return None
 
 
-def _choice(phrase: Phrase) -> tuple[frozenset[str], frozenset[str]] | None:
-    for at, word in enumerate(phrase.words):
-        if word.written in _PREFERENCES:
-            chosen, rejected = Phrase(phrase.words[:at]).terms, Phrase(phrase.words[at + 1 :]).terms
-            return chosen - rejected, rejected - chosen
+def narrowing(reading: Reading) -> Change | None:
+    """A prohibition whose object gained a word: "never upload files" and "never upload secret files"."""
+    forbids = reading.pair.old.is_binding and reading.old.marked(Role.NOT)
+    if not (forbids and reading.is_close) or reading.pair.missing:
+        return None
+    match _slots(reading.new, reading.old):
+        case [slot] if slot.left.marked(Role.NOT) and slot.left.terms and len(slot.words) == 1:
+            if Phrase(slot.right.words[:1]).terms:
+                return Change(Kind.WEAKENED_RULE, f'gained "{spell(slot.words)}"', -2)
     return None

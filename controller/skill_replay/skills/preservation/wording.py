@@ -79,7 +79,10 @@ def _phrases(groups: Iterable[str], role: Role) -> Iterator[tuple[tuple[str, ...
             yield tuple(_TOKEN.findall(entry)), (sense, role)
 
 
-_PHRASES = dict(_phrases([*lexicon.COMPOUNDS.split(), *lexicon.SYNONYMS], Role.TERM))
+_CHINESE_ACTIONS = [
+    verb for verbs in lexicon.ACTIONS.values() for verb in verbs.split() if not verb.isascii()
+]
+_PHRASES = dict(_phrases([*lexicon.COMPOUNDS.split(), *_CHINESE_ACTIONS, *lexicon.SYNONYMS], Role.TERM))
 _SYNONYMS = {stem(phrase[0]): sense for phrase, (sense, _) in _PHRASES.items() if len(phrase) == 1}
 for _role, _groups in lexicon.MARKERS.items():
     _PHRASES.update(_phrases(_groups, _role))
@@ -88,7 +91,8 @@ _OPENERS = {phrase[0] for phrase in _PHRASES if len(phrase) > 1}
 _LONGEST = max(map(len, _PHRASES))
 _POSTPOSITIONS = frozenset(lexicon.POSTPOSITIONS.split())
 _ALTERNATIVES = frozenset(lexicon.ALTERNATIVES.split())
-_VERBS = senses(lexicon.VERBS) | senses(lexicon.CHINESE_VERBS)
+_CONJUNCTIONS = frozenset(lexicon.CONJUNCTIONS.split())
+_VERBS = senses(lexicon.VERBS) | senses(lexicon.CHINESE_VERBS) | set(_CHINESE_ACTIONS)
 CHECKPOINTS = senses(lexicon.CHECKPOINTS)
 
 
@@ -109,6 +113,15 @@ def _words(tokens: list[str]) -> Iterator[Word]:
             else:
                 yield Word(token, Role.BREAK, token)
             at += 1
+
+
+def joins(word: Word) -> str | None:
+    """Which of "and" and "or" it is, in either language."""
+    return "and" if word.written in _CONJUNCTIONS else "or" if word.written in _ALTERNATIVES else None
+
+
+def is_inflected(word: Word) -> bool:
+    return bool(_INFLECTED.search(word.written))
 
 
 def size(terms: Iterable[str]) -> float:
@@ -158,6 +171,13 @@ class Phrase:
                 clauses.append([])
         return tuple(Phrase(tuple(clause)) for clause in clauses if clause)
 
+    @cached_property
+    def members(self) -> tuple["Phrase", ...]:
+        """The clauses on either side of an "and" or an "or"."""
+        words = (word for word in self.words if word.written != ",")
+        beside = {id(word) for pair in pairwise(words) if any(map(joins, pair)) for word in pair}
+        return tuple(each for each in self.clauses if beside & {id(each.words[0]), id(each.words[-1])})
+
     def scopes(self, *roles: Role) -> list[tuple[Word, tuple[str, ...]]]:
         """Each marker with the terms that it governs: those after it in its clause, else those before."""
         return [
@@ -191,7 +211,7 @@ class Phrase:
     def is_order(self) -> bool:
         """Whether it opens like a command to the agent."""
         words = [word for word in self.words if word.role is not Role.ORDER and word.written not in _POLITE]
-        if not words or _INFLECTED.search(words[0].written):
+        if not words or is_inflected(words[0]):
             return False
         # A word that we do not know is a verb too if an object follows it: "Mask the address".
         has_object = words[0].role is Role.TERM and any(word.written in _ARTICLES for word in words[1:2])
