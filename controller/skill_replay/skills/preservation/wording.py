@@ -106,13 +106,15 @@ def _words(tokens: list[str]) -> Iterator[Word]:
                 at += len(phrase)
                 break
         else:
-            if token[0].isdigit():
-                yield Word(token, Role.NUMBER, token)
-            elif token[0].isalpha():
-                yield Word(_SYNONYMS.get(stem(token), stem(token)), Role.TERM, token)
-            else:
-                yield Word(token, Role.BREAK, token)
+            yield _word(token)
             at += 1
+
+
+@lru_cache(maxsize=65_536)  # So that a long text holds each word once.
+def _word(token: str) -> Word:
+    if token[0].isalpha():
+        return Word(_SYNONYMS.get(stem(token), stem(token)), Role.TERM, token)
+    return Word(token, Role.NUMBER if token[0].isdigit() else Role.BREAK, token)
 
 
 def joins(word: Word) -> str | None:
@@ -149,10 +151,10 @@ class Phrase:
         return frozenset(self.ordered_terms)
 
     @cached_property
-    def compounds(self) -> dict[str, set[str]]:
+    def compounds(self) -> dict[str, tuple[str, str]]:
         """Each two neighbouring words as if written as one, with their senses."""
         return {
-            stem(one.written + other.written): {one.sense, other.sense} for one, other in pairwise(self.words)
+            stem(one.written + other.written): (one.sense, other.sense) for one, other in pairwise(self.words)
         }
 
     def marked(self, *roles: Role) -> list[Word]:
@@ -260,7 +262,7 @@ def missing_terms(old: Phrase, parts: Sequence[Phrase]) -> frozenset[str]:
     theirs = frozenset().union(*(part.terms for part in parts))
     missing = set(old.terms - theirs).difference(*(part.compounds for part in parts))
     for compound in theirs.intersection(old.compounds):
-        missing -= old.compounds[compound]
+        missing.difference_update(old.compounds[compound])
     offered = sorted(theirs - old.terms)
     return frozenset(
         term
