@@ -56,12 +56,13 @@ def _server():
 
 
 if __name__ == "__main__":
-    if sys.argv[1:]:  # The descriptor of a listening socket.
+    if sys.argv[1:]:  # The descriptor of a listening socket, and the transport.
         import socket
 
         import uvicorn
 
-        http = uvicorn.Server(uvicorn.Config(_server().streamable_http_app(), log_level="error"))
+        app = _server().sse_app() if sys.argv[2] == "sse" else _server().streamable_http_app()
+        http = uvicorn.Server(uvicorn.Config(app, log_level="error"))
         http.run([socket.socket(fileno=int(sys.argv[1]))])
     else:
         _server().run()

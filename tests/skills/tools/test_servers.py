@@ -49,17 +49,19 @@ def test_a_lost_server_is_our_failure_and_is_not_cached(tmp_path):
     assert not (tmp_path / "reads").exists()
 
 
-def test_a_server_over_http_is_read_and_refuses_to_be_written(tmp_path, monkeypatch):
+@pytest.mark.parametrize(("transport", "path"), [("http", "mcp"), ("sse", "sse")])
+def test_a_server_over_http_is_read_and_refuses_to_be_written(tmp_path, monkeypatch, transport, path):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with socket.create_server(("127.0.0.1", 0)) as listener:
         monkeypatch.setenv("PORT", str(listener.getsockname()[1]))
         process = subprocess.Popen(
-            [sys.executable, mcp_server.__file__, str(listener.fileno())],
+            [sys.executable, mcp_server.__file__, str(listener.fileno()), transport],
             pass_fds=[listener.fileno()],
             env=os.environ | {"CALLS": str(tmp_path / "calls.txt")},
         )
     try:
-        with servers.connect(configured(tmp_path, {"url": "http://127.0.0.1:${PORT}/mcp"})) as connected:
+        entry = {"url": "http://127.0.0.1:${PORT}/" + path} | ({"type": "sse"} if transport == "sse" else {})
+        with servers.connect(configured(tmp_path, entry)) as connected:
             office = connected["office"]
             tools = {tool.name: tool for tool in office.tools}
             assert office.read(tools["find_contact"], {"name": "Ada"}).text == "ada@example.com"
