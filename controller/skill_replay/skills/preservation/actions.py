@@ -18,8 +18,7 @@ _APPROVE = stem("approve")
 
 
 def swapped_action(reading: Reading) -> Change | None:
-    is_recast = reading.lost(Role.NOT, Role.ONLY) or reading.gained(Role.NOT, Role.ONLY)
-    if is_recast or not reading.is_light():
+    if reading.lost_or_gained(Role.NOT, Role.ONLY) or not reading.is_light():
         return None
     lost, gained = reading.swapped
     was = next(_unanswered(reading.old, lost, gained), None)

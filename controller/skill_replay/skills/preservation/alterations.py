@@ -67,7 +67,7 @@ def _negation(reading: Reading) -> Change | None:
         return None
     # "Do not X until Y" is "X only after Y", and "never X without Y" is "always Y before X".
     links = (Role.ONLY, Role.UNLESS, Role.ORDER)
-    recast = reading.gained(Role.ONLY) or reading.lost(Role.ONLY) or len(lost + added) == 2
+    recast = reading.lost_or_gained(Role.ONLY) or len(lost + added) == 2
     if recast and reading.old.marked(*links) != reading.new.marked(*links):
         return None
     for word, scope in lost if reading.is_close or reading.pair.old.is_binding else ():
@@ -113,7 +113,7 @@ def _affirms(reading: Reading, phrase: Phrase, denying: Phrase, scope: tuple[str
 
 
 def _opposite(reading: Reading) -> Change | None:
-    if not reading.is_close or reading.lost(Role.NOT) or reading.gained(Role.NOT):
+    if not reading.is_close or reading.lost_or_gained(Role.NOT):
         return None
     lost, gained = reading.swapped
     for one, other in OPPOSITES:
@@ -137,12 +137,12 @@ def _force(reading: Reading) -> Change | None:
     for role, stronger in ((Role.MAY, firm or reading.lost(Role.SHOULD)), (Role.SHOULD, firm)):
         if not reading.gained(role) or (role is Role.SHOULD and reading.lost(Role.MAY)):
             continue
+        if reading.gained(Role.ONLY):
+            continue  # "Never X without Y" is "may X only with Y".
         for word, scope in reading.unmatched(role)[1]:
             head = set(scope[:4])
             if head and 2 * len(head & reading.old.terms) < len(head):
                 continue  # It governs new text.
-            if reading.gained(Role.ONLY):
-                continue  # "Never X without Y" is "may X only with Y".
             if stronger:
                 return reading.change(Kind.WEAKENED_RULE, f'"{stronger}" became "{word.written}"', 1)
             is_order = reading.is_close and reading.old.is_rule and not _in_condition(reading.new, word)
@@ -253,8 +253,7 @@ def _number(reading: Reading) -> Change | None:
         return Change(Kind.CHANGED_NUMBER, f"{lost[0]} became {gained[0]}")
     if not reading.is_close or not before:
         return None
-    is_recast = reading.lost(Role.NOT) or reading.gained(Role.NOT)
-    for measures in (_UNITS,) if is_recast else (_UNITS, _COMPARISONS):
+    for measures in (_UNITS,) if reading.lost_or_gained(Role.NOT) else (_UNITS, _COMPARISONS):
         was, now = ([words[sense] for sense in words if sense in measures] for words in reading.swapped)
         if was and now:
             return Change(Kind.CHANGED_NUMBER, f'"{was[0]}" became "{now[0]}"')

@@ -34,7 +34,7 @@ def _joints(phrase: Phrase) -> dict[str, Word]:
 
 def inverted_condition(reading: Reading) -> Change | None:
     """From "if" to "unless" or back, with no negation to make up for it."""
-    if not reading.is_close or reading.lost(Role.NOT) or reading.gained(Role.NOT):
+    if not reading.is_close or reading.lost_or_gained(Role.NOT):
         return None
     for one, other in ((Role.IF, Role.UNLESS), (Role.UNLESS, Role.IF)):
         if (was := reading.lost(one)) and (now := reading.gained(other)):

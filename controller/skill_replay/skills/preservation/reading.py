@@ -158,6 +158,9 @@ class Reading:
     def gained(self, *roles: Role) -> str | None:
         return _surplus(self.new.marked(*roles), self.old.marked(*roles))
 
+    def lost_or_gained(self, *roles: Role) -> bool:
+        return len(self.old.marked(*roles)) != len(self.new.marked(*roles))
+
     def unmatched(self, role: Role) -> tuple[list[Scope], list[Scope]]:
         """The old markers and the new that have no counterpart over the same terms."""
         ours, theirs = self.old.scopes(role), self.new.scopes(role)
