@@ -17,7 +17,7 @@ from skill_replay.skills.evaluation.store import Store
 from skill_replay.skills.playback.bundle import MAX_ATTEMPTS, SkillBundle, from_document, to_document
 from skill_replay.skills.playback.recording import Reads, Recording
 from skill_replay.skills.secrets import find_secrets
-from skill_replay.text import counted, one_line
+from skill_replay.text import counted, first_lines, one_line
 
 NO_CHECKS = "No case has `checks`, so a replay can grade nothing. Add some, and run eval again."
 
@@ -79,16 +79,10 @@ def _require_no_secret(bundle: SkillBundle, document: dict[str, Any]) -> None:
         for attempt, record in zip(bundle.attempts, document["attempts"], strict=True)
     }
     if found := find_secrets(parts, [os.environ.get("OPENAI_API_KEY", "")]):
-        more = [f"and {len(found) - _MOST_NAMED:,} more"] if len(found) > _MOST_NAMED else []
+        places = first_lines([f"  {secret}" for secret in found], _MOST_NAMED)
         raise ReplayError(
             "likely_secret",
-            "\n  ".join(
-                [
-                    f"The run holds {counted(len(found), 'likely secret')}:",
-                    *map(str, found[:_MOST_NAMED]),
-                    *more,
-                ]
-            )
+            "\n".join([f"The run holds {counted(len(found), 'likely secret')}:", *places])
             + "\nNothing was written. Revoke any that is real, take it out of the skill or the cases, and run eval "
             "again. A made-up one passes if it has the word `example` in it.",
         )
