@@ -18,3 +18,7 @@ class ReplayError(Exception):
 
     def to_json(self) -> dict[str, str]:
         return {"code": self.code, "message": self.message}
+
+
+class Unavailable(ReplayError):
+    """A host is busy or down. It has refused nothing, so another source of the same bytes may stand in."""

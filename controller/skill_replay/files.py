@@ -2,6 +2,9 @@
 
 import json
 import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from skill_replay.errors import ReplayError
@@ -46,6 +49,17 @@ def write_atomic(path: Path, data: bytes | str, *, replace: bool = False) -> Non
         if isinstance(error, FileExistsError) and path.parent.is_dir():
             raise ReplayError("output_exists", f"{path} already exists. Choose another output.") from None
         raise ReplayError("unwritable_output", f"Cannot write {path}: {error.strerror}.") from None
+
+
+@contextmanager
+def taking_turns(path: Path) -> Iterator[None]:
+    """Waits until no other process is in this block for the same file. Windows has no such lock."""
+    with path.open("rb") as file:
+        if sys.platform != "win32":
+            import fcntl
+
+            fcntl.flock(file, fcntl.LOCK_EX)
+        yield
 
 
 def json_bytes(document: object) -> bytes:

@@ -1,5 +1,6 @@
-"""Reads a repository's objects and refs. Nothing here checks out, fetches or runs a filter."""
+"""Reads a repository's objects and refs. Nothing here fetches, or runs a program that its configuration names."""
 
+import hashlib
 import os
 import subprocess
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from skill_replay.errors import ReplayError
 _ENVIRONMENT = {
     "GIT_NO_REPLACE_OBJECTS": "1",  # A replace ref would let one commit's name stand for another's content.
     "GIT_NO_LAZY_FETCH": "1",  # A partial clone must not go to the network.
+    "GIT_ALLOW_PROTOCOL": "",  # The same for an older git, which would run the configured ssh or helper.
     "GIT_TERMINAL_PROMPT": "0",
 }
 
@@ -22,7 +24,7 @@ def _start(repository: Path, *arguments: str) -> "subprocess.Popen[bytes]":
     }
     try:
         return subprocess.Popen(
-            ["git", "-C", repository, *arguments],
+            ["git", "-c", "core.fsmonitor=false", "-C", repository, *arguments],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -37,6 +39,43 @@ def output(repository: Path, *arguments: str) -> str | None:
     process = _start(repository, *arguments)
     printed, _ = process.communicate()
     return os.fsdecode(printed).removesuffix("\n") if process.returncode == 0 else None
+
+
+def revision(folder: Path, *paths: str) -> str | None:
+    """The commit that holds `folder`, or its `paths`, byte for byte and with no other file.
+
+    The files are hashed here, since `git status` would run the repository's filters and its file monitor.
+    """
+    if not (head := output(folder, "rev-parse", "--verify", "--quiet", "HEAD")):
+        return None
+    listing = output(folder, "--literal-pathspecs", "ls-tree", "-r", "-z", head, "--", *(paths or "."))
+    entries = (line.split("\t", 1) for line in (listing or "").split("\0") if line)
+    committed = {folder / path: details.split() for details, path in entries}
+    algorithm, pending = "sha1" if len(head) == 40 else "sha256", [folder / path for path in paths or "."]
+    try:
+        while pending:
+            if (path := pending.pop()) in committed:
+                if not _matches(path, *committed.pop(path), algorithm):
+                    return None
+            elif path.is_dir() and not path.is_symlink():
+                pending += [each for each in path.iterdir() if each.name not in (".git", "__pycache__")]
+            else:
+                return None
+    except OSError:
+        return None
+    return head if listing and not committed else None
+
+
+def _matches(path: Path, mode: str, kind: str, object_id: str, algorithm: str) -> bool:
+    if kind == "commit":  # A submodule.
+        return not any(path.iterdir()) or revision(path) == object_id
+    if mode == "120000":
+        data = os.fsencode(os.readlink(path))  # noqa: PTH115 (a Path would drop a final slash)
+    elif path.is_symlink() or not path.is_file() or bool(path.stat().st_mode & 0o100) != (mode == "100755"):
+        return False
+    else:
+        data = path.read_bytes()
+    return hashlib.new(algorithm, b"blob %d\0%b" % (len(data), data)).hexdigest() == object_id
 
 
 class Blobs:

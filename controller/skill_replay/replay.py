@@ -29,7 +29,7 @@ class Request:
     origin: Origin
     commit: str | None = None
     sha256: str | None = None
-    refs: Path | None = None  # A clone whose refs say whether the commit is the repository's own.
+    refs: Path | None = None  # A clone: its refs say whether the commit is the repository's own.
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def _admit(request: Request, receipt: Receipt) -> bytes:
     if request.commit is not None:
         commit = receipt["evidence_commit"] = ingress.commit_id(request.commit)
     expected = None if request.sha256 is None else ingress.digest(request.sha256)
-    data = ingress.fetch(origin, commit)
+    data, receipt["evidence_source"] = ingress.fetch(origin, commit, request.refs)
     if commit and (clone := request.refs or origin.clone):
         receipt["evidence_commit_reachable"] = ingress.reachable(clone, commit)
     if expected:

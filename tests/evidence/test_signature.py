@@ -4,6 +4,7 @@ import os
 import pty
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from cryptography.hazmat.primitives import serialization as forms
@@ -50,6 +51,14 @@ def test_securesystemslib_verifies_ours(stored):
     statement = json.loads(envelope.payload)
     schema.validator("statement").validate(statement)
     assert statement["subject"] == [{"name": "replay.json", "digest": {"sha256": sha256(stored.data)}}]
+
+
+def test_signers_at_the_same_moment_are_all_kept(stored):
+    signers = [Ed25519PrivateKey.generate() for _ in range(16)]
+    with ThreadPoolExecutor(len(signers)) as pool:
+        assert sorted(pool.map(lambda key: signature.sign(stored, key), signers)) == list(range(1, 17))
+    for key in signers:
+        signature.require_signature(stored, key.public_key())
 
 
 def theirs(stored, payload_type=signature.PAYLOAD_TYPE, **changes):

@@ -90,11 +90,11 @@ def _invalid(reason: str) -> ReplayError:
 
 def admit(manifest: Manifest, pair: Pair, data: bytes) -> Bundle:
     """The pair's bundle, once its bytes are the pinned ones and it holds what the manifest says of it."""
-    if sha256(data) != pair.sha256:
+    if (found := sha256(data)) != pair.sha256:
         raise ReplayError(
             "digest_mismatch",
-            "The bundle's SHA-256 is not the one in the manifest: it was edited, its line ends were converted, "
-            "or it is a Git LFS pointer. Restore it, or pack the samples again.",
+            f"The bundle's SHA-256 is {found}, and not the one in the manifest, {pair.sha256}: it was edited, its "
+            "line ends were converted, or it is a Git LFS pointer. Restore it, or pack the samples again.",
         )
     bundle = bundles.read(data)
     agrees = (

@@ -29,7 +29,7 @@ def command(path: Path, check: str, tasks: tuple[Path, ...], python: Path) -> No
     from skill_replay_sandbox.host import Host
     from skill_replay_sandbox.probe import isolation
 
-    document = strict_json.parse(ingress.fetch(ingress.Origin(file=path), None), "the bundle")
+    document = strict_json.parse(ingress.fetch(ingress.Origin(file=path), None)[0], "the bundle")
     if is_skill_run(document):
         raise ReplayError(
             "not_programs",

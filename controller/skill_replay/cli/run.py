@@ -18,7 +18,8 @@ from skill_replay.cli import EXIT_INCONCLUSIVE, options
     "--refs",
     type=options.PATH,
     metavar="DIR",
-    help="With --repository: a full clone of it, to record whether its own branches or tags hold the commit.",
+    help="With --repository: a full clone of it. It shows whether the repository's own branches or tags hold the "
+    "commit, and stands in if the raw host is busy or down.",
 )
 @options.tasks
 @options.cases

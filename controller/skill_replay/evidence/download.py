@@ -6,11 +6,16 @@ import ssl
 
 import httpx
 
-from skill_replay.errors import ReplayError
+from skill_replay.errors import ReplayError, Unavailable
 
 RAW_HOST = "https://raw.githubusercontent.com"
 DEADLINE_SECONDS = 30
 RETRY_PAUSES = (1, 2, 4)
+
+_OTHERWISE = (
+    "Try again later. A checkout that holds the commit serves instead: push the commit to a branch of the "
+    "repository that the workflow runs in, or at a terminal name a clone with --refs or --git."
+)
 
 
 def get(url: str, limit: int) -> bytes:
@@ -18,10 +23,8 @@ def get(url: str, limit: int) -> bytes:
         # httpx's own timeouts are per read, which a dripping server evades.
         return asyncio.run(asyncio.wait_for(_get(url, limit), DEADLINE_SECONDS))
     except TimeoutError:
-        raise ReplayError(
-            "fetch_timeout",
-            f"The bundle did not arrive within {DEADLINE_SECONDS} s. Try again, or read it from a clone with --git.",
-        ) from None
+        message = f"The bundle did not arrive within {DEADLINE_SECONDS} s. {_OTHERWISE}"
+        raise Unavailable("fetch_timeout", message) from None
     except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError, ImportError) as error:
         if _caused_by(error, ssl.SSLError):
             raise ReplayError(
@@ -29,21 +32,19 @@ def get(url: str, limit: int) -> bytes:
                 "The raw host's certificate could not be verified. Behind an inspecting proxy, point "
                 "SSL_CERT_FILE at its certificate authority.",
             ) from None
-        raise ReplayError(
-            "fetch_failed",
-            "The connection to the raw host failed. Check the network, HTTPS_PROXY and SSL_CERT_FILE, or read "
-            "the bundle from a clone with --git.",
-        ) from None
+        message = "The connection to the raw host failed. Check the network, HTTPS_PROXY and SSL_CERT_FILE."
+        raise Unavailable("fetch_failed", f"{message} {_OTHERWISE}") from None
 
 
 async def _get(url: str, limit: int) -> bytes:
     async with httpx.AsyncClient(headers={"Accept-Encoding": "identity"}, timeout=None) as client:
         for attempt in itertools.count():
             async with client.stream("GET", url) as response:
-                busy = response.status_code == 429 or response.is_server_error
-                if not busy or attempt == len(RETRY_PAUSES):
+                if response.status_code != 429 and not response.is_server_error:
                     _require_plain_success(response)
                     return await _body(response, limit)
+            if attempt == len(RETRY_PAUSES):
+                raise Unavailable("http_error", f"The raw host answered {response.status_code}. {_OTHERWISE}")
             client.cookies.clear()
             await asyncio.sleep(RETRY_PAUSES[attempt])
     raise AssertionError("unreachable")

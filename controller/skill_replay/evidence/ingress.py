@@ -3,14 +3,17 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from skill_replay import git
 from skill_replay.digests import sha256
-from skill_replay.errors import ReplayError
+from skill_replay.errors import ReplayError, Unavailable
 from skill_replay.evidence.bundle import MAX_BYTES
 from skill_replay.files import read_bounded
 
 BUNDLE_PATH = "artifacts/skill-eval-cloud/bundle.json"
+
+Source = Literal["file", "clone", "raw_host", "checkout_fallback"]
 
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 
@@ -49,20 +52,31 @@ def repository_name(text: str) -> str:
     return value
 
 
-def fetch(origin: Origin, commit: str | None) -> bytes:
+def fetch(origin: Origin, commit: str | None, checkout: Path | None = None) -> tuple[bytes, Source]:
+    """The bytes, and where they came from. `checkout` stands in only for a raw host that is busy or down."""
     if origin.file:
-        return read_bounded(origin.file, MAX_BYTES, "the bundle")
+        return read_bounded(origin.file, MAX_BYTES, "the bundle"), "file"
     assert commit
     if origin.clone:
-        return _from_clone(origin.clone, commit)
-    assert origin.repository
+        return _from_clone(origin.clone, commit), "clone"
     from skill_replay.evidence import download
 
-    return download.get(f"{download.RAW_HOST}/{origin.repository}/{commit}/{BUNDLE_PATH}", MAX_BYTES)
+    try:
+        return download.get(
+            f"{download.RAW_HOST}/{origin.repository}/{commit}/{BUNDLE_PATH}", MAX_BYTES
+        ), "raw_host"
+    except Unavailable:
+        if not checkout or not _holds(checkout, commit):
+            raise
+    return _from_clone(checkout, commit), "checkout_fallback"
+
+
+def _holds(clone: Path, commit: str) -> bool:
+    return git.output(clone, "cat-file", "-t", commit) == "commit"
 
 
 def require_commit(clone: Path, commit: str) -> None:
-    if git.output(clone, "cat-file", "-t", commit) == "commit":
+    if _holds(clone, commit):
         return
     if git.output(clone, "rev-parse", "--git-dir") is None:
         message = "--git must name a git repository that this user owns. Check its path."
@@ -87,7 +101,7 @@ def _from_clone(clone: Path, commit: str) -> bytes:
 
 
 def require_digest(data: bytes, expected: str, what: str = "bundle") -> None:
-    if sha256(data) == expected:
+    if (found := sha256(data)) == expected:
         return
     unix = data.replace(b"\r\n", b"\n")
     if data.startswith(_LFS_POINTER):
@@ -99,7 +113,8 @@ def require_digest(data: bytes, expected: str, what: str = "bundle") -> None:
             "Check that the commit and the digest belong together. Line-end conversion or a Git LFS pointer "
             "also changes the bytes."
         )
-    raise ReplayError("digest_mismatch", f"The {what}'s SHA-256 is not the one that was asked for. {cause}")
+    message = f"The {what}'s SHA-256 is {found}, and not the one that was asked for, {expected}. {cause}"
+    raise ReplayError("digest_mismatch", message)
 
 
 def reachable(clone: Path, commit: str) -> str:

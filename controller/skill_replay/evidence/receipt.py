@@ -38,6 +38,7 @@ def blank() -> Receipt:
         "repository": None,
         "evidence_commit": None,
         "evidence_commit_reachable": "not_checked",
+        "evidence_source": None,
         "controller_revision": None,
         "trusted_source": {"repository": None, "revision": None},
         "rules_version": RULES_VERSION,

@@ -58,13 +58,9 @@ def controller_source() -> dict[str, str | None]:
 
 def source_of(folder: Path, *paths: str) -> dict[str, str | None]:
     """The commit that holds `folder`, or its `paths`, exactly as they are. An edited tree has no revision."""
-    options = ("--no-optional-locks", "status", "--porcelain=v2", "--branch", "--ignored=matching")
     if not shutil.which("git"):
         return {"repository": None, "revision": None}
-    lines = (git.output(folder, *options, "--", *(paths or ".")) or "").splitlines()
-    clean = all(line.startswith("#") or line.endswith("__pycache__/") for line in lines)
-    head = re.fullmatch("# branch.oid ([0-9a-f]+)", lines[0]) if lines and clean else None
-    return {"repository": actions_repository(folder), "revision": head[1] if head else None}
+    return {"repository": actions_repository(folder), "revision": git.revision(folder, *paths)}
 
 
 def actions_repository(folder: Path) -> str | None:

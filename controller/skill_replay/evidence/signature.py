@@ -11,7 +11,7 @@ from skill_replay.digests import canonical_sha256, sha256
 from skill_replay.errors import ReplayError
 from skill_replay.evidence import schema, strict_json
 from skill_replay.evidence.results import Stored
-from skill_replay.files import MIB, json_bytes, read_bounded, write_atomic
+from skill_replay.files import MIB, json_bytes, read_bounded, taking_turns, write_atomic
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
 STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
@@ -51,12 +51,14 @@ def envelope_path(stored: Stored) -> Path:
 def sign(stored: Stored, key: Ed25519PrivateKey) -> int:
     """Adds this key's signature, keeps every other, and returns how many there are."""
     path = envelope_path(stored)
-    envelope = _open(stored) if path.exists() else _Envelope(_statement(stored), [])
-    if not envelope.signed_by(key.public_key()):
-        signature = {"keyid": _key_id(key.public_key()), "sig": _encode(key.sign(envelope.signed_bytes))}
-        envelope.signatures.append(signature)
-        document = {"payloadType": PAYLOAD_TYPE, "payload": _encode(envelope.payload)}
-        write_atomic(path, json_bytes({**document, "signatures": envelope.signatures}), replace=True)
+    # The signed file takes the lock, since the envelope is replaced and so could not hold one.
+    with taking_turns(stored.path):
+        envelope = _open(stored) if path.exists() else _Envelope(_statement(stored), [])
+        if not envelope.signed_by(key.public_key()):
+            signature = {"keyid": _key_id(key.public_key()), "sig": _encode(key.sign(envelope.signed_bytes))}
+            envelope.signatures.append(signature)
+            document = {"payloadType": PAYLOAD_TYPE, "payload": _encode(envelope.payload)}
+            write_atomic(path, json_bytes({**document, "signatures": envelope.signatures}), replace=True)
     return len(envelope.signatures)
 
 

@@ -178,6 +178,9 @@ def receipt_markdown(receipt: dict[str, object]) -> str:
         "Commit is on the repository's own branches or tags": (
             receipt["evidence_commit"] and receipt["evidence_commit_reachable"]
         ),
+        "Read from the checkout, since the raw host was busy or down": (
+            receipt.get("evidence_source") == "checkout_fallback" and "yes"
+        ),
         "Bundle SHA-256": receipt["bundle_sha256"],
         "Results SHA-256": receipt["results_sha256"],
         "Controller revision": receipt["controller_revision"],
