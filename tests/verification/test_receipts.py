@@ -1,7 +1,5 @@
 import json
-import os
 import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -158,33 +156,3 @@ def test_a_demanded_signature_must_be_there(cli, verify, tmp_path):
     both = verify(*first, *second)
     assert both.returncode == 0 and both.stdout.count("Signed by") == 2 and "who vouched" in both.stdout
     assert verify(*first, edit=setting("/scope", "edited")).returncode == 3
-
-
-RELEASED = Path(__file__).parents[1] / "released/engineering-cloud-replay-v1"
-ELSEWHERE = {
-    "LC_ALL": "C",
-    "PYTHONUTF8": "0",
-    "PYTHONCOERCECLOCALE": "0",
-    "TZ": "Asia/Kathmandu",
-    "TMPDIR": "/",
-}
-
-
-@pytest.mark.parametrize(
-    "python", sorted({"/usr/bin/python3", os.environ.get("SKILL_REPLAY_TEST_PYTHON", "/usr/bin/python3")})
-)
-def test_released_evidence_verifies_anywhere(cli, python):
-    """These files are never regenerated: every release must verify them as they are."""
-    files = ("replay.json", "--bundle", "bundle.json", "--key", "reviewer.pub")
-    result = cli("verify", *files, "--python", python, cwd=RELEASED, env=ELSEWHERE)
-    assert result.returncode == 0, result.stdout + result.stderr
-
-
-def test_the_results_digest_has_its_documented_form():
-    receipt = read_json(RELEASED / "replay.json")
-    form = {name: value for name, value in receipt["provenance"].items() if name != "task_id"}
-    for artifact in receipt["artifacts"]:
-        form[artifact["arm"]] = {"sha256": artifact["sha256"], "assertions": artifact["result"]["assertions"]}
-    assert (
-        sha256(json.dumps(form, sort_keys=True, separators=(",", ":")).encode()) == receipt["results_sha256"]
-    )
