@@ -1,7 +1,7 @@
 # Each target does its own set-up, and can be run again.
 BIN := .venv/bin
 
-.PHONY: replay replay-skill test lint lock runtime dev
+.PHONY: replay replay-skill test test-real lint lock runtime dev
 
 IN_NEW_FOLDER = mkdir -p out && folder=$$(mktemp -d "out/$@-$$(date +%Y%m%d-%H%M%S)-XXX") && \
 	trap 'echo; echo "The receipt is in $$folder"' EXIT
@@ -19,6 +19,11 @@ test: dev
 	@scripts/system-packages iproute2 openssh-client
 	@scripts/system-packages chromium || $(BIN)/playwright install --with-deps chromium
 	$(BIN)/pytest --quiet --numprocesses=auto
+
+# Slow tests against programs that we did not write. .ci/run shows how to install each.
+test-real: dev
+	@scripts/system-packages iproute2
+	$(BIN)/pytest --quiet --numprocesses=auto tests/real
 
 lint: dev
 	$(BIN)/ruff check .
