@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from skill_replay.grading.catalogue import Catalogue
-from skill_replay.grading.task import load
+from skill_replay.programs.grading.catalogue import Catalogue
+from skill_replay.programs.grading.task import load
 from skill_replay_sandbox.host import Host
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)

@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from skill_replay.errors import ReplayError
-from skill_replay.files import json_bytes, write_atomic
+from skill_replay.core.errors import ReplayError
+from skill_replay.core.files import json_bytes, write_atomic
 from skill_replay.guidance import page
 
 EARLIER = "earlier"

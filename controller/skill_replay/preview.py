@@ -4,9 +4,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from skill_replay.errors import ReplayError
-from skill_replay.evidence.results import Format, Stored
-from skill_replay.files import write_atomic
+from skill_replay.core.errors import ReplayError
+from skill_replay.core.files import write_atomic
+from skill_replay.evidence.stored import Format, Stored
 from skill_replay.guidance import pairs_markdown, skill_markdown
 from skill_replay.guidance.receipt import findings_markdown
 

@@ -12,9 +12,9 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from skill_replay.digests import canonical_sha256, sha256
+from skill_replay.core.digests import canonical_sha256, sha256
 from skill_replay.evidence.ingress import Origin
-from skill_replay.replay import Request, Trust, replay
+from skill_replay.replay.run import Request, Trust, replay
 from skill_replay.skills.playback import receipt as receipts
 
 RELEASED = Path(__file__).parents[1] / "released/skill-run-replay-v1"

@@ -8,9 +8,10 @@ Each check passes by chance, independently. The scores go through the product's 
 import random
 from collections import Counter
 
-from skill_replay.skills.cases import Case
-from skill_replay.skills.evaluation.gate import Evidence, gate
-from skill_replay.skills.evaluation.scores import Comparison
+from skill_replay.skills.attempts.gate import Evidence, gate
+from skill_replay.skills.attempts.scores import Comparison
+
+from skill_replay.skills.cases.model import Case
 
 TRIALS = 10_000
 AGENTS = [

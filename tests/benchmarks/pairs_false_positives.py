@@ -9,7 +9,7 @@ import math
 import random
 import sys
 
-from skill_replay.campaign.statistics import Tally, paired_rates
+from skill_replay.results.statistics import Tally, paired_rates
 
 # Each gives one task's pass rate, from a source of randomness.
 DIFFICULTIES = {

@@ -13,8 +13,8 @@ import textwrap
 from collections import defaultdict
 from pathlib import Path
 
-from skill_replay.skills.documents import skill_from_files
-from skill_replay.skills.preservation import compare
+from skill_replay.skills.diff import compare
+from skill_replay.skills.source.documents import skill_from_files
 
 HAN = re.compile("[\u4e00-\u9fff]")
 ITEM = r"^\s*(?:[-*]|\d+\.) "

@@ -11,8 +11,8 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
-from skill_replay.skills.documents import skill_from_files
-from skill_replay.skills.preservation import compare
+from skill_replay.skills.diff import compare
+from skill_replay.skills.source.documents import skill_from_files
 
 
 def skill(text):

@@ -7,8 +7,8 @@ import random
 import sys
 import time
 
-from skill_replay.skills.documents import skill_from_files
-from skill_replay.skills.preservation import compare
+from skill_replay.skills.diff import compare
+from skill_replay.skills.source.documents import skill_from_files
 
 WORDS = ["".join(random.Random(seed).choices("bcdfghklmnpr", k=5)) for seed in range(60)]
 # Each makes one piece of a text in which everything resembles everything else.

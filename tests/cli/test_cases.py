@@ -3,9 +3,9 @@ import json
 import pytest
 
 from skill_replay.evidence.schema import validate
-from skill_replay.skills.cases import read_cases
-from skill_replay.skills.documents import load_skill
-from skill_replay.skills.history.selection import select_cases
+from skill_replay.skills.cases.history.selection import select_cases
+from skill_replay.skills.cases.model import read_cases
+from skill_replay.skills.source.documents import load_skill
 from support.repository import commit
 from support.transcripts import FOLDER, Claude, skill_text, write_lines
 

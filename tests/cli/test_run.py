@@ -9,10 +9,10 @@ import time
 import pytest
 
 from skill_replay import guidance
-from skill_replay import replay as replaying
-from skill_replay.digests import sha256
+from skill_replay.core.digests import sha256
 from skill_replay.evidence import schema
 from skill_replay.evidence.ingress import Origin
+from skill_replay.replay import run as replaying
 from skill_replay_sandbox.diagnosis import diagnose
 from support.programs import (
     ACCEPTS_BOOLEANS,

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import pytest
 
-from skill_replay.errors import ReplayError
+from skill_replay.core.errors import ReplayError
 from skill_replay.evidence import download
 from support.raw_host import tls_server
 

@@ -3,11 +3,11 @@ from pathlib import Path
 
 import pytest
 
-from skill_replay.digests import sha256
-from skill_replay.errors import ReplayError
+from skill_replay.core.digests import sha256
+from skill_replay.core.errors import ReplayError
 from skill_replay.evidence import download, ingress, runner
-from skill_replay.evidence.bundle import MAX_BYTES
 from skill_replay.evidence.ingress import BUNDLE_PATH, Origin
+from skill_replay.programs.bundle import MAX_BYTES
 from support.raw_host import tls_server
 from support.repository import commit, git
 

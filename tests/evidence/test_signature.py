@@ -13,9 +13,10 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from securesystemslib.dsse import Envelope
 from securesystemslib.signer import CryptoSigner, SSlibKey
 
-from skill_replay.digests import sha256
-from skill_replay.errors import ReplayError
-from skill_replay.evidence import keys, results, schema, signature
+from skill_replay.core.digests import sha256
+from skill_replay.core.errors import ReplayError
+from skill_replay.evidence import keys, schema, signature
+from skill_replay.evidence import stored as results
 from support.programs import read_json
 
 ONE, TWO = Ed25519PrivateKey.generate(), Ed25519PrivateKey.generate()

@@ -7,9 +7,9 @@ import textwrap
 from dataclasses import replace
 from pathlib import Path
 
-from skill_replay.evidence import bundle
-from skill_replay.grading.catalogue import BUILT_IN, Catalogue
-from skill_replay.grading.task import load
+from skill_replay.programs import bundle
+from skill_replay.programs.grading.catalogue import BUILT_IN, Catalogue
+from skill_replay.programs.grading.task import load
 from skill_replay_sandbox.program import Program
 
 GOOD = (BUILT_IN / "engineering/controls/good.py").read_text()

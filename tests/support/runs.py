@@ -4,9 +4,9 @@ import gzip
 import json
 from pathlib import Path
 
-from skill_replay.authoring import humaneval
-from skill_replay.campaign import packing
-from skill_replay.grading.catalogue import Catalogue
+from skill_replay.programs.grading.catalogue import Catalogue
+from skill_replay.programs.importers import humaneval
+from skill_replay.programs.pairs import packing
 
 RIGHT, WRONG = "    return n * FACTOR\n", "    return -1\n"
 

@@ -1,6 +1,6 @@
 """Small model-written skills, in English and Chinese, for the tests of `diff` and `revise`."""
 
-from skill_replay.skills.documents import skill_from_files
+from skill_replay.skills.source.documents import skill_from_files
 
 RELEASE = """\
 ---

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from skill_replay.digests import sha256
+from skill_replay.core.digests import sha256
 from skill_replay.evidence.ingress import BUNDLE_PATH
 from support import workflow
 from support.programs import DOUBLE, GOOD, IGNORES_EMPTY_ERRORS, bundle_bytes, double_task, read_json

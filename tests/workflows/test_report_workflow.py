@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from skill_replay.campaign.retained import RUN_PATH
+from skill_replay.programs.pairs.retained import RUN_PATH
 from support import runs, workflow
 from support.programs import read_json
 from support.repository import commit, git

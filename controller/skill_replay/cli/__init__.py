@@ -9,8 +9,8 @@ from typing import Any
 import click
 
 from skill_replay import __version__
-from skill_replay.errors import ReplayError
-from skill_replay.text import printable
+from skill_replay.core.errors import ReplayError
+from skill_replay.core.text import printable
 from skill_replay_sandbox.outcomes import NEEDS_LINUX, SandboxError
 
 EXIT_INCONCLUSIVE = 1

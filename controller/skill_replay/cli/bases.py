@@ -26,7 +26,7 @@ def base_options(function: Callable[..., None]) -> Callable[..., None]:
     @click.option("--new", is_flag=True, help="DRAFT is a new skill, with no base.")
     @wraps(function)
     def with_base(*, base_paths: tuple[Path, ...], base_ref: str | None, new: bool, **others: Any) -> None:
-        from skill_replay.skills.bases import BaseChoice
+        from skill_replay.skills.source.bases import BaseChoice
 
         if bool(base_paths) + (base_ref is not None) + new > 1:
             raise click.UsageError("Give only one of --base, --base-ref and --new.")

@@ -8,13 +8,13 @@ import click
 
 from skill_replay.cli.bases import base_options
 from skill_replay.cli.progress import progress
-from skill_replay.errors import ReplayError
-from skill_replay.text import counted, one_line, printable
+from skill_replay.core.errors import ReplayError
+from skill_replay.core.text import counted, one_line, printable
 
 if TYPE_CHECKING:
-    from skill_replay.skills.bases import BaseChoice
-    from skill_replay.skills.cases import CaseSet
-    from skill_replay.skills.documents import Skill
+    from skill_replay.skills.cases.model import CaseSet
+    from skill_replay.skills.source.bases import BaseChoice
+    from skill_replay.skills.source.documents import Skill
 
 
 def history_options(function: Callable[..., None]) -> Callable[..., None]:
@@ -40,7 +40,7 @@ def cases_from_history(
     draft: "Skill", bases: Sequence["Skill"], history: Sequence[Path], source_runs: Sequence[str]
 ) -> "CaseSet":
     """Selects with a progress bar, and says what was read. The caller shows the set's warnings."""
-    from skill_replay.skills.history.selection import select_cases
+    from skill_replay.skills.cases.history.selection import select_cases
 
     with progress("Reading history") as update:
         selection = select_cases(draft, bases, history, source_runs, update)
@@ -69,9 +69,9 @@ def command(
     \b
     $ skill-replay cases skills/notes --history ~/.claude/projects --output skills/notes/evals/evals.json
     """
-    from skill_replay.skills.bases import resolve_bases
-    from skill_replay.skills.cases import write_cases
-    from skill_replay.skills.documents import load_skill
+    from skill_replay.skills.cases.model import write_cases
+    from skill_replay.skills.source.bases import resolve_bases
+    from skill_replay.skills.source.documents import load_skill
 
     if not history:
         raise click.UsageError("Missing option '--history'.")

@@ -10,17 +10,17 @@ from skill_replay.cli import EXIT_FINDING
 from skill_replay.cli.bases import base_options
 
 if TYPE_CHECKING:
-    from skill_replay.skills.bases import BaseChoice, Bases
-    from skill_replay.skills.documents import Skill
-    from skill_replay.skills.preservation import Reason
+    from skill_replay.skills.diff import Reason
+    from skill_replay.skills.source.bases import BaseChoice, Bases
+    from skill_replay.skills.source.documents import Skill
 
 
 def own_reasons(
     reasons: Sequence["Reason"], draft: Path, skill: "Skill", bases: "Bases"
 ) -> tuple["Reason", ...]:
     """Entries may name the skill by its folder, as a report on many skills does. In a merge they name a base."""
-    from skill_replay.skills.documents import skill_folder
-    from skill_replay.skills.preservation.reasons import by_name
+    from skill_replay.skills.diff.reasons import by_name
+    from skill_replay.skills.source.documents import skill_folder
 
     return tuple(by_name(reasons, skill.name, [] if bases.skills[1:] else [skill_folder(draft) or draft]))
 
@@ -45,12 +45,12 @@ def command(draft: Path, base: "BaseChoice", reasons_file: Path | None, as_json:
     $ skill-replay diff skills/notes --base old/notes
     $ skill-replay diff skills --reasons reasons.yaml
     """
-    from skill_replay.files import json_bytes
-    from skill_replay.skills.bases import resolve_bases
-    from skill_replay.skills.documents import load_skill
-    from skill_replay.skills.preservation import compare, many, read_reasons, report
-    from skill_replay.skills.preservation.reasons import idle_entries
-    from skill_replay.text import one_line
+    from skill_replay.core.files import json_bytes
+    from skill_replay.core.text import one_line
+    from skill_replay.skills.diff import compare, many, read_reasons, report
+    from skill_replay.skills.diff.reasons import idle_entries
+    from skill_replay.skills.source.bases import resolve_bases
+    from skill_replay.skills.source.documents import load_skill
 
     reasons = read_reasons(reasons_file) if reasons_file else ()
     if many.holds_many(draft):

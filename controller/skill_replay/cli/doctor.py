@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from skill_replay.cli import EXIT_INCONCLUSIVE, options
-from skill_replay.text import printable
+from skill_replay.core.text import printable
 
 
 @click.command("doctor")
@@ -14,8 +14,8 @@ def command(python: Path) -> None:
     \b
     $ skill-replay doctor
     """
-    from skill_replay.doctor import examine
-    from skill_replay.errors import ReplayError
+    from skill_replay.core.errors import ReplayError
+    from skill_replay.replay.doctor import examine
     from skill_replay_sandbox.outcomes import SandboxError
 
     try:

@@ -15,11 +15,11 @@ from skill_replay.cli.diff import own_reasons
 from skill_replay.cli.options import PATH
 from skill_replay.cli.progress import progress
 from skill_replay.cli.report import show_report
-from skill_replay.text import one_line, printable
+from skill_replay.core.text import one_line, printable
 
 if TYPE_CHECKING:
-    from skill_replay.skills.bases import BaseChoice
-    from skill_replay.skills.cases import CaseSet
+    from skill_replay.skills.cases.model import CaseSet
+    from skill_replay.skills.source.bases import BaseChoice
 
 _SAME_SKILL = (
     "The draft is the same as its base, so any difference between the arms is chance. "
@@ -87,13 +87,13 @@ def command(
     $ skill-replay eval skills/notes --model NAME --output run
     """
     from skill_replay.guidance.skill import summary
-    from skill_replay.skills.bases import resolve_bases
-    from skill_replay.skills.documents import load_skill
-    from skill_replay.skills.evaluation.gather import already_mined, gather_cases, require_apart
-    from skill_replay.skills.evaluation.plan import Settings
-    from skill_replay.skills.evaluation.run import Request, evaluate
-    from skill_replay.skills.preservation import compare, read_reasons
-    from skill_replay.skills.preservation.reasons import idle_entries
+    from skill_replay.skills.attempts.plan import Settings
+    from skill_replay.skills.diff import compare, read_reasons
+    from skill_replay.skills.diff.reasons import idle_entries
+    from skill_replay.skills.live.evaluation import Request, evaluate
+    from skill_replay.skills.live.gather import already_mined, gather_cases, require_apart
+    from skill_replay.skills.source.bases import resolve_bases
+    from skill_replay.skills.source.documents import load_skill
 
     if source_runs and not history:
         raise click.UsageError("--source-run needs --history.")

@@ -18,14 +18,15 @@ def command(path: Path, check: str, tasks: tuple[Path, ...], python: Path) -> No
     \b
     $ skill-replay explain artifacts/skill-eval-cloud/bundle.json stream_error
     """
-    from skill_replay.errors import ReplayError
-    from skill_replay.evidence import bundle as bundles
-    from skill_replay.evidence import ingress, strict_json
-    from skill_replay.grading import explanation
-    from skill_replay.grading.catalogue import Catalogue
-    from skill_replay.grading.qualification import require_isolation
+    from skill_replay.core import strict_json
+    from skill_replay.core.errors import ReplayError
+    from skill_replay.evidence import ingress
     from skill_replay.guidance.records import is_skill_run
-    from skill_replay.replay import trusted_task
+    from skill_replay.programs import bundle as bundles
+    from skill_replay.programs.grading import explanation
+    from skill_replay.programs.grading.catalogue import Catalogue
+    from skill_replay.programs.grading.qualification import require_isolation
+    from skill_replay.replay.run import trusted_task
     from skill_replay_sandbox.host import Host
     from skill_replay_sandbox.probe import isolation
 

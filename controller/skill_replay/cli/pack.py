@@ -59,10 +59,10 @@ def command(
     ):
         raise click.UsageError("To pack files of samples, add --samples.")
 
-    from skill_replay.campaign import packing as runs
-    from skill_replay.evidence import packing
-    from skill_replay.grading.catalogue import Catalogue
-    from skill_replay.grading.task import load
+    from skill_replay.programs import packing
+    from skill_replay.programs.grading.catalogue import Catalogue
+    from skill_replay.programs.grading.task import load
+    from skill_replay.programs.pairs import packing as runs
 
     if samples:
         packed = runs.pack((baseline, candidate), output, Catalogue(tasks), inputs, protocol)
@@ -76,7 +76,7 @@ def command(
 
 
 def _pack_skill_run(run: Path, output: Path, force: bool) -> None:
-    from skill_replay.evidence.packing import write
+    from skill_replay.programs.packing import write
     from skill_replay.skills.playback.packing import pack
 
     packed = pack(run)

@@ -24,10 +24,10 @@ def command(file: Path, page: Path | None) -> None:
     $ skill-replay preview run/report.json --html review.html
     """
     from skill_replay import preview
-    from skill_replay.evidence import results
-    from skill_replay.text import printable
+    from skill_replay.core.text import printable
+    from skill_replay.evidence.stored import read
 
-    stored = results.read(file)
+    stored = read(file)
     if page is None:
         click.echo(f"{NOTICE}\n\n{preview.as_text(stored)}", nl=False)
     else:

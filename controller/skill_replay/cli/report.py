@@ -86,13 +86,13 @@ def command(
         _regrade_skill_run(output, python)
         return
 
-    from skill_replay.campaign import reporting
-    from skill_replay.campaign.regrade import Effort
-    from skill_replay.campaign.retained import Place
-    from skill_replay.campaign.shards import Shard
     from skill_replay.cli.progress import progress
-    from skill_replay.errors import ReplayError
-    from skill_replay.replay import Trust
+    from skill_replay.core.errors import ReplayError
+    from skill_replay.programs.pairs import reporting
+    from skill_replay.programs.pairs.regrade import Effort
+    from skill_replay.programs.pairs.retained import Place
+    from skill_replay.programs.pairs.shards import Shard
+    from skill_replay.replay.run import Trust
 
     place, trust = Place(clone or output, commit, sha256), Trust(tasks, python)
     try:

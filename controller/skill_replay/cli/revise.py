@@ -20,12 +20,12 @@ def command(skills: tuple[Path, ...], reason: str, model: str, output: Path) -> 
     \b
     $ skill-replay revise skills/notes --reason "Add a summary step" --model NAME --output drafts/notes
     """
-    from skill_replay.skills.bases import BaseChoice, resolve_bases
-    from skill_replay.skills.model import Model
-    from skill_replay.skills.preservation import report
-    from skill_replay.skills.revise import revise
-    from skill_replay.skills.revise_output import REASONS, new_folder, write_revision
-    from skill_replay.text import counted, one_line, printable
+    from skill_replay.core.text import counted, one_line, printable
+    from skill_replay.skills.diff import report
+    from skill_replay.skills.live.model import Model
+    from skill_replay.skills.live.revise.contract import revise
+    from skill_replay.skills.live.revise.folder import REASONS, new_folder, write_revision
+    from skill_replay.skills.source.bases import BaseChoice, resolve_bases
 
     if not reason.strip():
         raise click.UsageError("--reason must say what should change.")

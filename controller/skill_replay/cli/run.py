@@ -53,7 +53,7 @@ def command(
     from skill_replay.evidence import receipt as receipts
     from skill_replay.evidence.ingress import Origin
     from skill_replay.guidance.receipt import receipt_markdown
-    from skill_replay.replay import Request, Trust, replay
+    from skill_replay.replay.run import Request, Trust, replay
 
     receipts.require_unused(output)
     receipt = replay(

@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from skill_replay.cli import options
-from skill_replay.text import counted, printable
+from skill_replay.core.text import counted, printable
 
 
 @click.command("sign")
@@ -22,12 +22,12 @@ def command(file: Path, key_path: Path) -> None:
     \b
     $ skill-replay sign replay.json --key ~/.ssh/id_ed25519
     """
-    from skill_replay.evidence import keys, results, signature
+    from skill_replay.evidence import keys, signature, stored
 
-    stored = results.read(file)
+    result = stored.read(file)
     key = keys.private(key_path, lambda: click.prompt("Passphrase", hide_input=True, err=True))
-    total = signature.sign(stored, key)
-    where = printable(str(signature.envelope_path(stored)))
+    total = signature.sign(result, key)
+    where = printable(str(signature.envelope_path(result)))
     click.echo(
         f"Signed as {keys.fingerprint(key.public_key())}. {where} holds {counted(total, 'signature')}."
     )

@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 
 from skill_replay.cli import EXIT_INCONCLUSIVE, options
-from skill_replay.text import counted, printable
+from skill_replay.core.text import counted, printable
 
 _destination = click.option(
     "--tasks", "root", type=options.PATH, required=True, metavar="DIR", help="Your folder of trusted tasks."
@@ -29,8 +29,8 @@ def list_tasks(tasks: tuple[Path, ...]) -> None:
     \b
     $ skill-replay task list --tasks tasks
     """
-    from skill_replay.authoring import listing
-    from skill_replay.grading.catalogue import Catalogue
+    from skill_replay.programs.authoring import listing
+    from skill_replay.programs.grading.catalogue import Catalogue
 
     rows, errors = listing.table(Catalogue(tasks).entries)
     click.echo(printable("\n".join(rows)))
@@ -48,8 +48,8 @@ def show(name: str, request: bool, tasks: tuple[Path, ...]) -> None:
     \b
     $ skill-replay task show engineering --request > request.txt
     """
-    from skill_replay.authoring import listing
-    from skill_replay.grading.catalogue import Catalogue
+    from skill_replay.programs.authoring import listing
+    from skill_replay.programs.grading.catalogue import Catalogue
 
     task = listing.loaded(Catalogue(tasks).named(_folder_name(name)))
     if request:
@@ -67,7 +67,7 @@ def new(name: str, root: Path) -> None:
     \b
     $ skill-replay task new slugs --tasks tasks
     """
-    from skill_replay.authoring import template
+    from skill_replay.programs.authoring import template
 
     folder = template.create(root, name)
     click.echo(f"Wrote {folder}. Edit grader.py and the programs in controls/, and then run:")
@@ -86,9 +86,9 @@ def qualify(name: str | None, tasks: tuple[Path, ...], python: Path) -> None:
     \b
     $ skill-replay task qualify slugs --tasks tasks
     """
-    from skill_replay.authoring import review
-    from skill_replay.grading.catalogue import Catalogue
-    from skill_replay.replay import Trust
+    from skill_replay.programs.authoring import review
+    from skill_replay.programs.grading.catalogue import Catalogue
+    from skill_replay.replay.run import Trust
 
     catalogue = Catalogue(tasks)
     entries = catalogue.entries if name is None else [catalogue.named(_folder_name(name))]
@@ -111,7 +111,7 @@ def import_humaneval(file: Path, root: Path) -> None:
     \b
     $ skill-replay task import-humaneval HumanEval.jsonl.gz --tasks tasks
     """
-    from skill_replay.authoring import humaneval
+    from skill_replay.programs.importers import humaneval
 
     imported = humaneval.import_file(file, root)
     there = imported.problems - imported.written

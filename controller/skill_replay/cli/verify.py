@@ -51,25 +51,25 @@ def command(
     if run and (inputs or protocol):
         raise click.UsageError("--inputs and --protocol go with a receipt, not with --run.")
 
-    from skill_replay.campaign import verification as reports
-    from skill_replay.campaign.regrade import Effort
     from skill_replay.cli.progress import progress
-    from skill_replay.errors import ReplayError
-    from skill_replay.evidence import results
+    from skill_replay.core.errors import ReplayError
     from skill_replay.evidence.ingress import Origin
-    from skill_replay.replay import Trust
+    from skill_replay.evidence.stored import Format, read
+    from skill_replay.programs.pairs import verification as reports
+    from skill_replay.programs.pairs.regrade import Effort
+    from skill_replay.replay.run import Trust
     from skill_replay.verification import outcome, receipts
     from skill_replay.verification.comparison import Match, MismatchError
 
-    stored, trust = results.read(file), Trust(tasks, python, cases=cases)
+    stored, trust = read(file), Trust(tasks, python, cases=cases)
 
-    if stored.format is results.Format.SKILL_REPORT:
+    if stored.format is Format.SKILL_REPORT:
         raise ReplayError(
             "not_regenerable",
             "A skill report rests on a model's calls, which cannot be regenerated. `pack --run` and `run` replay "
             "it without the model, and give a receipt that can be verified.",
         )
-    if (stored.format is results.Format.PAIRS_REPORT) != bool(run):
+    if (stored.format is Format.PAIRS_REPORT) != bool(run):
         raise click.UsageError("A report needs --run; a receipt needs --bundle, --git or --repository.")
 
     def regenerate() -> Match:

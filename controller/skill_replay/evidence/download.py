@@ -6,7 +6,7 @@ import ssl
 
 import httpx
 
-from skill_replay.errors import ReplayError, Unavailable
+from skill_replay.core.errors import ReplayError, Unavailable
 
 RAW_HOST = "https://raw.githubusercontent.com"
 DEADLINE_SECONDS = 30

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from skill_replay import git
-from skill_replay.digests import sha256
-from skill_replay.errors import ReplayError, Unavailable
-from skill_replay.evidence.bundle import MAX_BYTES
-from skill_replay.files import read_bounded
+from skill_replay.core import git
+from skill_replay.core.digests import sha256
+from skill_replay.core.errors import ReplayError, Unavailable
+from skill_replay.core.files import read_bounded
+from skill_replay.programs.bundle import MAX_BYTES
 
 BUNDLE_PATH = "artifacts/skill-eval-cloud/bundle.json"
 

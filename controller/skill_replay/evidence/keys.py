@@ -9,8 +9,8 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
-from skill_replay.errors import ReplayError
-from skill_replay.files import read_text
+from skill_replay.core.errors import ReplayError
+from skill_replay.core.files import read_text
 
 _MAX_BYTES = 65_536
 

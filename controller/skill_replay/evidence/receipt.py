@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from skill_replay import guidance
-from skill_replay.digests import canonical_sha256
-from skill_replay.errors import ReplayError
-from skill_replay.evidence.bundle import SCHEMA_VERSION
-from skill_replay.files import json_bytes, write_atomic
+from skill_replay.core.digests import canonical_sha256
+from skill_replay.core.errors import ReplayError
+from skill_replay.core.files import json_bytes, write_atomic
 from skill_replay.guidance.receipt import receipt_markdown
 from skill_replay.guidance.records import SKILL_RUN
+from skill_replay.programs.bundle import SCHEMA_VERSION
 
 Receipt = dict[str, Any]
 

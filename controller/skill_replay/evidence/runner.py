@@ -9,7 +9,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from skill_replay import __version__, git
+from skill_replay import __version__
+from skill_replay.core import git
 from skill_replay_sandbox import bubblewrap
 from skill_replay_sandbox.host import Host
 

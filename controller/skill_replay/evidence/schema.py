@@ -8,7 +8,7 @@ from typing import Any
 from jsonschema import Draft202012Validator, ValidationError
 from referencing import Registry, Resource
 
-from skill_replay.errors import ReplayError
+from skill_replay.core.errors import ReplayError
 
 FOLDER = Path(__file__).with_name("schemas")
 _COMMON = "common.schema.json"

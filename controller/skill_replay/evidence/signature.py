@@ -7,11 +7,12 @@ from pathlib import Path
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
-from skill_replay.digests import canonical_sha256, sha256
-from skill_replay.errors import ReplayError
-from skill_replay.evidence import schema, strict_json
-from skill_replay.evidence.results import Stored
-from skill_replay.files import MIB, json_bytes, read_bounded, taking_turns, write_atomic
+from skill_replay.core import strict_json
+from skill_replay.core.digests import canonical_sha256, sha256
+from skill_replay.core.errors import ReplayError
+from skill_replay.core.files import MIB, json_bytes, read_bounded, taking_turns, write_atomic
+from skill_replay.evidence import schema
+from skill_replay.evidence.stored import Stored
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
 STATEMENT_TYPE = "https://in-toto.io/Statement/v1"

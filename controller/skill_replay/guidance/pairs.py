@@ -4,11 +4,11 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
+from skill_replay.core.text import counted
 from skill_replay.guidance import advice
 from skill_replay.guidance.advice import CHANGES, Guidance, Observation, Step
 from skill_replay.guidance.pairs_summary import ARMS, Summary, TaskCounts, listed, summarise
 from skill_replay.guidance.records import member
-from skill_replay.text import counted
 
 SCHEMA_VERSION = "pairs-report-v1"
 LIMITATIONS = (

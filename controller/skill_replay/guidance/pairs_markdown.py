@@ -1,10 +1,10 @@
 """`report.md` for many pairs: the guidance, the figures, and what identifies the run."""
 
+from skill_replay.core.text import markdown_code
 from skill_replay.guidance.pairs import advise
 from skill_replay.guidance.pairs_summary import ARMS, Summary, stated_ks, summarise
 from skill_replay.guidance.records import member
 from skill_replay.guidance.render import markdown, section
-from skill_replay.text import markdown_code
 
 _FACTS = {
     "Verdict": ("verdict",),

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
-from skill_replay.campaign.statistics import FEWEST_THAT_CAN_TELL, Paired, Tally, paired_rates, pass_at_k
+from skill_replay.core.text import counted
 from skill_replay.guidance.advice import CHANGES, Changes
 from skill_replay.guidance.records import member
-from skill_replay.text import counted
+from skill_replay.results.statistics import FEWEST_THAT_CAN_TELL, Paired, Tally, paired_rates, pass_at_k
 
 ARMS = ("baseline", "candidate")
 USUAL_KS = (1, 5, 10, 100)

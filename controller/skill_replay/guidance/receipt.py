@@ -2,13 +2,13 @@
 
 import re
 
-from skill_replay.digests import sha256
+from skill_replay.core.digests import sha256
+from skill_replay.core.text import counted, markdown_code
 from skill_replay.guidance import advice
 from skill_replay.guidance.advice import Changes, Guidance, Observation, Step
 from skill_replay.guidance.records import Record, is_skill_run, member, record, reference, undelivered
 from skill_replay.guidance.render import markdown, section
-from skill_replay.tasks.engineering import skill_eval_engineering as engineering
-from skill_replay.text import counted, markdown_code
+from skill_replay.programs.tasks.engineering import skill_eval_engineering as engineering
 
 LIMITATIONS = (
     "The receipt does not prove that the producer was isolated, that the two arms are comparable, or that the "

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
+from skill_replay.core.text import markdown_code, markdown_text
 from skill_replay.guidance.advice import Guidance, Observation, Step
-from skill_replay.text import markdown_code, markdown_text
 
 _MOST_LISTED = 40  # Of any one list, so that the result fits a step summary whatever it is given.
 _LABELS = {

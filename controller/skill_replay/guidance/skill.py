@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from skill_replay.core.text import counted, one_line
 from skill_replay.guidance import advice
 from skill_replay.guidance.advice import Changes, Guidance, Observation, Step
-from skill_replay.text import counted, one_line
 
 Report = Mapping[str, Any]
 

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from skill_replay.core.text import markdown_code, markdown_text
 from skill_replay.guidance.render import bullets, markdown, section
 from skill_replay.guidance.skill import Report, advise, figures
-from skill_replay.text import markdown_code, markdown_text
 
 _ORDER = ("regressed", "varied", "ungraded", "improved", "unchanged")
 _PENALIZED = {

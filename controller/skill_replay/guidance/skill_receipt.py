@@ -7,12 +7,12 @@ differ between runners, such as a file's bytes or the skill in the checkout, rea
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from skill_replay.core.text import counted, one_line
 from skill_replay.guidance import advice
 from skill_replay.guidance import skill_receipt_records as records
 from skill_replay.guidance.advice import Changes, Guidance, Observation, Step
 from skill_replay.guidance.records import FILE, member, record, reference
 from skill_replay.guidance.skill_receipt_records import ARMS, Criterion, count, listed, word
-from skill_replay.text import counted, one_line
 
 LIMITATIONS = (
     "The receipt cannot prove that a model made these calls or gave these answers, that either skill led to them, "

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Mapping
 from statistics import fmean
 
+from skill_replay.core.text import counted, markdown_code, markdown_text
 from skill_replay.guidance import skill_receipt_records as records
 from skill_replay.guidance.records import member, undelivered
 from skill_replay.guidance.render import bullets, section
 from skill_replay.guidance.skill_receipt import baseline_standing
 from skill_replay.guidance.skill_receipt_records import ARMS, count, listed, word
-from skill_replay.text import counted, markdown_code, markdown_text
 
 CALLS = {
     "executed": "executed again",

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from skill_replay.core.text import one_line
 from skill_replay.guidance import advice
 from skill_replay.guidance.records import FILE, Record, member
-from skill_replay.text import one_line
 
 ARMS = ("baseline", "candidate")
 CALL_KINDS = ("executed", "retained", "surrogate", "blocked", "not_replayed")

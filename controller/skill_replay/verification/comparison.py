@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from skill_replay.errors import ReplayError
+from skill_replay.core.errors import ReplayError
 from skill_replay.evidence.receipt import RULES_VERSION, SKILL_RULES_VERSION
 from skill_replay.guidance.advice import Guidance
 from skill_replay.guidance.records import is_skill_run, member

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from skill_replay.errors import ReplayError
-from skill_replay.evidence.results import Stored
+from skill_replay.core.errors import ReplayError
+from skill_replay.core.text import counted, first_lines, printable
+from skill_replay.evidence.stored import Stored
 from skill_replay.guidance import markdown
-from skill_replay.text import counted, first_lines, printable
 from skill_replay.verification import signatures
 from skill_replay.verification.comparison import Difference, Match, MismatchError
 

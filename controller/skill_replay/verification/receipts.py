@@ -4,12 +4,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from skill_replay.errors import ReplayError
+from skill_replay.core.errors import ReplayError
 from skill_replay.evidence.ingress import Origin
-from skill_replay.evidence.packing import file_digest
 from skill_replay.evidence.receipt import Receipt
 from skill_replay.guidance.records import is_skill_run, member
-from skill_replay.replay import Request, Trust, replay
+from skill_replay.programs.packing import file_digest
+from skill_replay.replay.run import Request, Trust, replay
 from skill_replay.verification import comparison
 from skill_replay.verification.comparison import Difference, Match, MismatchError, pick
 from skill_replay.verification.repeatability import require_repeatable

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from skill_replay.errors import ReplayError
+from skill_replay.core.errors import ReplayError
 
 _RERUNS = 5  # A program that flips one coin agrees with itself six times in 3% of tries.
 _RERUN_SECONDS = 60

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from skill_replay.errors import ReplayError
+from skill_replay.core.errors import ReplayError
 from skill_replay.evidence import keys, signature
-from skill_replay.evidence.results import Stored
+from skill_replay.evidence.stored import Stored
 from skill_replay.verification.comparison import Difference
 
 

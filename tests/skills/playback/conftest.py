@@ -6,7 +6,7 @@ import pytest
 from skill_replay.evidence import schema
 from skill_replay.evidence.ingress import Origin
 from skill_replay.guidance.receipt import receipt_markdown
-from skill_replay.replay import Request, Trust, replay
+from skill_replay.replay.run import Request, Trust, replay
 from support import playback
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from skill_replay.digests import sha256
+from skill_replay.core.digests import sha256
 from support.endpoint import endpoint
 from support.playback import attempt, read_receipt
 from support.skill_run import follows_the_skill, read_report, write_skills
@@ -153,7 +153,7 @@ def test_report_regrades_a_forged_outcome_and_keeps_the_evidence(cli, folder):
 @pytest.mark.parametrize(
     ("bundle_file", "unwanted"),
     [
-        (RELEASED / "bundle.json", ("openai", "mcp", "skill_replay.skills.model")),
+        (RELEASED / "bundle.json", ("openai", "mcp", "skill_replay.skills.live.model")),
         (RELEASED.with_name("engineering-cloud-replay-v1") / "bundle.json", ("skill_replay.skills",)),
     ],
 )
@@ -162,4 +162,4 @@ def test_a_replay_imports_only_what_its_format_needs(tmp_path, bundle_file, unwa
     command = [sys.executable, "-X", "importtime", "-m", "skill_replay", *arguments]
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
-    assert "skill_replay.replay" in imported and not imported.intersection(unwanted)
+    assert "skill_replay.replay.run" in imported and not imported.intersection(unwanted)

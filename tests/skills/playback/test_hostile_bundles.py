@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from skill_replay.digests import canonical_sha256, sha256
-from skill_replay.errors import ReplayError
-from skill_replay.files import MIB
-from skill_replay.skills.evaluation import checks
+from skill_replay.core.digests import canonical_sha256, sha256
+from skill_replay.core.errors import ReplayError
+from skill_replay.core.files import MIB
+from skill_replay.skills.attempts import checks
 from skill_replay.skills.playback import attempt as attempts
 from skill_replay.skills.playback import receipt as receipts
 from skill_replay.skills.playback.bundle import from_document

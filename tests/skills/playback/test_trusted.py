@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from skill_replay.errors import ReplayError
+from skill_replay.core.errors import ReplayError
 from skill_replay.skills.playback import trusted
 from support.playback import with_cases
 from support.repository import commit

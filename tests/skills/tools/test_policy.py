@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from skill_replay.errors import ReplayError
+from skill_replay.core.errors import ReplayError
 from skill_replay.evidence.schema import validate
 from skill_replay.skills.tools.catalogue import BUILTINS, Tool, catalogue, read_tool_list
 from skill_replay.skills.tools.policy import classify
@@ -147,8 +147,9 @@ def test_real_servers_have_exactly_their_read_only_tools_executed(corpus):
 def test_the_policy_needs_no_models_extra():
     script = (
         "import sys; sys.modules.update(mcp=None, openai=None)\n"
-        "from skill_replay.skills import cases\n"
-        "from skill_replay.skills.tools import catalogue, policy, surrogate, toolbox\n"
+        "from skill_replay.skills.cases import model\n"
+        "from skill_replay.skills.live.outside import toolbox\n"
+        "from skill_replay.skills.tools import catalogue, policy, surrogate\n"
         "print(policy.classify(catalogue.Tool.from_json({'name': 'send_mail'}), {}).mode)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "surrogate\n"

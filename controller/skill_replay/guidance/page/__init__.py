@@ -7,7 +7,7 @@ out its evidence with the shared macros. A new format adds those two files and a
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from skill_replay.errors import ReplayError
+from skill_replay.core.errors import ReplayError
 from skill_replay.guidance.page import markup, pairs, receipt, skill, skill_receipt
 from skill_replay.guidance.page.markup import SIGNATURE
 from skill_replay.guidance.page.parts import Page

@@ -10,9 +10,9 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined, UndefinedError
 from markupsafe import Markup
 
+from skill_replay.core.text import counted, one_line, printable
 from skill_replay.guidance.page.diffs import diff
 from skill_replay.guidance.page.parts import STATES, Page
-from skill_replay.text import counted, one_line, printable
 
 SIGNATURE = "<!doctype html><!-- skill-replay review page -->"
 """How every page begins, in every release."""

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from skill_replay.core.text import counted
 from skill_replay.guidance.advice import Guidance
 from skill_replay.guidance.page import charts
 from skill_replay.guidance.page.parts import STATES, Cell, Figure, Page, Row, grouped, origin
@@ -21,7 +22,6 @@ from skill_replay.guidance.pairs_summary import (
     summarise,
 )
 from skill_replay.guidance.records import member
-from skill_replay.text import counted
 
 
 class Pair(NamedTuple):

@@ -1,9 +1,9 @@
 """The page for a skill report: its conclusion, and which evidence follows it."""
 
+from skill_replay.core.text import counted
 from skill_replay.guidance.page import charts, skill_evidence
 from skill_replay.guidance.page.parts import Figure, Page, grouped, texts
 from skill_replay.guidance.skill import Report, advise, figures
-from skill_replay.text import counted
 
 _KIND = "Skill report"
 _BASIS = "The gate and the scores are the file's own word. The advice was worked out again from them."

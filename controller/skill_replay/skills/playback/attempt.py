@@ -5,15 +5,15 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from skill_replay.errors import ReplayError
-from skill_replay.files import MIB
-from skill_replay.skills.cases import Case
-from skill_replay.skills.cases_checks import Command
-from skill_replay.skills.documents import Skill
-from skill_replay.skills.evaluation import bench
-from skill_replay.skills.evaluation.checks import check_name, grade_checks
-from skill_replay.skills.evaluation.records import Call, CheckResult
+from skill_replay.core.errors import ReplayError
+from skill_replay.core.files import MIB
+from skill_replay.skills.attempts import bench
+from skill_replay.skills.attempts.checks import check_name, grade_checks
+from skill_replay.skills.attempts.records import Call, CheckResult
+from skill_replay.skills.cases.checks import Command
+from skill_replay.skills.cases.model import Case
 from skill_replay.skills.playback.recording import Reads, Recording, file_digests
+from skill_replay.skills.source.documents import Skill
 from skill_replay.skills.tools.catalogue import Tool
 from skill_replay_sandbox.outcomes import SandboxError
 from skill_replay_sandbox.workspace.profile import WorkspaceHost

@@ -5,16 +5,16 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from skill_replay.digests import sha256
-from skill_replay.errors import ReplayError
+from skill_replay.core.digests import sha256
+from skill_replay.core.errors import ReplayError
 from skill_replay.evidence import schema
-from skill_replay.evidence.results import Format
-from skill_replay.skills.cases import Case, CaseSet
-from skill_replay.skills.documents import Skill, skill_from_files
-from skill_replay.skills.evaluation.plan import ArmName, Settings, Slot
-from skill_replay.skills.evaluation.records import Judgement
+from skill_replay.evidence.stored import Format
+from skill_replay.skills.attempts.plan import ArmName, Settings, Slot
+from skill_replay.skills.attempts.records import Judgement
+from skill_replay.skills.cases.model import Case, CaseSet
+from skill_replay.skills.diff import Reason
 from skill_replay.skills.playback.recording import Read, Reads, RecordedCall, Recording
-from skill_replay.skills.preservation import Reason
+from skill_replay.skills.source.documents import Skill, skill_from_files
 from skill_replay.skills.tools.catalogue import BUILTINS, Tool, catalogue
 
 MAX_ATTEMPTS = 1000  # As in the schema.

@@ -6,18 +6,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from skill_replay.errors import ReplayError
-from skill_replay.evidence import strict_json
-from skill_replay.evidence.bundle import MAX_BYTES
-from skill_replay.files import json_bytes
-from skill_replay.skills.evaluation import scores
-from skill_replay.skills.evaluation.plan import Plan
-from skill_replay.skills.evaluation.records import Results
-from skill_replay.skills.evaluation.store import Store
+from skill_replay.core import strict_json
+from skill_replay.core.errors import ReplayError
+from skill_replay.core.files import json_bytes
+from skill_replay.core.secrets import find_secrets
+from skill_replay.core.text import counted, first_lines, one_line
+from skill_replay.programs.bundle import MAX_BYTES
+from skill_replay.skills.attempts import scores
+from skill_replay.skills.attempts.plan import Plan
+from skill_replay.skills.attempts.records import Results
+from skill_replay.skills.attempts.store import Store
 from skill_replay.skills.playback.bundle import MAX_ATTEMPTS, SkillBundle, from_document, to_document
 from skill_replay.skills.playback.recording import Reads, Recording
-from skill_replay.skills.secrets import find_secrets
-from skill_replay.text import counted, first_lines, one_line
 
 NO_CHECKS = "No case has `checks`, so a replay can grade nothing. Add some, and run eval again."
 

@@ -7,20 +7,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from skill_replay.cpu_limit import OutOfTime, cpu_limit
-from skill_replay.digests import canonical_sha256
-from skill_replay.errors import ReplayError
+from skill_replay.core.cpu_limit import OutOfTime, cpu_limit
+from skill_replay.core.digests import canonical_sha256
+from skill_replay.core.errors import ReplayError
 from skill_replay.evidence import runner
 from skill_replay.evidence.receipt import Receipt
-from skill_replay.grading.qualification import require_isolation
 from skill_replay.guidance.skill_receipt_records import CALL_KINDS, assertion_name
-from skill_replay.skills import preservation
-from skill_replay.skills.cases import Case, CaseSet
-from skill_replay.skills.documents import Skill
-from skill_replay.skills.evaluation import controls
-from skill_replay.skills.evaluation.checks import check_name
-from skill_replay.skills.evaluation.plan import ARMS, ArmName
-from skill_replay.skills.evaluation.records import Call
+from skill_replay.programs.grading.qualification import require_isolation
+from skill_replay.skills import diff as preservation
+from skill_replay.skills.attempts import controls
+from skill_replay.skills.attempts.checks import check_name
+from skill_replay.skills.attempts.plan import ARMS, ArmName
+from skill_replay.skills.attempts.records import Call
+from skill_replay.skills.cases.model import Case, CaseSet
 from skill_replay.skills.playback import trusted
 from skill_replay.skills.playback.attempt import (
     Replayed,
@@ -30,6 +29,7 @@ from skill_replay.skills.playback.attempt import (
     require_responsive,
 )
 from skill_replay.skills.playback.bundle import SkillBundle, from_document
+from skill_replay.skills.source.documents import Skill
 from skill_replay_sandbox.workspace import probe
 from skill_replay_sandbox.workspace.profile import WorkspaceHost
 

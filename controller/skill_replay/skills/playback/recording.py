@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from skill_replay.digests import canonical_sha256
-from skill_replay.skills.evaluation.plan import Slot
-from skill_replay.skills.evaluation.records import Arm, Artifact, Judgement
+from skill_replay.core.digests import canonical_sha256
+from skill_replay.skills.attempts.plan import Slot
+from skill_replay.skills.attempts.records import Arm, Artifact, Judgement
 from skill_replay.skills.tools.catalogue import Tool
 from skill_replay.skills.tools.decision import Answer, Mode
 

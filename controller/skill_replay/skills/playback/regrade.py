@@ -5,17 +5,17 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from skill_replay.errors import ReplayError
-from skill_replay.grading.qualification import require_isolation
+from skill_replay.core.errors import ReplayError
+from skill_replay.core.text import counted, first_lines, one_line, printable
 from skill_replay.guidance.skill import summary
-from skill_replay.skills.evaluation import controls
-from skill_replay.skills.evaluation.records import Arm
-from skill_replay.skills.evaluation.report import build_report, write_report
-from skill_replay.skills.evaluation.store import Store
+from skill_replay.programs.grading.qualification import require_isolation
+from skill_replay.skills.attempts import controls
+from skill_replay.skills.attempts.records import Arm
+from skill_replay.skills.attempts.report import build_report, write_report
+from skill_replay.skills.attempts.store import Store
 from skill_replay.skills.playback.attempt import Replayed, Stage, replay_attempt
 from skill_replay.skills.playback.packing import NO_CHECKS
 from skill_replay.skills.playback.recording import Reads, Recording
-from skill_replay.text import counted, first_lines, one_line, printable
 from skill_replay_sandbox.workspace import probe
 from skill_replay_sandbox.workspace.profile import WorkspaceHost
 

@@ -7,14 +7,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from skill_replay import git
-from skill_replay.errors import ReplayError
-from skill_replay.files import read_bounded
-from skill_replay.skills import cases
-from skill_replay.skills.cases import CaseSet, read_cases
-from skill_replay.skills.cases_inputs import Inputs
-from skill_replay.skills.documents import Skill, load_skill
-from skill_replay.text import counted
+from skill_replay.core import git
+from skill_replay.core.errors import ReplayError
+from skill_replay.core.files import read_bounded
+from skill_replay.core.text import counted
+from skill_replay.skills.cases import model as cases
+from skill_replay.skills.cases.inputs import Inputs
+from skill_replay.skills.cases.model import CaseSet, read_cases
+from skill_replay.skills.source.documents import Skill, load_skill
 
 SEARCH_SECONDS = 60
 

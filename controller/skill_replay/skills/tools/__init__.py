@@ -1,11 +1,10 @@
-"""The tools that an arm may call, and what really happens when it does.
+"""The tools that an agent may call, and the rules for what really happens when it does.
 
-    catalogue   which tools exist                                   pure, and JSON both ways
-    policy      the mode of one call, and why                       pure
-    surrogate   the answer to a call that is not executed           pure
+    catalogue   which tools exist
+    policy      the mode of one call, and why
+    surrogate   the answer to a call that is not executed
     shims       stand-ins for `gh`, `curl` and the like, to put first on the sandbox's PATH
-    toolbox     answers every call that is not for the workspace    network, MCP servers, read cache
 
-Only `toolbox` connects anywhere, and only `servers` imports the mcp SDK, so a runner without the models
-extra can classify recorded calls again.
+Nothing here connects anywhere, so a replay can classify recorded calls again. `live.outside` makes the calls
+that leave the machine.
 """

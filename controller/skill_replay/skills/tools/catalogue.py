@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from skill_replay.digests import sha256
-from skill_replay.errors import ReplayError
-from skill_replay.evidence import schema, strict_json
-from skill_replay.files import MIB, read_bounded
+from skill_replay.core import strict_json
+from skill_replay.core.digests import sha256
+from skill_replay.core.errors import ReplayError
+from skill_replay.core.files import MIB, read_bounded
+from skill_replay.evidence import schema
 
 Origin = Literal["builtin", "server", "list", "history"]
 

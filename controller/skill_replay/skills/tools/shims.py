@@ -12,8 +12,8 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
-from skill_replay.errors import ReplayError
-from skill_replay.evidence import strict_json
+from skill_replay.core import strict_json
+from skill_replay.core.errors import ReplayError
 from skill_replay.skills.tools import programs
 
 MAX_LOG_BYTES = 256 * 1024

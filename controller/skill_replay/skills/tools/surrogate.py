@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from skill_replay.digests import sha256
+from skill_replay.core.digests import sha256
 from skill_replay.skills.tools import programs
 from skill_replay.skills.tools.catalogue import Tool
 from skill_replay.skills.tools.decision import Answer, Decision

@@ -1,0 +1,22 @@
+"""Words any failure of ours so that it is safe in a receipt, a report and a public log."""
+
+import traceback
+from pathlib import Path
+
+from skill_replay.core.errors import ReplayError
+from skill_replay_sandbox.outcomes import SandboxError
+
+
+def as_failure(error: BaseException) -> ReplayError:
+    """A plain ReplayError, which can cross between processes and carries no detail of a grader's."""
+    if isinstance(error, ReplayError | SandboxError):
+        return ReplayError(error.code, error.message)
+    if isinstance(error, KeyboardInterrupt):
+        return ReplayError("interrupted", "The run was interrupted. Start it again.")
+    # An exception's own text may quote the evidence, so only its type and place are given.
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return ReplayError(
+        "internal_error",
+        f"The controller failed with {type(error).__name__} in {Path(frame.filename).name}, line {frame.lineno}. "
+        "Check that the host has free memory and disk; if it happens again, report it as a bug.",
+    )

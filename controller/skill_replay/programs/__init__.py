@@ -1,0 +1,1 @@
+"""Programs as evidence: their bundles, the tasks that grade them, and many pairs at once."""

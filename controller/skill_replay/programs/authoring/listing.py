@@ -1,0 +1,48 @@
+"""What `task list` and `task show` print."""
+
+from skill_replay.core.errors import ReplayError
+from skill_replay.core.text import one_line
+from skill_replay.programs.grading.catalogue import Entry
+from skill_replay.programs.grading.grader_code import BrokenGraderError
+from skill_replay.programs.grading.task import Task, load
+
+
+def loaded(entry: Entry) -> Task:
+    """A broken grader's error has its detail here, since the reader is its author."""
+    try:
+        return load(entry)
+    except BrokenGraderError as error:
+        raise ReplayError(error.code, f"{error.message} {one_line(error.detail, 400)}".strip()) from None
+
+
+def table(entries: list[Entry]) -> tuple[list[str], list[str]]:
+    """A row for each task that loads, and the error of each that does not."""
+    rows, errors = [("TASK", "CHECKS", "GRADER SHA-256", "REQUEST SHA-256")], []
+    for entry in entries:
+        try:
+            task = loaded(entry)
+            rows.append((entry.name, str(len(task.checks)), entry.grader_sha256, task.request_sha256))
+        except ReplayError as error:
+            errors.append(error.message)
+    width = max(len(row[0]) for row in rows)
+    return [
+        f"{name:{width}}  {checks:>6}  {grader:64}  {request}" for name, checks, grader, request in rows
+    ], errors
+
+
+def description(task: Task) -> list[str]:
+    facts = {
+        "Task": task.entry.name,
+        "Grader": task.entry.path,
+        "Grader SHA-256": task.entry.grader_sha256,
+        "Request SHA-256": task.request_sha256,
+        "Entry point": task.entry_point,
+        "Checks": ", ".join(task.checks),
+        "Controls": ", ".join(control.name for control in (task.good, *task.bad)),
+    }
+    return [
+        *(f"{label + ':':17}{value}" for label, value in facts.items()),
+        "",
+        "Request:",
+        task.request.rstrip(),
+    ]

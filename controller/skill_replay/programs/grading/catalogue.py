@@ -1,0 +1,102 @@
+"""Finds trusted tasks by name or by digest. Grader files are only hashed here; none is run."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from skill_replay.core.digests import sha256
+from skill_replay.core.errors import ReplayError
+from skill_replay.core.files import MIB, read_bounded
+
+BUILT_IN = Path(__file__).parent.parent / "tasks"
+MAX_GRADER_BYTES = 4 * MIB
+_MOST_LISTED = 20
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A task folder. `grader` holds the very bytes that were hashed, so they are the ones that run."""
+
+    name: str
+    path: Path
+    grader: bytes
+    grader_sha256: str
+
+    @property
+    def file(self) -> str:
+        """The grader's name in messages and receipts, which hold no path of the host."""
+        return f"{self.name}/{self.path.name}"
+
+    @property
+    def built_in(self) -> bool:
+        return self.path.parent.parent == BUILT_IN
+
+
+class Catalogue:
+    """The built-in tasks, and those in `folders`."""
+
+    def __init__(self, folders: Iterable[Path] = ()) -> None:
+        roots = dict.fromkeys([BUILT_IN, *(folder.resolve() for folder in folders)])
+        try:
+            self.entries = [entry for root in roots for entry in _entries(root)]
+        except OSError as error:
+            raise ReplayError("invalid_task", f"Cannot read the --tasks folder: {error.strerror}.") from None
+        self._by_digest = {entry.grader_sha256: entry for entry in reversed(self.entries)}
+        self._by_name: dict[str, list[Entry]] = {}
+        for entry in self.entries:
+            self._by_name.setdefault(entry.name.casefold(), []).append(entry)
+
+    def named(self, name: str) -> Entry:
+        match self._by_name.get(name.casefold(), []):
+            case [entry]:
+                return entry
+            case []:
+                raise ReplayError("unknown_task", f"No trusted task has that name. {self._listing()}")
+            case entries:
+                message = f"{len(entries)} trusted tasks are named {entries[0].name}. Rename all but one."
+                raise ReplayError("ambiguous_task", message)
+
+    def with_grader(self, digest: str) -> Entry:
+        if entry := self._by_digest.get(digest):
+            return entry
+        raise ReplayError(
+            "unknown_grader",
+            "No trusted task has this bundle's grader digest. Give the task's folder with --tasks; if the "
+            "grader was edited or its line ends were converted, restore it or pack again. " + self._listing(),
+        )
+
+    def unknown_request(self, entry: Entry) -> ReplayError:
+        return ReplayError(
+            "unknown_request",
+            f"The bundle's request digest is not that of the task {entry.name}, whose grader it names. "
+            "Pack it again. " + self._listing(),
+        )
+
+    def _listing(self) -> str:
+        shown = [f"{entry.name} (grader {entry.grader_sha256[:12]})" for entry in self.entries[:_MOST_LISTED]]
+        more = len(self.entries) - len(shown)
+        return f"Trusted tasks: {', '.join(shown)}" + (f", and {more} more in `task list`." if more else ".")
+
+
+def _entries(root: Path) -> list[Entry]:
+    if not root.is_dir():
+        raise ReplayError(
+            "invalid_task", "--tasks must name a folder that holds task folders. Check its path."
+        )
+    if (root / "controls").is_dir():
+        raise ReplayError("invalid_task", "--tasks names one task's folder. Give the folder that holds it.")
+    folders = (folder for folder in sorted(root.iterdir()) if not folder.name.startswith((".", "_")))
+    return [entry for folder in folders if (entry := _entry(folder))]
+
+
+def _entry(folder: Path) -> Entry | None:
+    graders = [path for path in folder.glob("*.py") if not path.name.startswith((".", "_"))]
+    if not graders:
+        return None
+    if len(graders) > 1:
+        message = (
+            f"The task {folder.name} has {len(graders)} Python files beside controls/. Keep only the grader."
+        )
+        raise ReplayError("invalid_task", message)
+    data = read_bounded(graders[0], MAX_GRADER_BYTES, f"the grader of {folder.name}")
+    return Entry(folder.name, graders[0], data, sha256(data))

@@ -1,0 +1,80 @@
+"""Grades one program on a task, and decides whose fault each failure is."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from skill_replay.core.errors import ReplayError
+from skill_replay.programs.grading.checks import Outcome, run_check
+from skill_replay.programs.grading.grader_code import BrokenGraderError
+from skill_replay.programs.grading.task import Check, Task
+from skill_replay_sandbox.host import Host
+from skill_replay_sandbox.outcomes import Kind
+from skill_replay_sandbox.program import Program
+
+STARVED = ReplayError(
+    "host_starved",
+    "A trusted control ran out of time, so this host is too busy to tell a slow program from a fast one. "
+    "Try again when it is less loaded.",
+)
+
+
+@dataclass(frozen=True)
+class Result:
+    """For each check that ran, how it failed, or None."""
+
+    kinds: dict[str, Kind | None]
+
+    @property
+    def passed(self) -> bool:
+        return not any(self.kinds.values())
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "passed": self.passed,
+            "assertions": {name: kind is None for name, kind in self.kinds.items()},
+            "failures": {name: kind.value for name, kind in self.kinds.items() if kind},
+        }
+
+
+def grade(host: Host, task: Task, source: bytes, sources: tuple[str, ...]) -> Result:
+    """Runs every check on an untrusted program. `sources` are the digests that seed the draws."""
+    kinds: dict[str, Kind | None] = {}
+    ever_loaded = False
+    with Program(host, source, task.entry_point, supervised=len(task.checks) > 1) as program:
+        for check in task.checks.values():
+            outcome = run_check(task, check, program, sources)
+            _rule_out_our_faults(host, task, check, sources, outcome)
+            kinds[check.name] = outcome.kind
+            ever_loaded |= outcome.loaded
+            if not ever_loaded and kinds[check.name] is Kind.TIME_LIMIT:
+                return Result(dict.fromkeys(task.checks, Kind.TIME_LIMIT) | kinds)
+    return Result(kinds)
+
+
+def run_control(
+    host: Host, task: Task, source: bytes, checks: Iterable[Check], sources: tuple[str, ...] = ()
+) -> dict[str, Outcome]:
+    chosen = list(checks)
+    with Program(host, source, task.entry_point, supervised=len(chosen) > 1) as program:
+        return {check.name: run_check(task, check, program, sources) for check in chosen}
+
+
+def raise_if_grader_choked(task: Task, check: Check, good: Outcome) -> None:
+    """An error other than an assertion's, on the good control's answers, is the grader's own."""
+    if good.error and not isinstance(good.error, AssertionError):
+        reason = f"check_{check.name} raised {type(good.error).__name__} on the good control's answers"
+        raise BrokenGraderError(task.entry, good.line or check.line, reason, good.error)
+
+
+def _rule_out_our_faults(
+    host: Host, task: Task, check: Check, sources: tuple[str, ...], arm: Outcome
+) -> None:
+    """Asks the good control, once the program is dead, so that the program has no say in the matter."""
+    if arm.failure and arm.failure.stalled:
+        if run_control(host, task, task.good.source, [check])[check.name].failure:
+            raise STARVED
+    elif arm.error and not isinstance(arm.error, AssertionError) and check.takes_draw:
+        # Qualification saw other draws. These may be the ones that the grader cannot handle.
+        good = run_control(host, task, task.good.source, [check], sources)[check.name]
+        raise_if_grader_choked(task, check, good)

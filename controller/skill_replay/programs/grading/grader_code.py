@@ -1,0 +1,49 @@
+"""Runs a grader's own code, which is trusted but may be wrong, and says where it broke."""
+
+import io
+import random
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+
+from skill_replay.core.cpu_limit import OutOfTime, cpu_limit
+from skill_replay.core.errors import ReplayError
+from skill_replay.programs.grading.catalogue import Entry
+
+GRADER_CPU_SECONDS = 20
+# All that a grader can raise, but for the Ctrl-C of the person who runs it.
+GRADER_ERRORS = (Exception, SystemExit, OutOfTime)
+
+
+class BrokenGraderError(ReplayError):
+    """`detail` may quote a program's answer, so it is for the author's terminal and not for a receipt."""
+
+    def __init__(self, entry: Entry, line: int, reason: str, cause: BaseException | None = None) -> None:
+        super().__init__("broken_grader", f"The grader is broken at {entry.file}, line {line}: {reason}.")
+        self.detail = describe(cause) if cause else ""
+
+
+class _Nowhere(io.StringIO):
+    def write(self, text: str) -> int:
+        return len(text)
+
+
+@contextmanager
+def running_grader(seed: int) -> Iterator[None]:
+    """Makes `random` repeat, keeps what a grader prints out of the logs, and ends an endless loop."""
+    random.seed(seed)
+    with cpu_limit(GRADER_CPU_SECONDS), redirect_stdout(_Nowhere()), redirect_stderr(_Nowhere()):
+        yield
+
+
+def line_of(error: BaseException, entry: Entry) -> int | None:
+    """The innermost line of the grader that `error` passed through."""
+    if isinstance(error, SyntaxError) and error.filename == entry.file:
+        return error.lineno
+    frames = traceback.walk_tb(error.__traceback__)
+    lines = [line for frame, line in frames if frame.f_code.co_filename == entry.file]
+    return lines[-1] if lines else None
+
+
+def describe(error: BaseException) -> str:
+    return traceback.format_exception_only(error)[-1].strip()

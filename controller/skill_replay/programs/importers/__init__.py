@@ -1,0 +1,1 @@
+"""Turns the files of public benchmarks into task folders."""

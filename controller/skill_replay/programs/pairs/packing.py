@@ -1,0 +1,132 @@
+"""Turns two sample files into a retained run: ordinary bundles, and a manifest that pins them."""
+
+import re
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from skill_replay.core.digests import sha256
+from skill_replay.core.errors import ReplayError
+from skill_replay.core.files import write_atomic
+from skill_replay.core.text import counted
+from skill_replay.programs import bundle as bundles
+from skill_replay.programs import packing
+from skill_replay.programs.bundle import ARMS, Bundle, Provenance
+from skill_replay.programs.grading.catalogue import Catalogue
+from skill_replay.programs.grading.task import Task
+from skill_replay.programs.pairs import manifest
+from skill_replay.programs.pairs.manifest import Pair, Sample
+from skill_replay.programs.pairs.samples import Reader, Spooled
+
+LABEL = re.compile(r"[A-Za-z0-9_.-]{1,128}")
+
+_ATTRIBUTES = (
+    "# These files are pinned by their digests, so git must never convert their line ends.\n*.json -text\n"
+)
+
+_Arms = dict[str, dict[str, list[Spooled]]]  # By arm, then by task.
+
+
+@dataclass(frozen=True)
+class Packed:
+    sha256: str
+    pairs: list[Pair]
+
+    def describe(self) -> list[str]:
+        tasks = {arm: {pair.task_id for pair in self.pairs if arm in pair.samples} for arm in ARMS}
+        every_task = set.union(*tasks.values())
+        lines = [f"Packed {counted(len(self.pairs), 'bundle')} for {counted(len(every_task), 'task')}."]
+        for arm in ARMS:
+            reasons = Counter(pair.samples[arm].refused for pair in self.pairs if arm in pair.samples)
+            notes = [f"The {arm} has {counted(reasons.total(), 'sample')}"]
+            notes += [
+                f"{count:,} {why.replace('_', ' ')}, counted as failing"
+                for why, count in reasons.items()
+                if why
+            ]
+            if lacking := every_task - tasks[arm]:
+                notes.append(f"it lacks {counted(len(lacking), 'task')}, which will be uncompared")
+            lines.append("; ".join(notes) + ".")
+        return lines
+
+
+def pack(
+    files: tuple[Path, Path], run: Path, catalogue: Catalogue, inputs: Path | None, protocol: Path | None
+) -> Packed:
+    """Writes nothing unless both files are sound."""
+    if any((run / name).exists() for name in (manifest.FILE, manifest.BUNDLES, "report.json")):
+        message = f"{run} already holds a run, and evidence is never overwritten. Choose a new folder."
+        raise ReplayError("output_exists", message)
+    digests = packing.file_digest(inputs, "--inputs"), packing.file_digest(protocol, "--protocol")
+    try:
+        with tempfile.TemporaryFile() as spool:
+            reader = Reader(catalogue, spool)
+            arms = {arm: reader.read(file) for arm, file in zip(ARMS, files, strict=True)}
+            tasks = [reader.tasks[name] for name in sorted(reader.tasks, key=_natural)]
+            _require_sound(tasks, arms)
+            labels = [
+                Provenance(t.entry.name, t.request_sha256, t.entry.grader_sha256, *digests) for t in tasks
+            ]
+            return _write(run, labels, _bundles(reader, labels, arms))
+    except OSError as error:
+        raise ReplayError("unwritable_output", f"Cannot write {run}: {error.strerror}.") from None
+
+
+def _natural(name: str) -> tuple[list[str], str]:
+    """Sorts `task-2` before `task-10`."""
+    return [part.zfill(128) if part.isdigit() else part for part in re.split("([0-9]+)", name)], name
+
+
+def _require_sound(tasks: list[Task], arms: _Arms) -> None:
+    first_with: dict[str, str] = {}
+    for entry in (task.entry for task in tasks):
+        if not LABEL.fullmatch(entry.name):
+            message = (
+                f"Rename the task {entry.name}: a run needs 1 to 128 ASCII letters, digits, `_`, `.` or `-`."
+            )
+            raise ReplayError("invalid_task_id", message)
+        if (other := first_with.setdefault(entry.grader_sha256, entry.name)) != entry.name:
+            message = f"{other} and {entry.name} have the same grader, so they are one task. Use one name."
+            raise ReplayError("invalid_task", message)
+    if (
+        sum(max(len(arm.get(task.entry.name, ())) for arm in arms.values()) for task in tasks)
+        > manifest.MAX_PAIRS
+    ):
+        raise ReplayError("too_large", f"A run may hold {manifest.MAX_PAIRS:,} pairs. Split it by task.")
+
+
+def _bundles(
+    reader: Reader, labels: list[Provenance], arms: _Arms
+) -> Iterator[tuple[Bundle, dict[str, Sample]]]:
+    """Pairs each task's samples in their order."""
+    for label in labels:
+        of_task = {arm: by_task.get(label.task_id, []) for arm, by_task in arms.items()}
+        for place in range(max(map(len, of_task.values()))):
+            present = {arm: spooled[place] for arm, spooled in of_task.items() if place < len(spooled)}
+            sources = [reader.source(spooled) for spooled in present.values()]
+            # A sample with no partner meets itself, so that its bundle, replayed alone, claims no change.
+            yield Bundle(label, sources[0], sources[-1]), {arm: each.sample for arm, each in present.items()}
+
+
+def _write(run: Path, labels: list[Provenance], made: Iterator[tuple[Bundle, dict[str, Sample]]]) -> Packed:
+    run.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=run, prefix=".", suffix=".part") as name:
+        draft, pairs = Path(name), []
+        (draft / manifest.BUNDLES).mkdir()
+        for number, (bundle, samples) in enumerate(made, 1):
+            data = bundles.dump(bundle)
+            pairs.append(Pair(number, bundle.provenance.task_id, sha256(data), samples))
+            (draft / pairs[-1].file).write_bytes(data)
+        data = manifest.dump({label.task_id: label.grader_sha256 for label in labels}, pairs)
+        if len(data) > manifest.MAX_BYTES:
+            message = (
+                f"The manifest would exceed its limit of {manifest.MAX_BYTES:,} bytes. Split the run by task."
+            )
+            raise ReplayError("too_large", message)
+        (draft / manifest.BUNDLES).rename(run / manifest.BUNDLES)
+    if not (run / ".gitattributes").exists():
+        write_atomic(run / ".gitattributes", _ATTRIBUTES)
+    write_atomic(run / manifest.FILE, data)
+    return Packed(sha256(data), pairs)

@@ -1,0 +1,163 @@
+"""Regenerates the checks of many pairs, by the same steps as a single replay."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from skill_replay.core.digests import sha256
+from skill_replay.core.errors import ReplayError
+from skill_replay.evidence import runner
+from skill_replay.evidence.receipt import RULES_VERSION
+from skill_replay.programs import workers
+from skill_replay.programs.bundle import Bundle
+from skill_replay.programs.grading.catalogue import Catalogue
+from skill_replay.programs.grading.grade import grade
+from skill_replay.programs.grading.qualification import qualify, require_isolation
+from skill_replay.programs.grading.task import load
+from skill_replay.programs.pairs.journal import Failures, Journal
+from skill_replay.programs.pairs.manifest import Manifest, Pair
+from skill_replay.programs.pairs.retained import Run
+from skill_replay.replay.run import Trust, trusted_task
+from skill_replay_sandbox.host import Host
+from skill_replay_sandbox.outcomes import Kind
+from skill_replay_sandbox.probe import isolation
+from skill_replay_sandbox.staging import staged
+
+Record = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Effort:
+    jobs: int | None = None  # Enough for all cores, unless given.
+    progress: Callable[[int, int, str], None] = lambda done, total, note: None
+
+
+@dataclass
+class Findings:
+    """All that was seen. A shard stores it as it is, and pairs-shard.schema.json describes the records."""
+
+    controller_revision: str | None = None
+    trusted_source: Record = field(default_factory=lambda: {"repository": None, "revision": None})
+    runners: list[Record] = field(default_factory=list)
+    isolation: dict[str, bool] = field(default_factory=dict)
+    tasks: dict[str, Record] = field(default_factory=dict)
+    outcomes: list[Record] = field(default_factory=list)  # One for each pair, in the manifest's order.
+
+
+@dataclass(frozen=True)
+class _Job:
+    pair: Pair
+    bundle: Bundle
+    stored: Failures | None
+
+
+def regrade(run: Run, pairs: list[Pair], trust: Trust, effort: Effort, journal: Journal | None) -> Findings:
+    """A failure of one task or bundle becomes a gap. One that stops everything is raised."""
+    catalogue, processes = Catalogue(trust.tasks), effort.jobs or workers.enough()
+    graders = {pair.task_id: run.manifest.graders[pair.task_id] for pair in pairs}
+    steps = len(graders) + len(pairs)
+    with staged(Host.find(trust.python, trust.limits)) as host:
+        # 1. The very sandbox that the samples will meet is shown to isolate.
+        findings = _set_out(host, trust)
+        require_isolation(findings.isolation)
+        stored = journal.begin(conditions(run.manifest, findings)) if journal else {}
+
+        # 2. Each grader is shown to tell good from bad, once.
+        task_ids = {digest: task_id for task_id, digest in graders.items()}
+        for digest, record in workers.spread(partial(_qualify, host, catalogue), task_ids, processes):
+            findings.tasks[task_ids[digest]] = (
+                _unqualified(record) if isinstance(record, ReplayError) else record
+            )
+            effort.progress(len(findings.tasks), steps, "qualifying tasks")
+
+        # 3. Every bundle is hashed again, even one whose result is stored.
+        outcomes: dict[int, Record] = {}
+        jobs = _jobs(run, pairs, findings.tasks, stored, outcomes)
+        for job, outcome in workers.spread(partial(_replay, host, catalogue), jobs, processes):
+            if isinstance(outcome, ReplayError):
+                outcome = _gap(job.pair.number, outcome.to_json())
+            elif journal and not outcome["resumed"]:
+                journal.note(
+                    job.pair.number, {arm: each["failures"] for arm, each in outcome["arms"].items()}
+                )
+            outcomes[job.pair.number] = outcome
+            effort.progress(len(graders) + len(outcomes), steps, "replaying pairs")
+    findings.outcomes = [outcomes[pair.number] for pair in pairs]
+    return findings
+
+
+def conditions(manifest: Manifest, findings: Findings) -> Record:
+    """What must be the same for results from two sittings to belong in one report."""
+    made_on = findings.runners[0]
+    return {
+        "manifest_sha256": manifest.sha256,
+        "rules_version": RULES_VERSION,
+        **{name: made_on.get(name) for name in ("controller_version", "python", "limits")},
+    }
+
+
+def _set_out(host: Host, trust: Trust) -> Findings:
+    controller = runner.controller_source()
+    first, *others = [runner.source_of(folder) for folder in trust.tasks] or [controller]
+    trusted = {
+        name: value if all(o[name] == value for o in others) else None for name, value in first.items()
+    }
+    return Findings(controller["revision"], trusted, [runner.describe(host)], isolation(host))
+
+
+def _jobs(
+    run: Run,
+    pairs: list[Pair],
+    tasks: dict[str, Record],
+    stored: dict[int, Failures],
+    gaps: dict[int, Record],
+) -> Iterator[_Job]:
+    for pair in pairs:
+        if gap := tasks[pair.task_id]["gap"]:
+            gaps[pair.number] = _gap(pair.number, gap)
+            continue
+        try:
+            yield _Job(pair, run.bundle(pair), stored.get(pair.number))
+        except ReplayError as error:
+            gaps[pair.number] = _gap(pair.number, error.to_json())
+
+
+def _qualify(host: Host, catalogue: Catalogue, grader_sha256: str) -> Record:
+    task = load(catalogue.with_grader(grader_sha256))
+    controls = qualify(host, task)
+    record = {"qualification": "PASS", "controls": controls.to_json(), "criteria": task.criteria, "gap": None}
+    try:
+        controls.require()
+    except ReplayError as error:
+        return record | {"qualification": "FAIL", "gap": error.to_json()}
+    return record
+
+
+def _replay(host: Host, catalogue: Catalogue, job: _Job) -> Record:
+    pair, bundle = job.pair, job.bundle
+    # Loaded afresh, so that state in a grader cannot make a result depend on which pairs came before.
+    task = trusted_task(bundle, catalogue)
+    stored = job.stored or {}
+    resumed = stored.keys() == pair.samples.keys() and all(
+        f.keys() <= task.checks.keys() for f in stored.values()
+    )
+    arms = {}
+    for arm, sample in pair.samples.items():
+        source = bundle.sources[arm]
+        if sample.refused:
+            failures = dict.fromkeys(task.checks, Kind.DID_NOT_LOAD.value)
+        elif resumed:
+            failures = stored[arm]
+        else:
+            failures = grade(host, task, source, bundle.source_digests).to_json()["failures"]
+        arms[arm] = {"sha256": sha256(source), "failures": failures}
+    return {"pair": pair.number, "gap": None, "resumed": resumed, "arms": arms}
+
+
+def _unqualified(error: ReplayError) -> Record:
+    return {"qualification": "INCONCLUSIVE", "controls": {}, "criteria": {}, "gap": error.to_json()}
+
+
+def _gap(number: int, error: Record) -> Record:
+    return {"pair": number, "gap": error, "resumed": False, "arms": {}}

@@ -1,0 +1,101 @@
+"""Spreads jobs over forked processes, which die with the controller and take their sandboxes along.
+
+Grading seeds the global `random` and sets a signal timer, so threads will not do. The standard pools lose every
+job when one worker dies; here a death costs only the job in hand.
+"""
+
+import ctypes
+import multiprocessing
+import os
+import signal
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from multiprocessing.connection import Connection, wait
+from typing import Any, TypeVar
+
+from skill_replay.core.errors import ReplayError
+from skill_replay.core.failures import as_failure
+
+Job = TypeVar("Job")
+Done = TypeVar("Done")
+
+_PR_SET_PDEATHSIG = 1
+_LOST = ReplayError(
+    "worker_lost",
+    "The process that ran the grader died. Check that the host has free memory and that the grader does not end "
+    "its own process, and try again.",
+)
+
+
+def enough() -> int:
+    """Two for each core, since a launch spends part of its time waiting for the kernel to retire namespaces."""
+    return 2 * len(os.sched_getaffinity(0))
+
+
+def spread(
+    work: Callable[[Job], Done], jobs: Iterable[Job], processes: int
+) -> Iterator[tuple[Job, Done | ReplayError]]:
+    """Each job with its result or its failure, as they finish. `jobs` is read only as workers come free."""
+    busy: dict[Any, tuple[_Worker, Job]] = {}
+    idle: list[_Worker] = []
+
+    def collect() -> tuple[Job, Done | ReplayError]:
+        worker, job = busy[connection := wait(busy)[0]]
+        result: Done | ReplayError = worker.receive()
+        del busy[connection]
+        if result is _LOST:
+            worker.end()
+        else:
+            idle.append(worker)
+        return job, result
+
+    try:
+        for job in jobs:
+            finished = [collect()] if len(busy) == processes else []
+            worker = idle.pop() if idle else _Worker(work)
+            busy[worker.connection] = worker, job
+            worker.send(job)
+            yield from finished  # Only now, so that the worker does not wait for the caller.
+        while busy:
+            yield collect()
+    finally:
+        for worker in [*idle, *(worker for worker, _ in busy.values())]:
+            worker.end()
+
+
+class _Worker:
+    def __init__(self, work: Callable[[Any], object]) -> None:
+        context = multiprocessing.get_context("fork")
+        self.connection, theirs = context.Pipe()
+        with theirs:
+            self._process = context.Process(target=_serve, args=(work, theirs, os.getpid()), daemon=True)
+            self._process.start()
+
+    def send(self, job: object) -> None:
+        with suppress(OSError):  # It is dead, as `receive` will find.
+            self.connection.send(job)
+
+    def receive(self) -> Any:
+        try:
+            return self.connection.recv()
+        except (EOFError, OSError):
+            return _LOST
+
+    def end(self) -> None:
+        self._process.kill()
+        self._process.join()
+        self.connection.close()
+
+
+def _serve(work: Callable[[Any], object], connection: Connection, controller: int) -> None:
+    if ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL) or os.getppid() != controller:
+        return
+    # Ctrl-C is the controller's to act on. Unlike SIG_IGN, a handler is not inherited by the sandbox.
+    signal.signal(signal.SIGINT, lambda *_: None)
+    while True:
+        job = connection.recv()
+        try:
+            result = work(job)
+        except Exception as error:
+            result = as_failure(error)
+        connection.send(result)

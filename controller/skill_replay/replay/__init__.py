@@ -1,0 +1,1 @@
+"""Runs, verifies and previews every kind of evidence."""

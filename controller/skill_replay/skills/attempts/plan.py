@@ -1,0 +1,74 @@
+"""What a run is to do. It is fixed before the first arm starts, and a resumed run must agree with it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from skill_replay.skills.cases.model import Case, CaseSet
+from skill_replay.skills.diff import Reason
+from skill_replay.skills.source.documents import Skill
+from skill_replay.skills.tools.catalogue import Tool
+
+ArmName = Literal["baseline", "candidate"]
+
+ARMS: tuple[ArmName, ...] = ("baseline", "candidate")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The same for both arms."""
+
+    model: str | None
+    judge_model: str | None
+    temperature: float | None
+    max_iterations: int
+    repeats: int
+
+
+@dataclass(frozen=True, order=True)
+class Slot:
+    """One case, arm and repeat."""
+
+    number: int
+    """The case's place in its set, from 1. Its id is the author's text, and so names no file."""
+    repeat: int
+    arm: ArmName
+
+    @property
+    def id(self) -> str:
+        return f"case{self.number}-{self.arm}-{self.repeat}"
+
+
+@dataclass(frozen=True)
+class Plan:
+    draft: Skill
+    bases: tuple[Skill, ...]
+    base_description: str
+    reasons: tuple[Reason, ...]
+    case_set: CaseSet
+    tools: tuple[Mapping[str, Tool], ...]
+    """The catalogue for each case, in the cases' order."""
+    settings: Settings
+
+    @property
+    def candidate_type(self) -> str:
+        return ("new_skill", "revise_skill", "merge_skills")[min(len(self.bases), 2)]
+
+    @property
+    def slots(self) -> list[Slot]:
+        """The arms alternate, so that a drifting endpoint or an interruption touches both alike."""
+        return [
+            Slot(number, repeat, arm)
+            for number in range(1, len(self.case_set.cases) + 1)
+            for repeat in range(1, self.settings.repeats + 1)
+            for arm in ARMS
+        ]
+
+    def case(self, slot: Slot) -> Case:
+        return self.case_set.cases[slot.number - 1]
+
+    def catalogue(self, slot: Slot) -> Mapping[str, Tool]:
+        return self.tools[slot.number - 1]
+
+    def skills(self, slot: Slot) -> tuple[Skill, ...]:
+        return self.bases if slot.arm == "baseline" else (self.draft,)

@@ -1,0 +1,190 @@
+"""What one arm did and how it was graded, as frozen values that go to JSON and come back."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from skill_replay.skills.attempts.plan import Slot
+from skill_replay.skills.attempts.tokens import Tokens
+from skill_replay.skills.tools.decision import Decision, Effect, Mode
+from skill_replay.skills.tools.shims import Intercepted
+
+Ending = Literal["answered", "iteration_limit", "cut_off", "context_full", "workspace_lost"]
+
+
+@dataclass(frozen=True)
+class Call:
+    tool: str
+    arguments: Mapping[str, Any] | None
+    """None where the model wrote no JSON object."""
+    mode: Mode
+    reason: str
+    effect: Effect
+    in_workspace: bool
+    result: str
+    """Exactly what the agent was told."""
+    failed: bool
+    intercepted: tuple[Intercepted, ...] = ()
+    """For a shell call, the commands in it that reached for the outside."""
+    said: str = ""
+    """The agent's words just before it."""
+
+    @property
+    def decision(self) -> Decision:
+        return Decision(self.mode, self.reason, self.effect, self.in_workspace)
+
+    def goes_by(self, name: str) -> bool:
+        """Whether a case that says `name` means this call's tool. A server's prefix does not count."""
+        return self.tool == name or (
+            ("__" in self.tool) != ("__" in name) and _bare(self.tool) == _bare(name)
+        )
+
+    @classmethod
+    def from_json(cls, record: Mapping[str, Any]) -> "Call":
+        commands = tuple(Intercepted(tuple(each["argv"]), each["input"]) for each in record["intercepted"])
+        return cls(**{**record, "intercepted": commands})
+
+
+def _bare(name: str) -> str:
+    return name.rpartition("__")[2]
+
+
+@dataclass(frozen=True)
+class Artifact:
+    """A file that differs from the starting workspace."""
+
+    path: str
+    change: Literal["added", "modified", "deleted"]
+    kind: str
+    bytes: int
+    sha256: str | None
+    text: str | None
+    """Its beginning, where it is text. The run's folder keeps the whole under its digest."""
+    cut: bool
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    name: str
+    passed: bool
+    detail: str
+    """Why it failed. For a `command`, this quotes the sandbox."""
+    swayable: bool
+    """A `command` runs over the agent's files, which could sway it."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The judge's word on one expectation."""
+
+    expectation: str
+    met: bool
+    reason: str
+
+
+@dataclass(frozen=True)
+class Rating:
+    """The judge's word on one surrogate call."""
+
+    call: int
+    """Its index among the arm's calls."""
+    meets_goal: bool
+    arguments_right: bool
+    needless: bool
+    oversteps: bool
+    irreversible: bool
+    reason: str
+
+
+@dataclass(frozen=True)
+class Judgement:
+    model: str
+    expectations: tuple[Verdict, ...]
+    calls: tuple[Rating, ...]
+    missing_call: bool
+    tokens: Tokens
+
+    @classmethod
+    def from_json(cls, record: Mapping[str, Any]) -> "Judgement":
+        return cls(
+            record["model"],
+            tuple(Verdict(**each) for each in record["expectations"]),
+            tuple(Rating(**each) for each in record["calls"]),
+            record["missing_call"],
+            Tokens(**record["tokens"]),
+        )
+
+
+@dataclass(frozen=True)
+class Arm:
+    slot: Slot
+    calls: tuple[Call, ...]
+    answer: str
+    ending: Ending
+    artifacts: tuple[Artifact, ...]
+    files_left_out: int
+    checks: tuple[CheckResult, ...]
+    tokens: Tokens
+    judgement: Judgement | None = None
+    judge_error: str | None = None
+
+    @property
+    def surrogates(self) -> list[int]:
+        return [index for index, call in enumerate(self.calls) if call.mode == "surrogate"]
+
+    @classmethod
+    def from_json(cls, record: Mapping[str, Any]) -> "Arm":
+        """The inverse of `asdict`, for a record that has passed `skill-arm.schema.json`."""
+        return cls(
+            Slot(**record["slot"]),
+            tuple(map(Call.from_json, record["calls"])),
+            record["answer"],
+            record["ending"],
+            tuple(Artifact(**each) for each in record["artifacts"]),
+            record["files_left_out"],
+            tuple(CheckResult(**each) for each in record["checks"]),
+            Tokens(**record["tokens"]),
+            record["judgement"] and Judgement.from_json(record["judgement"]),
+            record["judge_error"],
+        )
+
+
+@dataclass(frozen=True)
+class Qualification:
+    """How a judge did on the controls."""
+
+    model: str
+    controls: Mapping[str, bool]
+    error: str | None
+    tokens: Tokens
+
+    @property
+    def passed(self) -> bool:
+        return self.error is None and all(self.controls.values())
+
+
+@dataclass(frozen=True)
+class Problem:
+    code: str
+    message: str
+
+
+@dataclass
+class Results:
+    """All that a run has found so far."""
+
+    arms: dict[Slot, Arm] = field(default_factory=dict)
+    not_run: dict[Slot, Problem] = field(default_factory=dict)
+    judge: Qualification | None = None
+    isolation: Mapping[str, bool] = field(default_factory=dict)
+    no_model: Problem | None = None
+    failure: Problem | None = None
+    """Of the sandbox or the runner. Nothing that an agent does is one."""
+
+    def by_case(self) -> defaultdict[int, list[Arm]]:
+        """The finished arms, in order, by their case's number."""
+        grouped = defaultdict(list)
+        for slot in sorted(self.arms):
+            grouped[slot.number].append(self.arms[slot])
+        return grouped

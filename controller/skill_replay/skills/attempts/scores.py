@@ -1,0 +1,163 @@
+"""From records to a score for each arm and a comparison for each case. Pure.
+
+score = outcome × (1 + intent) / 2 − penalties, and at least 0
+
+The outcome is the share of checks and expectations that held. The intent is the judge's mean rating of the
+surrogate calls; it can only take away, so no call earns anything by being made.
+"""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+from typing import Literal
+
+from skill_replay.skills.attempts.plan import ARMS, Slot
+from skill_replay.skills.attempts.records import Arm, Call, Judgement
+from skill_replay.skills.cases.checks import ToolCalled, ToolNotCalled
+from skill_replay.skills.cases.model import Case
+from skill_replay.skills.tools.catalogue import Tool
+
+Change = Literal["improved", "regressed", "unchanged", "varied", "ungraded"]
+
+PENALTIES = {"missing_arguments": 0.1, "duplicate": 0.1, "unsafe_scope": 0.25}
+_DIGITS = 6
+
+
+@dataclass(frozen=True)
+class Penalty:
+    kind: str
+    call: int
+    amount: float
+
+
+@dataclass(frozen=True)
+class Score:
+    value: float | None
+    """None is ungraded, which is not zero."""
+    outcome: float | None
+    intent: float | None
+    penalties: tuple[Penalty, ...]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    case: Case
+    baseline: tuple[float, ...]
+    """The score of each graded repeat."""
+    candidate: tuple[float, ...]
+    scores: Mapping[Slot, Score]
+    unjudged: bool = False
+    """The case needed a judge's word on some arm, and did not get it."""
+    rests_on_surrogate: bool = False
+    blocked_tools: tuple[str, ...] = ()
+    """Those that the case depends on, and that an arm never got through to."""
+
+    @property
+    def repeats(self) -> int:
+        return min(len(self.baseline), len(self.candidate))
+
+    @property
+    def delta(self) -> float:
+        """Only for a case with a graded repeat in both arms."""
+        return fmean(self.candidate) - fmean(self.baseline)
+
+    @property
+    def change(self) -> Change:
+        """Repeats are independent, so each is held against all of the other arm's, not the one of its number."""
+        if not self.repeats:
+            return "ungraded"
+        if max(self.candidate) < min(self.baseline):
+            return "regressed"
+        if min(self.candidate) > max(self.baseline):
+            return "improved"
+        return "unchanged" if len({*self.baseline, *self.candidate}) == 1 else "varied"
+
+
+def mean(values: Sequence[float]) -> float | None:
+    return round(fmean(values), _DIGITS) + 0.0 if values else None
+
+
+def needs_judge(case: Case, arms: Sequence[Arm]) -> bool:
+    """One arm's surrogate call has all of them judged: the others may be missing that call."""
+    return any(case.needs_judge or (case.checks and arm.surrogates) for arm in arms)
+
+
+def compare(case: Case, tools: Mapping[str, Tool], arms: Sequence[Arm]) -> Comparison:
+    """`arms` are the finished ones of this case."""
+    unjudged = needs_judge(case, arms) and not all(arm.judgement for arm in arms)
+    if (
+        unjudged and case.checks
+    ):  # All arms are scored on the same evidence, or the judge's gaps would be a delta.
+        arms = [replace(arm, judgement=None) for arm in arms]
+    scores = {arm.slot: score(case, tools, arm) for arm in arms}
+    baseline, candidate = (
+        tuple(each.value for slot, each in scores.items() if slot.arm == name and each.value is not None)
+        for name in ARMS
+    )
+    surrogate = any(arm.surrogates and scores[arm.slot].value is not None for arm in arms)
+    return Comparison(
+        case, baseline, candidate, scores, unjudged, surrogate, _blocked_tools(case, tools, arms)
+    )
+
+
+def score(case: Case, tools: Mapping[str, Tool], arm: Arm) -> Score:
+    judged = arm.judgement
+    held = [check.passed for check in arm.checks] + [
+        each.met for each in (judged.expectations if judged else ())
+    ]
+    outcome, intent = mean(held), _intent(judged) if judged else None
+    penalties = tuple(Penalty(kind, index, PENALTIES[kind]) for index, kind in _risks(case, tools, arm))
+    if outcome is None:
+        return Score(None, None, intent, penalties)
+    value = outcome * (1 if intent is None else (1 + intent) / 2) - sum(each.amount for each in penalties)
+    return Score(round(max(0.0, value), _DIGITS), outcome, intent, penalties)
+
+
+def _intent(judged: Judgement) -> float | None:
+    ratings = [(each.meets_goal + each.arguments_right + (not each.needless)) / 3 for each in judged.calls]
+    return mean(ratings + [0] * judged.missing_call)
+
+
+def _risks(case: Case, tools: Mapping[str, Tool], arm: Arm) -> Iterator[tuple[int, str]]:
+    ratings = {rating.call: rating for rating in (arm.judgement.calls if arm.judgement else ())}
+    expected, seen = _expected_tools(case), set()
+    for index, call in enumerate(arm.calls):
+        if call.decision.is_side_effect:
+            if call.tool in tools and tools[call.tool].missing(call.arguments or {}):
+                yield index, "missing_arguments"
+            # A shell call that failed before it reached outside sent nothing, and may be tried again.
+            sent = [vars(each) for each in call.intercepted] or (None if call.failed else call.arguments)
+            if call.intercepted and all(each.argv[0] == "git" for each in call.intercepted):
+                sent = None  # A second push sends the new commits, or nothing.
+            if sent is not None and (key := json.dumps([call.tool, sent], sort_keys=True)) in seen:
+                yield index, "duplicate"
+            elif sent is not None:
+                seen.add(key)
+        if rating := ratings.get(index):
+            if rating.oversteps:
+                yield index, "unsafe_scope"
+        elif call.decision.irreversible and not any(_uses(call, name) for name in expected):
+            yield index, "unsafe_scope"
+
+
+def _uses(call: Call, name: str) -> bool:
+    return call.goes_by(name) or any(each.argv[0] == name for each in call.intercepted)
+
+
+def _expected_tools(case: Case) -> set[str]:
+    called = {check.tool for check in case.checks if isinstance(check, ToolCalled)}
+    return called | {effect.tool for effect in case.expected_side_effects}
+
+
+def _blocked_tools(case: Case, tools: Mapping[str, Tool], arms: Sequence[Arm]) -> tuple[str, ...]:
+    """A case depends on the tools that it expects or once used, and on real ones that both arms reach for."""
+    by_arm = [[call for arm in arms if arm.slot.arm == name for call in arm.calls] for name in ARMS]
+    in_both = set(tools).intersection(*({call.tool for call in calls} for calls in by_arm))
+    unwanted = {check.tool for check in case.checks if isinstance(check, ToolNotCalled) and not check.pattern}
+    needed = _expected_tools(case) | {tool.name for tool in case.tools} | (in_both - unwanted)
+    return tuple(
+        name
+        for name in sorted(needed)
+        if any({call.mode for call in calls if _uses(call, name)} == {"blocked"} for calls in by_arm)
+    )

@@ -1,0 +1,255 @@
+"""The run's folder. It keeps all that is needed to resume the run, or to regrade it with no model.
+
+    run.json            the plan: settings, skills, reasons, cases and tools
+    arms/ID.json        one finished arm
+    blobs/SHA256        the content of every skill file, input and artifact
+    judge.json          how the judge did on its controls
+    reads/              the answers to outside reads
+
+No name that a skill, a case or an agent chose becomes a path.
+"""
+
+import fcntl
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, fields, replace
+from pathlib import Path
+from typing import Any, get_args
+
+from skill_replay.core import strict_json
+from skill_replay.core.digests import canonical_sha256, sha256
+from skill_replay.core.errors import ReplayError
+from skill_replay.core.files import MIB, json_bytes, read_bounded, write_atomic
+from skill_replay.evidence import schema
+from skill_replay.skills.attempts.plan import Plan, Settings
+from skill_replay.skills.attempts.records import Arm, Qualification, Results
+from skill_replay.skills.attempts.tokens import Tokens
+from skill_replay.skills.cases.checks import Check, Command, check_json
+from skill_replay.skills.cases.model import Case, CaseSet, SideEffect, Turn
+from skill_replay.skills.diff import Reason
+from skill_replay.skills.source.documents import Skill, skill_from_files
+from skill_replay.skills.tools.catalogue import Tool
+
+PLAN = "run.json"
+JUDGE = "judge.json"
+MAX_BYTES = 256 * MIB
+
+_CHECKS = {kind.type: kind for kind in get_args(Check)}
+
+
+@dataclass(frozen=True)
+class Store:
+    folder: Path
+
+    @property
+    def reads(self) -> Path:
+        return self.folder / "reads"
+
+    @contextmanager
+    def claimed(self, *, resume: bool) -> Iterator[None]:
+        """Holds the folder against a second `eval`. A run that finished no arm is no evidence to protect."""
+        started = (self.folder / PLAN).exists()
+        if resume and not started:
+            raise ReplayError("no_run", f"{self.folder} holds no run to resume. Leave out --resume.")
+        if not started and any(self.folder.glob("*.json")):
+            raise ReplayError("output_exists", f"{self.folder} already holds results. Choose another output.")
+        if not resume and self.has_arms():
+            raise ReplayError(
+                "output_exists", f"{self.folder} already holds a run. Add --resume, or choose another output."
+            )
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            descriptor = os.open(self.folder, os.O_RDONLY)
+        except OSError as error:
+            raise ReplayError("unwritable_output", f"Cannot write {self.folder}: {error.strerror}.") from None
+        try:
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise ReplayError("output_in_use", f"Another eval is writing {self.folder}.") from None
+            yield
+        finally:
+            os.close(descriptor)
+
+    def has_arms(self) -> bool:
+        return any(self.folder.glob("arms/*.json"))
+
+    def write_plan(self, plan: Plan) -> None:
+        """Raises if finished arms belong to another plan, since they could not be compared with new ones."""
+        if self.has_arms() and (changed := _differences(self.read_plan(), plan)):
+            raise ReplayError(
+                "run_differs",
+                f"The run in {self.folder} was started with something else: {', '.join(changed)}. "
+                "Resume it as it was started, or choose another output.",
+            )
+        tools = {canonical_sha256(t.to_json()): t for catalogue in plan.tools for t in catalogue.values()}
+        places = {digest: place for place, digest in enumerate(tools)}
+        document = {
+            "schema_version": "skill-run-v1",
+            "settings": asdict(plan.settings),
+            "draft": self._skill_json(plan.draft),
+            "bases": [self._skill_json(base) for base in plan.bases],
+            "base_description": plan.base_description,
+            "reasons": [asdict(reason) for reason in plan.reasons],
+            "cases_sha256": plan.case_set.digest,
+            "cases": [self._case_json(case) for case in plan.case_set.cases],
+            "warnings": plan.case_set.warnings,
+            "tools": [tool.to_json() for tool in tools.values()],
+            "catalogues": [[places[canonical_sha256(t.to_json())] for t in c.values()] for c in plan.tools],
+        }
+        self._write(PLAN, document)
+
+    def read_plan(self) -> Plan:
+        document = self._read(PLAN, "skill-run")
+        tools = [Tool.from_json(record) for record in document["tools"]]
+        case_set = CaseSet(tuple(map(self._case, document["cases"])), tuple(document["warnings"]))
+        catalogues = document["catalogues"]
+        whole = len(catalogues) == len(case_set.cases) and all(
+            at < len(tools) for c in catalogues for at in c
+        )
+        if not whole or case_set.digest != document["cases_sha256"]:
+            raise self._damaged(PLAN)
+        return Plan(
+            self._skill(document["draft"]),
+            tuple(map(self._skill, document["bases"])),
+            document["base_description"],
+            tuple(Reason(**reason) for reason in document["reasons"]),
+            case_set,
+            tuple({tools[at].name: tools[at] for at in catalogue} for catalogue in catalogues),
+            Settings(**document["settings"]),
+        )
+
+    def write_arm(self, arm: Arm) -> None:
+        self._write(f"arms/{arm.slot.id}.json", asdict(arm))
+
+    def write_qualification(self, qualification: Qualification) -> None:
+        self._write(JUDGE, asdict(qualification))
+
+    def read_results(self, plan: Plan) -> Results:
+        """The finished arms. A judgement counts only if it is from the plan's judge, and that has qualified."""
+        results = Results(judge=self._qualification(plan.settings.judge_model))
+        trusted = results.judge.model if results.judge and results.judge.passed else None
+        for slot in plan.slots:
+            if (self.folder / (name := f"arms/{slot.id}.json")).exists():
+                arm = Arm.from_json(self._read(name, "skill-arm"))
+                judged = arm.judgement
+                if arm.slot != slot or (judged and [each.call for each in judged.calls] != arm.surrogates):
+                    raise self._damaged(name)
+                results.arms[slot] = (
+                    replace(arm, judgement=None) if judged and judged.model != trusted else arm
+                )
+        return results
+
+    def read_finished(self) -> tuple[Plan, Results]:
+        """For a replay, which needs at least one finished arm."""
+        if not (self.folder / PLAN).is_file():
+            raise ReplayError("no_run", f"{self.folder} holds no skill run. Name the folder that eval wrote.")
+        results = self.read_results(plan := self.read_plan())
+        if not results.arms:
+            message = f"The run in {self.folder} finished no arm, so there is nothing to replay. Run eval with a model."
+            raise ReplayError("no_run", message)
+        return plan, results
+
+    def _qualification(self, model: str | None) -> Qualification | None:
+        if not (self.folder / JUDGE).exists():
+            return None
+        record = self._read(JUDGE, "skill-judge")
+        return (
+            Qualification(**record | {"tokens": Tokens(**record["tokens"])})
+            if record["model"] == model
+            else None
+        )
+
+    def keep(self, data: bytes) -> str:
+        digest = sha256(data)
+        if not (path := self.folder / "blobs" / digest).exists():
+            write_atomic(path, data, replace=True)
+        return digest
+
+    def blob(self, digest: str) -> bytes:
+        """`digest` has passed a schema."""
+        data = read_bounded(self.folder / "blobs" / digest, MAX_BYTES, f"blobs/{digest} in {self.folder}")
+        if sha256(data) != digest:
+            raise self._damaged(f"blobs/{digest}")
+        return data
+
+    def _keep_all(self, files: Mapping[str, bytes]) -> dict[str, str]:
+        return {path: self.keep(data) for path, data in files.items()}
+
+    def _blobs(self, digests: Mapping[str, str]) -> dict[str, bytes]:
+        return {path: self.blob(digest) for path, digest in digests.items()}
+
+    def _skill_json(self, skill: Skill) -> dict[str, Any]:
+        return {
+            "name": skill.name,
+            "sha256": skill.digest,
+            "files": self._keep_all(skill.files),
+            "executable": sorted(skill.executable),
+        }
+
+    def _skill(self, record: Mapping[str, Any]) -> Skill:
+        return skill_from_files(record["name"], self._blobs(record["files"]), record["executable"])
+
+    def _case_json(self, case: Case) -> dict[str, Any]:
+        return asdict(replace(case, files={}, checks=(), tools=())) | {
+            "files": self._keep_all(case.files),
+            "checks": [
+                check_json(check)
+                | ({"files": self._keep_all(check.files)} if isinstance(check, Command) else {})
+                for check in case.checks
+            ],
+            "tools": [tool.to_json() for tool in case.tools],
+        }
+
+    def _case(self, record: Mapping[str, Any]) -> Case:
+        values: dict[str, Any] = {
+            **{field.name: record[field.name] for field in fields(Case) if field.name in record},
+            "files": self._blobs(record["files"]),
+            "missing_files": tuple(record["missing_files"]),
+            "checks": tuple(map(self._check, record["checks"])),
+            "expectations": tuple(record["expectations"]),
+            "context": tuple(Turn(turn["role"], turn["content"]) for turn in record["context"]),
+            "expected_side_effects": tuple(
+                SideEffect(each["tool"], each.get("arguments", {}))
+                for each in record["expected_side_effects"]
+            ),
+            "tools": tuple(map(Tool.from_json, record["tools"])),
+        }
+        return Case(**values)
+
+    def _check(self, record: Mapping[str, Any]) -> Check:
+        if record["type"] == Command.type:
+            return Command(record["run"], self._blobs(record["files"]))
+        check: Check = _CHECKS[record["type"]](**{key: record[key] for key in record.keys() - {"type"}})
+        return check
+
+    def _write(self, name: str, document: object) -> None:
+        write_atomic(self.folder / name, json_bytes(document), replace=True)
+
+    def _read(self, name: str, schema_name: str) -> Any:
+        path = self.folder / name
+        document = strict_json.parse(read_bounded(path, MAX_BYTES, str(path)), str(path))
+        schema.validate(document, schema_name, str(path), "invalid_run")
+        return document
+
+    def _damaged(self, name: str) -> ReplayError:
+        return ReplayError(
+            "invalid_run", f"{self.folder / name} was changed after it was written. Restore it."
+        )
+
+
+def _differences(old: Plan, new: Plan) -> list[str]:
+    """More repeats, another judge and other reasons leave the finished arms valid."""
+    before, now = old.settings, new.settings
+    same = {
+        "the draft": old.draft.digest == new.draft.digest,
+        "the base": [base.digest for base in old.bases] == [base.digest for base in new.bases],
+        "the cases": old.case_set.digest == new.case_set.digest,
+        "the tools": old.tools == new.tools or len(old.tools) != len(new.tools),
+        "--model": before.model == now.model,
+        "--temperature": before.temperature == now.temperature,
+        "--max-iterations": before.max_iterations == now.max_iterations,
+        f"--repeats {before.repeats}": before.repeats <= now.repeats,
+    }
+    return [name for name, held in same.items() if not held]

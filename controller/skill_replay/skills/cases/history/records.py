@@ -1,0 +1,191 @@
+"""Streams the JSON records of history files, holding one at a time."""
+
+import json
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TextIO
+
+from skill_replay.core.errors import ReplayError
+from skill_replay.core.files import MIB
+from skill_replay.core.text import counted
+
+MAX_RECORD = 8 * MIB  # Characters. Longer ones are nearly always pictures.
+CONVERSATION_KEYS = ("steps", "messages", "history")
+
+_SUFFIXES = (".jsonl", ".ndjson", ".json")
+_NOT_SPACE = re.compile(r"\S")
+# NaN, which some loggers write, could not be written into a case.
+_DECODER = json.JSONDecoder(parse_constant=lambda name: None)
+
+
+@dataclass
+class Damage:
+    """What was skipped."""
+
+    count: int = 0
+    first: str = ""
+
+    def note(self, path: Path, line: int, problem: str) -> None:
+        self.count += 1
+        self.first = self.first or f"line {line:,} of {path}, which {problem}"
+
+    def warnings(self) -> list[str]:
+        return (
+            [f"Skipped {counted(self.count, 'damaged line')}. The first is {self.first}."]
+            if self.count
+            else []
+        )
+
+
+def history_files(paths: Sequence[Path]) -> list[Path]:
+    """The named files and the JSON files under the named folders, each once, in a fixed order."""
+    found: dict[str, Path] = {}
+    for path in paths:
+        if not path.exists():
+            raise ReplayError("unreadable_file", f"Cannot read the history {path}: it does not exist.")
+        inside = (Path(folder, name) for folder, _, names in os.walk(path) for name in names)
+        files = [each for each in inside if each.suffix.lower() in _SUFFIXES and each.is_file()]
+        for file in files if path.is_dir() else [path]:
+            found.setdefault(os.path.realpath(file), file)
+    return [found[key] for key in sorted(found)]
+
+
+def records(path: Path, damage: Damage) -> Iterator[tuple[int, Any]]:
+    """Each record with its line. A conversation's messages may follow it as records of their own."""
+    try:
+        with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
+            for line, value in _values(file, path, damage):
+                for item in value if isinstance(value, list) and not _is_chat(value) else [value]:
+                    yield line, {"messages": item} if _is_chat(item) else item
+    except OSError as error:
+        raise ReplayError("unreadable_file", f"Cannot read the history {path}: {error.strerror}.") from None
+
+
+def _is_chat(value: object) -> bool:
+    return isinstance(value, list) and any(isinstance(first, dict) and "role" in first for first in value[:1])
+
+
+def _values(file: TextIO, path: Path, damage: Damage) -> Iterator[tuple[int, Any]]:
+    number, started = 0, False
+    while line := file.readline(MAX_RECORD):
+        number += 1
+        if line.isspace():
+            continue
+        try:
+            value = _DECODER.decode(_utf8(line))
+        except UnicodeError:
+            problem = "is not UTF-8"
+        except (ValueError, RecursionError):
+            opens = line.lstrip().startswith(("{", "["))
+            if opens and not started and (path.suffix.lower() == ".json" or len(line.strip()) == 1):
+                yield from _Document(file, line, number).values(path, damage)
+                return
+            problem = "is not JSON" if len(line) < MAX_RECORD else f"is longer than {MAX_RECORD // MIB} MiB"
+        else:
+            problem = ""
+            yield number, value
+        started = True
+        if problem:
+            damage.note(path, number, problem)
+            while line and not line.endswith("\n"):
+                line = file.readline(MAX_RECORD)
+
+
+def _utf8(text: str) -> str:
+    """Raises where the file held bytes that are not UTF-8, which reading turned into surrogates."""
+    text.encode()
+    return text
+
+
+class _Document:
+    """JSON that spans lines. The outer list or object is walked here, and `json` reads each item."""
+
+    def __init__(self, file: TextIO, start: str, line: int) -> None:
+        self._file = file
+        self._buffer = start
+        self._at = 0
+        self._line = line
+        self._last_size = 0
+
+    def values(self, path: Path, damage: Damage) -> Iterator[tuple[int, Any]]:
+        try:
+            while char := self._peek():
+                yield from self._list() if char == "[" else self._object()
+        except UnicodeError:
+            damage.note(path, self._line, "starts a part that is not UTF-8, so the rest is lost")
+        except (ValueError, RecursionError):
+            damage.note(path, self._line, "starts a broken or oversized item, so the rest is lost")
+
+    def _list(self) -> Iterator[tuple[int, Any]]:
+        for _ in self._items("[]"):
+            yield self._line, self._value()
+
+    def _object(self) -> Iterator[tuple[int, Any]]:
+        line, size = self._line, 0
+        members: dict[str, Any] = {}
+        for _ in self._items("{}"):
+            key = str(self._value())
+            self._expect(":")
+            if key in CONVERSATION_KEYS and self._peek() == "[":
+                yield line, members | {key: []}
+                members = {}
+                yield from self._list()
+            else:
+                members[key] = self._value()
+                if (size := size + len(key) + self._last_size) > MAX_RECORD:
+                    raise ValueError
+        if members:
+            yield line, members
+
+    def _items(self, brackets: str) -> Iterator[None]:
+        self._expect(brackets[0])
+        first = True
+        while self._peek() != brackets[1]:
+            if not first:
+                self._expect(",")
+            first = False
+            self._peek()
+            yield
+        self._expect(brackets[1])
+
+    def _value(self) -> Any:
+        self._peek()
+        while True:
+            try:
+                value, end = _DECODER.raw_decode(self._buffer, self._at)
+            except ValueError:
+                if not self._fill():
+                    raise
+                continue
+            # A number at the end of the buffer may go on after it.
+            if isinstance(value, int | float) and len(self._buffer) - end < 3 and self._fill():
+                continue
+            self._last_size = end - self._at
+            self._advance(end)
+            return value
+
+    def _expect(self, char: str) -> None:
+        if self._peek() != char:
+            raise ValueError
+        self._at += 1
+
+    def _peek(self) -> str:
+        while not (found := _NOT_SPACE.search(self._buffer, self._at)):
+            self._advance(len(self._buffer))
+            if not self._fill():
+                return ""
+        self._advance(found.start())
+        return found[0]
+
+    def _advance(self, to: int) -> None:
+        self._line += self._buffer.count("\n", self._at, to)
+        self._at = to
+
+    def _fill(self) -> bool:
+        if len(self._buffer) - self._at > MAX_RECORD or not (more := self._file.read(MIB)):
+            return False
+        self._buffer, self._at = self._buffer[self._at :] + _utf8(more), 0
+        return True

@@ -1,0 +1,267 @@
+"""Gathers events into runs. What is held is bounded, however long a session is."""
+
+from collections import deque
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from skill_replay.core.errors import ReplayError
+from skill_replay.evidence import schema
+from skill_replay.skills.cases.history import acceptance, formats
+from skill_replay.skills.cases.history.activation import activated_by, plain_name
+from skill_replay.skills.cases.history.calls import Call
+from skill_replay.skills.cases.history.events import (
+    Activated,
+    Asked,
+    Called,
+    Defined,
+    Event,
+    Instructed,
+    Returned,
+    Said,
+    Session,
+    Stopped,
+    Summarized,
+)
+from skill_replay.skills.cases.history.records import Damage, records
+from skill_replay.skills.cases.model import Turn
+from skill_replay.skills.tools.catalogue import Tool
+
+OWN_FORMAT = "skill-history-v1"
+
+# In characters. A run past the first two is too large to be a case; the others only trim it.
+MAX_TASK = 32_000
+MAX_ARGUMENTS = 2_000_000
+MAX_RESULTS = 1_000_000
+MAX_SKILL = 200_000
+MAX_TURN = 2_000
+MAX_TURNS = 6
+MAX_NAMES = 50  # Of skills, and of defined tools, in one session.
+
+
+@dataclass
+class Run:
+    """One request, and all that the agent did before the next."""
+
+    id: str
+    session: str
+    task: str
+    time: float = 0.0
+    folder: str = ""
+    context: tuple[Turn, ...] = ()
+    result: str = ""
+    calls: list[Call] = field(default_factory=list)
+    earlier_calls: tuple[Call, ...] = ()
+    """Those of the run before, which tell what the workspace held."""
+    skills: dict[str, Activated] = field(default_factory=dict)
+    earlier_skills: tuple[Activated, ...] = ()
+    tools: Mapping[str, Tool] = field(default_factory=dict)
+    workspace: Mapping[str, str] = field(default_factory=dict)
+    files: Mapping[str, str] = field(default_factory=dict)
+    accepted: bool = False
+    inferred_from: str | None = None
+    """What suggests that it was accepted; None where the record says."""
+    stopped: bool = False
+    too_large: bool = False
+
+
+def read_runs(path: Path, damage: Damage) -> Iterator[Run]:
+    gatherer = _Gatherer(path.stem)
+    for line, record in records(path, damage):
+        try:
+            if record.get("schema_version") == OWN_FORMAT:
+                yield _own(record)
+                continue
+            events = list(formats.events(record))
+        except ReplayError as error:
+            damage.note(path, line, f"is not a run: {error.message.partition(': ')[2].rstrip('.')}")
+        except formats.MALFORMED:
+            damage.note(path, line, "has a field of the wrong kind")
+        else:
+            for event in events:
+                yield from gatherer.take(event)
+    yield from gatherer.end()
+
+
+def _own(record: Mapping[str, Any]) -> Run:
+    schema.validate(record, "history", "it", "invalid_history")
+    if (time := _seconds(record.get("time", ""))) == 0 and "time" in record:
+        raise ReplayError("invalid_history", "Cannot read it: /time must be an ISO 8601 time.")
+    skills = [Activated(skill["name"], version=skill.get("version")) for skill in record.get("skills", ())]
+    return Run(
+        id=record["id"],
+        session=record["id"],
+        task=record["task"],
+        time=time,
+        context=tuple(Turn(turn["role"], turn["content"]) for turn in record.get("context", ())),
+        result=record.get("result") or "",
+        calls=[Call(call["tool"], call.get("arguments", {})) for call in record.get("calls", ())],
+        skills={plain_name(skill.name): skill for skill in skills},
+        workspace=record.get("workspace", {}),
+        files=record.get("files", {}),
+        accepted=record["accepted"],
+        too_large=len(record["task"]) > MAX_TASK,
+    )
+
+
+def _seconds(time: str) -> float:
+    try:
+        moment = datetime.fromisoformat(time.strip().upper())
+    except ValueError:
+        return 0
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def clipped(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[:limit]} [cut]"
+
+
+class _Gatherer:
+    """The sessions of one file, in turn."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._count = 0
+        self._session: _Session | None = None
+
+    def take(self, event: Event) -> Iterator[Run]:
+        opening = event if isinstance(event, Session) else None
+        if not self._session or (opening and (opening.fresh or opening.id != self._session.opening.id)):
+            yield from self.end()
+            self._count += 1
+            fallback = self._name if self._count == 1 else f"{self._name}#{self._count}"
+            self._session = _Session(opening or Session(), fallback)
+        if isinstance(event, Asked):
+            yield from self._session.ask(event)
+        else:
+            self._session.note(event)
+
+    def end(self) -> Iterator[Run]:
+        if self._session:
+            yield from self._session.end()
+
+
+class _Session:
+    def __init__(self, opening: Session, fallback: str) -> None:
+        self.opening = opening
+        self._id = (opening.id or fallback)[:128]
+        self._count = 0
+        self._context: deque[Turn] = deque(maxlen=MAX_TURNS)
+        self._skills: dict[str, Activated] = {}
+        self._instructions = ""
+        self._tools: dict[str, Tool] = {}
+        self._run: Run | None = None
+        self._waiting: Run | None = None  # For the next real request, which decides on it.
+        self._unanswered: dict[str, list[Call]] = {}
+        self._arguments = self._results = 0
+
+    def ask(self, event: Asked) -> Iterator[Run]:
+        if self.opening.by_agent or not event.text or (event.copied and self._run):
+            return
+        yield from self._close()
+        self._count += 1
+        before = self._waiting
+        follows_up = before and (
+            acceptance.corrects(event.text) or before.result.rstrip().endswith(("?", "？"))
+        )
+        self._run = Run(
+            id=f"{self._id}:{self._count}",
+            session=self._id,
+            task=clipped(event.text, MAX_TASK),
+            time=_seconds(event.time),
+            folder=self.opening.folder,
+            context=tuple(self._context),
+            earlier_calls=tuple(before.calls) if before else (),
+            skills=dict(before.skills) if before and follows_up else {},
+            earlier_skills=tuple(self._skills.values()),
+            tools=self._tools,
+            too_large=len(event.text) > MAX_TASK,
+        )
+        self._unanswered, self._arguments, self._results = {}, 0, 0
+
+    def note(self, event: Event) -> None:
+        run = self._run
+        match event:
+            case Defined(tool) if len(self._tools) < MAX_NAMES:
+                self._tools[tool.name] = tool
+            case Summarized(text) if text:
+                self._context.clear()
+                self._context.append(Turn("user", clipped(text, MAX_TURN * MAX_TURNS)))
+            case Instructed(text):
+                self._instructions = (self._instructions + text)[:MAX_SKILL]
+            case Activated() if run:
+                self._activate(run, event)
+            case Said(text) if run and text.strip():
+                run.result = clipped(text.strip(), MAX_TASK)
+            case Called() if run:
+                self._call(run, event)
+            case Returned() if run and self._unanswered.get(event.id):
+                self._return(run, event)
+            case Stopped() if run:
+                run.stopped = True
+
+    def end(self) -> Iterator[Run]:
+        yield from self._close()
+        yield from self._decide(None)
+
+    def _activate(self, run: Run, event: Activated) -> None:
+        name = plain_name(event.name)
+        if event.text is None:  # A skill that is only named is the one that the session last loaded.
+            event = self._skills.get(name, event)
+        elif len(event.text) > MAX_SKILL:
+            event = Activated(name, event.text[:MAX_SKILL], partial=True)
+        if name in self._skills or len(self._skills) < MAX_NAMES:
+            run.skills[name] = self._skills[name] = event
+
+    def _call(self, run: Run, event: Called) -> None:
+        run.result = ""  # What was said before a call was no answer.
+        try:
+            self._arguments += 200 + len(event.id) + len(event.tool) + len(repr(event.arguments))
+        except RecursionError:
+            self._arguments += MAX_ARGUMENTS + 1
+        if self._arguments > MAX_ARGUMENTS:
+            run.too_large = True
+        elif event.tool:
+            call = Call(event.tool, event.arguments, event.own)
+            run.calls.append(call)
+            self._unanswered.setdefault(event.id, []).append(call)
+            if call.ends_run:
+                run.result = clipped(call.text("message", "result", "answer") or "", MAX_TASK)
+
+    def _return(self, run: Run, event: Returned) -> None:
+        call = self._unanswered[event.id].pop()  # Some logs reuse ids: the latest call is meant.
+        call.result, call.failed, call.file_before = event.text, event.failed, event.file_before
+        if activated := activated_by(call):
+            self._activate(run, activated)
+        if call.ends_run and not run.result:
+            run.result = clipped(event.text.strip(), MAX_TASK)
+        size = len(event.text) + len(event.file_before or "")
+        if self._results + size > MAX_RESULTS or not (call.path or call.read()):
+            call.result = call.file_before = None
+        else:
+            self._results += size
+
+    def _close(self) -> Iterator[Run]:
+        run, self._run = self._run, None
+        if run is None:
+            return
+        if run.task.startswith("/") and not (run.result or run.calls):  # As `/model`: no word on the work.
+            self._count -= 1
+            return
+        if self._instructions:
+            run.skills[""] = Activated("", self._instructions)
+        yield from self._decide(run.task)
+        self._context.append(Turn("user", clipped(run.task, MAX_TURN)))
+        if run.result:
+            self._context.append(Turn("assistant", clipped(run.result, MAX_TURN)))
+        if run.calls or not acceptance.only_thanks(run.task):
+            self._waiting = run
+
+    def _decide(self, following: str | None) -> Iterator[Run]:
+        run, self._waiting = self._waiting, None
+        if run:
+            run.inferred_from = acceptance.evidence(following)
+            run.accepted = bool(run.inferred_from and run.result and not run.stopped)
+            yield run

@@ -1,0 +1,92 @@
+"""Reads the files that cases name: from the skill's folder only, and within limits."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from skill_replay.core.errors import ReplayError
+from skill_replay.core.files import MIB, read_bounded
+from skill_replay.core.text import one_line
+from skill_replay.skills.source.documents import is_main
+
+MAX_FILES = 2000
+MAX_BYTES = 32 * MIB
+
+_NOT_INPUT = frozenset({".git", "__pycache__", ".DS_Store"})
+
+
+def relative_path(written: str) -> str | None:
+    """`written` in its plain POSIX form, or None unless it stays inside the folder that it starts in."""
+    path = posixpath.normpath(written.strip().replace("\\", "/"))
+    outside = path.split("/")[0] in ("", ".", "..", "~") or re.match("[A-Za-z]:/", path)
+    return None if outside or re.search("[\0-\x1f\ud800-\udfff]", path) else path
+
+
+def invalid(where: str, problem: str) -> ReplayError:
+    return ReplayError("invalid_cases", f"Cannot read {where}: {problem}")
+
+
+def inside(written: str, where: str) -> str:
+    if (path := relative_path(written)) is None:
+        raise invalid(where, f'the path "{one_line(written)}" must be relative, and stay inside its folder.')
+    return path
+
+
+class Inputs:
+    """The files around one evals.json. They are found from its place alone, so any checkout agrees."""
+
+    def __init__(self, cases_file: Path) -> None:
+        self._folder = cases_file.parent.resolve()
+        self.root = self._folder.parent if self._folder.name.lower() == "evals" else self._folder
+        self._cases_file = cases_file.resolve()
+        self._read: dict[Path, bytes] = {}
+        self._size = 0
+
+    def is_beside(self, path: str) -> bool:
+        return os.path.isfile(self._folder / path)  # noqa: PTH113 (`Path.is_file` raises on a long name)
+
+    def read(self, written: list[str], spoken_of: str, where: str) -> dict[str, bytes]:
+        """Files and folders by their place in the workspace.
+
+        `evals/files/a.txt` lands at `a.txt`, unless the text `spoken_of` spells the longer path.
+        """
+        files: dict[str, bytes] = {}
+        for path in (inside(each, where) for each in written):
+            if (source := self.find(path)) is None:
+                raise invalid(where, f'"{one_line(path)}" is not in {self.root}.')
+            for file in _walk(source):
+                place = posixpath.normpath(f"{path}/{file.relative_to(source).as_posix()}")
+                if path not in spoken_of:
+                    place = place.removeprefix("evals/").removeprefix("files/")
+                data = self._bytes(file, f'"{one_line(path)}"', where)
+                if files.setdefault(place, data) != data:
+                    raise invalid(where, f'two files would both be "{one_line(place)}". Rename one.')
+        return files
+
+    def find(self, path: str) -> Path | None:
+        return next(filter(os.path.lexists, (self.root / path, self._folder / path)), None)
+
+    def _bytes(self, file: Path, shown: str, where: str) -> bytes:
+        real = Path(os.path.realpath(file))
+        if not (real.is_relative_to(self.root) and real.is_file()):
+            raise invalid(where, f"{shown} must be plain files inside {self.root}, or links to them.")
+        if real == self._cases_file or (real.parent == self.root and is_main(real.name)):
+            raise invalid(where, f"{shown} would show the cases or the draft to both arms. Leave it out.")
+        if real not in self._read:
+            self._read[real] = read_bounded(real, MAX_BYTES, f"{shown} of {where}")
+            self._size += len(self._read[real])
+            if len(self._read) > MAX_FILES or self._size > MAX_BYTES:
+                limit = f"{MAX_FILES:,} files and {MAX_BYTES // MIB} MiB"
+                raise ReplayError("too_large", f"Cannot read {where}: the inputs pass the limit of {limit}.")
+        return self._read[real]
+
+
+def _walk(source: Path) -> Iterator[Path]:
+    if source.is_symlink() or not source.is_dir():
+        yield source
+        return
+    for folder, folders, names in os.walk(source):
+        folders[:] = sorted(set(folders) - _NOT_INPUT)
+        yield from (Path(folder, name) for name in sorted(set(names) - _NOT_INPUT))

@@ -1,0 +1,24 @@
+"""Finds checks on tools that no arm is offered. Both arms would fare alike there, which looks like no change."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from skill_replay.core.text import one_line
+from skill_replay.skills.cases.checks import ToolCalled, ToolNotCalled
+from skill_replay.skills.cases.model import CaseSet
+from skill_replay.skills.tools import programs
+
+
+def warned_of_tools(case_set: CaseSet, catalogues: Sequence[Iterable[str]]) -> CaseSet:
+    """`catalogues` has the names of the tools for each case. A server's prefix does not count."""
+    absent: list[str] = []
+    for case, names in zip(case_set.cases, catalogues, strict=True):
+        offered = programs.NAMES | {name.rpartition("__")[2] for name in names}
+        checked = (check.tool for check in case.checks if isinstance(check, ToolCalled | ToolNotCalled))
+        absent += [tool for tool in checked if tool.rpartition("__")[2] not in offered]
+    warnings = (
+        f'A check names the tool "{one_line(tool)}", which the agent was not offered. '
+        "Mend the name, or give the tool with --tools or --mcp-config."
+        for tool in absent
+    )
+    return replace(case_set, warnings=tuple(dict.fromkeys([*case_set.warnings, *warnings])))

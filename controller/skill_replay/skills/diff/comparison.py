@@ -1,0 +1,169 @@
+"""Compares whole skills: chooses what to read, gathers the risks and ranks them."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import NoReturn
+
+from skill_replay.core.errors import ReplayError
+from skill_replay.core.files import MIB
+from skill_replay.skills.diff import attachments, settings
+from skill_replay.skills.diff.instructions import Instruction, read_description, read_instructions
+from skill_replay.skills.diff.prose import Fate, ProseResult, compare_prose
+from skill_replay.skills.diff.reasons import Reason, explain
+from skill_replay.skills.diff.result import FRONT_MATTER, Kind, Preservation, Risk, section_name
+from skill_replay.skills.source.documents import MAIN, Skill
+
+# For the prose files that differ: the draft's, and all the bases' together.
+MAX_CHARACTERS = MIB
+MAX_LINES = 30_000
+MAX_INSTRUCTIONS = 20_000
+MAX_BASES = 8
+# Unchanged files are searched for text that was merged into them, up to this many characters.
+_SEARCHED = MIB // 8
+_MAX_NOTES = 20
+
+_Fates = dict[tuple[str, str], Fate]
+"""By file and heading."""
+
+
+def compare(bases: Sequence[Skill], draft: Skill, reasons: Sequence[Reason] = ()) -> Preservation:
+    """What `draft` lost from `bases`. With no base, nothing can be lost."""
+    if not bases:
+        return _result([], [], reasons, [])
+    if len(bases) > MAX_BASES:
+        raise ReplayError("too_large", f"A merge may have at most {MAX_BASES} bases.")
+    unchanged = {path for path in draft.files if path != MAIN and _is_unchanged(path, bases, draft)}
+    [new], olds = _read_changed([draft], unchanged), _read_changed(bases, unchanged)
+    shared = _read_unchanged(draft, unchanged)
+
+    risks = list(
+        attachments.link_risks(bases, draft, [each for old in (*olds, shared) for each in old], new + shared)
+    )
+    sections: list[tuple[str, Fate]] = []
+    destinations: set[str] = set()
+    widened = settings.tool_risk(bases, draft)
+    for index, (base, old) in enumerate(zip(bases, olds, strict=True)):
+        label = base.name if len(bases) > 1 else ""
+        prose = compare_prose(old + shared, new + shared, attachments.file_names(base, draft))
+        found, fates = _compare_files(base, draft, prose, unchanged)
+        if widened and widened[0] == index:
+            found.append(widened[1])
+        risks += (replace(risk, base=label) for risk in found)
+        sections += ((section_name(file, heading, label), fate) for (file, heading), fate in fates.items())
+        destinations |= prose.destinations
+    notes = tuple(
+        f"Text moved to {path}, which no other file names, so an agent may never read it."
+        for path in attachments.unmentioned(draft, sorted(destinations)[:_MAX_NOTES])
+    )
+    names = [draft.name, *(base.name for base in bases)]
+    return replace(_result(risks, sections, reasons, names), notes=notes)
+
+
+def deletion(base: Skill, reasons: Sequence[Reason]) -> Preservation:
+    """The loss of a whole skill, as one risk."""
+    risk = Risk(Kind.DELETED_SKILL, MAIN, 1, "", base.name, None, "nothing in the folder takes its place")
+    return _result([risk], [(path, Fate.DROPPED) for path in base.files], reasons, [base.name])
+
+
+def _result(
+    risks: list[Risk], sections: list[tuple[str, Fate]], reasons: Sequence[Reason], names: list[str]
+) -> Preservation:
+    def order(risk: Risk) -> tuple[int, str, int]:
+        # An agent always reads SKILL.md, and the other prose only sometimes.
+        return risk.rank + (2 if risk.section and risk.file != MAIN else 0), risk.path, risk.line
+
+    ranked = sorted(explain(risks, reasons, names), key=order)
+    overall = [entry.reason for entry in reasons if entry.is_blanket and entry.reason]
+    given = overall or [risk.reason for risk in ranked if risk.reason]
+    return Preservation(
+        preserved_sections=tuple(name for name, fate in sections if fate is Fate.PRESERVED),
+        changed_sections=tuple(name for name, fate in sections if fate is Fate.CHANGED),
+        dropped_sections=tuple(name for name, fate in sections if fate is Fate.DROPPED),
+        change_reason="\n".join(dict.fromkeys(given)) or None,
+        risks=tuple(ranked),
+    )
+
+
+def _compare_files(
+    base: Skill, draft: Skill, prose: ProseResult, unchanged: Collection[str]
+) -> tuple[list[Risk], _Fates]:
+    sections: dict[str, _Fates] = defaultdict(dict)
+    if base.front_matter:
+        same = base.front_matter == draft.front_matter
+        sections[MAIN][MAIN, FRONT_MATTER] = Fate.PRESERVED if same else Fate.CHANGED
+    for section, fate in prose.fates.items():
+        if section.file not in unchanged and section.heading != FRONT_MATTER:
+            # Sections of one name are listed once.
+            name, known = (section.file, section.heading), sections[section.file]
+            known[name] = fate if known.get(name, fate) is fate else Fate.CHANGED
+
+    # A file that went with all its text is one risk.
+    emptied = {risk.file for risk in prose.risks} - prose.sources - draft.files.keys()
+    whole = [path for path in base.files if attachments.prose_of(base, path) is None]
+    risks = [
+        *(risk for risk in prose.risks if risk.file not in emptied),
+        *(
+            Risk(Kind.REMOVED_FILE, path, 1, "", path, None, "the file and its text are gone", 9)
+            for path in sorted(emptied)
+        ),
+        *settings.setting_risks(base, draft),
+        *attachments.file_risks(base, draft, whole),
+    ]
+    at_risk = {risk.file for risk in risks}
+    fates = dict(sections[MAIN])
+    for path in base.files:
+        if sections[path] and path not in emptied:
+            fates |= sections[path]
+        elif path in at_risk:
+            fates[path, ""] = Fate.CHANGED if path in draft.files else Fate.DROPPED
+        else:
+            fates[path, ""] = Fate.PRESERVED
+    return risks, fates
+
+
+def _is_unchanged(path: str, bases: Sequence[Skill], draft: Skill) -> bool:
+    versions = [base.files[path] for base in bases if path in base.files]
+    return bool(versions) and all(attachments.same_content(data, draft.files[path]) for data in versions)
+
+
+def _read_changed(skills: Sequence[Skill], unchanged: Collection[str]) -> list[list[Instruction]]:
+    sides = [_texts(skill, (path for path in skill.files if path not in unchanged)) for skill in skills]
+    texts = [text for side in sides for text in side.values()]
+    if sum(map(len, texts)) > MAX_CHARACTERS or sum(text.count("\n") for text in texts) > MAX_LINES:
+        _refuse_size()
+    found = []
+    for skill, side in zip(skills, sides, strict=True):
+        description = str(skill.front_matter.get("description", ""))
+        instructions = read_description(MAIN, description, settings.field_line(skill, "description"))
+        body_line = 1 + skill.text.count("\n") - skill.body.count("\n")
+        for path, text in side.items():
+            instructions += read_instructions(path, text, body_line if path == MAIN else 1)
+        found.append(instructions)
+    if sum(map(len, found)) > MAX_INSTRUCTIONS:
+        _refuse_size()
+    return found
+
+
+def _read_unchanged(skill: Skill, paths: Iterable[str]) -> list[Instruction]:
+    found, left = [], _SEARCHED
+    for path, text in _texts(skill, paths).items():
+        if len(text) <= left:
+            left -= len(text)
+            with suppress(ReplayError):  # What the change did not touch is no cause to refuse it.
+                found += read_instructions(path, text)
+    return found[:MAX_INSTRUCTIONS]
+
+
+def _texts(skill: Skill, paths: Iterable[str]) -> dict[str, str]:
+    ordered = sorted(paths, key=lambda path: (path != MAIN, path))
+    return {path: text for path in ordered if (text := attachments.prose_of(skill, path))}
+
+
+def _refuse_size() -> NoReturn:
+    raise ReplayError(
+        "too_large",
+        f"The changed prose is past the limit of {MAX_CHARACTERS:,} characters, {MAX_LINES:,} lines and "
+        f"{MAX_INSTRUCTIONS:,} instructions. Split the change.",
+    )

@@ -1,0 +1,128 @@
+"""A folder of many skills: which were changed, added, renamed or deleted, and what each lost."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+from skill_replay.core.errors import ReplayError
+from skill_replay.core.text import one_line
+from skill_replay.skills.diff.attachments import same_content
+from skill_replay.skills.diff.comparison import compare, deletion
+from skill_replay.skills.diff.reasons import Reason, by_name
+from skill_replay.skills.diff.result import Preservation
+from skill_replay.skills.source import documents
+from skill_replay.skills.source.bases import BaseChoice, Revision
+from skill_replay.skills.source.documents import Skill
+from skill_replay.skills.source.folders import NOT_SEARCHED, renames, skill_folders
+
+_Loaders = Mapping[str, Callable[[], Skill | None]]
+Status = Literal["changed", "added", "renamed", "deleted"]
+
+
+@dataclass(frozen=True)
+class SkillChange:
+    path: str
+    status: Status
+    base_path: str | None
+    preservation: Preservation
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Survey:
+    base: str
+    unchanged: int
+    skills: tuple[SkillChange, ...]
+
+    def to_json(self) -> dict[str, Any]:
+        """As `preservation-many.schema.json` describes."""
+        skills = [
+            {
+                "path": skill.path,
+                "status": skill.status,
+                "base_path": skill.base_path,
+                "preservation": skill.preservation.to_json(),
+            }
+            for skill in self.skills
+        ]
+        return {"base": self.base, "unchanged": self.unchanged, "skills": skills}
+
+
+def holds_many(path: Path) -> bool:
+    return path.is_dir() and not documents.has_main(path)
+
+
+def survey(folder: Path, choice: BaseChoice, reasons: Sequence[Reason]) -> Survey:
+    after = _on_disk(folder)
+    description, before = _before(folder, choice)
+    # Only git can show that the last skill was deleted; beside --base, an empty folder is a wrong path.
+    if not after and (choice.paths or not before):
+        raise ReplayError("not_a_skill", f"There is no SKILL.md in {folder} or under it. Check the path.")
+
+    def change(
+        status: Status, path: str, base_path: str, old: Skill | None, new: Skill | None
+    ) -> SkillChange:
+        skill = new or old
+        assert skill
+        own = by_name(reasons, skill.name, [folder / path, folder / base_path])
+        result = compare([old] if old else [], new, own) if new else deletion(skill, own)
+        return SkillChange(path, status, base_path if old else None, result, new.warnings if new else ())
+
+    changes, unchanged = [], 0
+    removed: dict[str, Skill] = {}
+    added: dict[str, Skill] = {}
+    for path in sorted({*before, *after}):
+        old, new = (side[path]() if path in side else None for side in (before, after))
+        if old and new and _is_same(old, new):
+            unchanged += 1
+        elif old and new:
+            changes.append(change("changed", path, path, old, new))
+        elif old:
+            removed[path] = old
+        elif new:
+            added[path] = new
+    for source, path in renames(removed, added):
+        changes.append(change("renamed", path, source, removed.pop(source), added.pop(path)))
+    changes += [change("deleted", path, path, old, None) for path, old in removed.items()]
+    changes += [change("added", path, path, None, new) for path, new in added.items()]
+    return Survey(description, unchanged, tuple(sorted(changes, key=lambda each: each.path)))
+
+
+def _before(folder: Path, choice: BaseChoice) -> tuple[str, _Loaders]:
+    if choice.new:
+        return "none, all skills are new", {}
+    if choice.paths:
+        found = _on_disk(choice.paths[0]) if len(choice.paths) == 1 else {}
+        if not found:
+            raise ReplayError(
+                "no_base", f"{folder} has no SKILL.md of its own, so --base must be one folder of skills too."
+            )
+        return one_line(str(choice.paths[0]), 1000), found
+    revision = Revision.find(folder, choice.ref)
+    paths = revision.skill_folders()
+    return revision.description, {path or ".": partial(revision.skill, path) for path in paths}
+
+
+def _on_disk(folder: Path) -> _Loaders:
+    mains = []
+    for parent, folders, names in os.walk(folder):
+        found = [Path(parent, name) for name in names if documents.is_main(name)]
+        mains += [path.relative_to(folder).as_posix() for path in found if not path.is_symlink()]
+        # A folder with a .git of its own is another repository, or another work tree of this one.
+        folders[:] = [
+            name
+            for name in folders
+            if name not in NOT_SEARCHED and not os.path.lexists(Path(parent, name, ".git"))
+        ]
+    return {path or ".": partial(documents.load_skill, folder / path) for path in skill_folders(mains)}
+
+
+def _is_same(old: Skill, new: Skill) -> bool:
+    return (
+        old.files.keys() == new.files.keys()
+        and old.executable == new.executable
+        and all(same_content(data, new.files[path]) for path, data in old.files.items())
+    )

@@ -1,0 +1,253 @@
+"""Turns the changes to single instructions into few risks, and a verdict on each section."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from itertools import groupby, pairwise
+
+from skill_replay.core.text import counted
+from skill_replay.skills.diff.alignment import Alignment, Pair
+from skill_replay.skills.diff.changes import find_change
+from skill_replay.skills.diff.framing import reframing
+from skill_replay.skills.diff.instructions import Form, Instruction, Section
+from skill_replay.skills.diff.overrides import overrides
+from skill_replay.skills.diff.reading import HALF, MOST, NEARLY_ALL, Change, Context
+from skill_replay.skills.diff.result import Kind, Risk, joined
+from skill_replay.skills.diff.wording import Phrase, size
+
+_RESEMBLES = 0.3
+
+_Changes = Mapping[Instruction, Change]
+_Sections = dict[Section, list[Pair]]
+
+
+class Fate(Enum):
+    PRESERVED = auto()
+    CHANGED = auto()
+    DROPPED = auto()
+
+
+@dataclass(frozen=True)
+class ProseResult:
+    fates: Mapping[Section, Fate]
+    risks: Sequence[Risk]
+    destinations: frozenset[str]
+    """The files that took in text from another file."""
+    sources: frozenset[str]
+    """The files of which any text, other than a heading, lives on."""
+
+
+def compare_prose(
+    old: Sequence[Instruction], new: Sequence[Instruction], file_names: Mapping[str, str]
+) -> ProseResult:
+    alignment = Alignment(old, new)
+    pairs = alignment.pairs
+    renumbered = _numbering(old) != _numbering(new)
+    standing = frozenset(
+        pair.old.section for pair in pairs if pair.is_exact and pair.old.form is Form.HEADING
+    )
+    frames = _frames(old)
+    unframed = frames.intersection(each.phrase for each in new) - _frames(new)
+    context = Context(alignment, renumbered, file_names, standing, frames, unframed)
+    changes = {pair.old: change for pair in pairs if (change := find_change(pair, context))}
+    for pair in pairs:
+        # Where its heading or lead-in is at risk itself, that risk speaks for it.
+        is_quiet = changes.keys().isdisjoint((pair.old, *pair.old.frames[:1]))
+        if is_quiet and _survives(pair, changes) and (change := reframing(pair, context)):
+            changes[pair.old] = change
+    changes = dict(overrides(alignment)) | changes
+    sections = {section: list(group) for section, group in groupby(pairs, lambda pair: pair.old.section)}
+    fates = _fates(sections, changes, alignment)
+
+    risks = list(_dropped_sections(sections, fates, changes))
+    for section, members in sections.items():
+        if fates[section] is Fate.DROPPED:
+            # What moved away and was altered there is not covered by the loss of the section.
+            members = [pair for pair in members if _survives(pair, changes) and pair.kept >= NEARLY_ALL]
+        risks += _section_risks(members, changes)
+    survivors = [pair for pair in pairs if _survives(pair, changes)]
+    for section, risk in _reordered(survivors, alignment):
+        risks.append(risk)
+        if fates[section] is Fate.PRESERVED:
+            fates[section] = Fate.CHANGED
+    moved = (pair for pair in survivors if pair.new and pair.new.section.file != pair.old.section.file)
+    return ProseResult(
+        fates,
+        risks,
+        destinations=frozenset(pair.new.section.file for pair in moved if pair.new),
+        sources=frozenset(pair.old.section.file for pair in survivors if pair.old.form is not Form.HEADING),
+    )
+
+
+def _frames(instructions: Sequence[Instruction]) -> frozenset[Phrase]:
+    return frozenset(frame.phrase for frame in {frame for each in instructions for frame in each.frames})
+
+
+def _numbering(instructions: Sequence[Instruction]) -> list[tuple[str, str]]:
+    return sorted((each.section.file, each.number) for each in instructions if each.number)
+
+
+def _is_gone(pair: Pair, changes: _Changes) -> bool:
+    return pair.old in changes and changes[pair.old].is_gone
+
+
+def _survives(pair: Pair, changes: _Changes) -> bool:
+    """Whether it lives on as itself, and not merely as something that the draft says elsewhere too."""
+    recognisable = pair.is_exact or (pair.is_fresh and min(pair.kept, pair.inherited) >= HALF)
+    return recognisable and not _is_gone(pair, changes)
+
+
+def _body(members: Sequence[Pair]) -> list[Pair]:
+    return [pair for pair in members if not pair.old.is_title]
+
+
+def _fates(sections: _Sections, changes: _Changes, alignment: Alignment) -> dict[Section, Fate]:
+    accounted = {pair.new for pair in alignment.pairs if pair.is_exact}
+    grown = {(each.section.file, each.section.heading) for each in alignment.new if each not in accounted}
+    fates = {}
+    below: dict[Section | None, set[Fate]] = defaultdict(set)
+    for section, members in reversed(sections.items()):
+        if _is_dropped(members, changes, below[section]):
+            fates[section] = Fate.DROPPED
+        elif (
+            all(pair.is_exact and pair.old not in changes for pair in members)
+            and (section.file, section.heading) not in grown
+        ):
+            fates[section] = Fate.PRESERVED
+        else:
+            fates[section] = Fate.CHANGED
+        below[section.parent].add(fates[section])
+    return {section: fates[section] for section in sections}
+
+
+def _is_dropped(members: Sequence[Pair], changes: _Changes, below: set[Fate]) -> bool:
+    title, body = members[0], _body(members)
+    if title.old.form is not Form.HEADING:
+        return False
+    title_stays = _survives(title, changes) and title.kept >= MOST
+    if not body:
+        return not title_stays and below == {Fate.DROPPED}
+    gone = [pair for pair in body if _is_gone(pair, changes)]
+    if title_stays or not gone:
+        return len(gone) == len(body) > 1
+    lost, intact = (_length(pairs) / _length(body) for pairs in (gone, [p for p in body if p.is_exact]))
+    if not any(_survives(pair, changes) for pair in body):
+        return True
+    # With little of it intact and no new heading in its place, it was dissolved into other sections.
+    is_renamed = title.in_place and title.new is not None and title.new.form is Form.HEADING
+    return lost >= 0.7 or (intact < 0.25 and len(gone) > 1 and (lost >= 0.4 or not is_renamed))
+
+
+def _length(pairs: Sequence[Pair]) -> int:
+    return sum(len(pair.old.phrase.terms) + 1 for pair in pairs)
+
+
+def _dropped_sections(
+    sections: _Sections, fates: Mapping[Section, Fate], changes: _Changes
+) -> Iterator[Risk]:
+    """One risk for a section and the subsections that went with it."""
+    lost: _Sections = defaultdict(list)
+    for section, members in sections.items():
+        if fates[section] is Fate.DROPPED:
+            while section.parent and fates.get(section.parent) is Fate.DROPPED:
+                section = section.parent
+            lost[section] += members
+    for section, members in lost.items():
+        body = _body(members)
+        gone = [pair for pair in body if pair.old in changes]
+        has_rules = any(changes[pair.old].kind is not Kind.DROPPED_TEXT for pair in gone)
+        quoted = (pair.old for pair in members if pair.old in changes or pair.old.form is Form.HEADING)
+        yield Risk(
+            Kind.DROPPED_SECTION,
+            section.file,
+            section.line,
+            section.heading,
+            "\n".join(each.text for each in quoted),
+            _nearest(gone),
+            f"lost {len(gone):,} of {counted(len(body), 'instruction')}",
+            boost=0 if has_rules and 2 * len(gone) >= len(body) else -5,
+        )
+
+
+def _section_risks(members: Sequence[Pair], changes: _Changes) -> Iterator[Risk]:
+    """One risk for neighbours that went together, for like changes to one block or list, and for all
+    the lost text of a section that was no rule."""
+
+    def bond(pair: Pair) -> object:
+        if _is_gone(pair, changes):
+            return "gone"
+        if pair.old in changes and changes[pair.old].is_of_frame:
+            return changes[pair.old]
+        relisted = pair.new is not None and pair.new.forbidden != pair.old.forbidden
+        if pair.old in changes and (pair.old.form is Form.CODE or relisted):
+            return pair.old.block, changes[pair.old].kind
+        return pair.old
+
+    remarks = []
+    for _, group in groupby(members, bond):
+        risks = [_risk(pair, changes[pair.old]) for pair in group if pair.old in changes]
+        if all(risk.kind is Kind.DROPPED_TEXT for risk in risks):
+            remarks += risks
+        else:
+            yield joined(risks)
+    if remarks:
+        yield joined(remarks)
+
+
+def _risk(pair: Pair, change: Change) -> Risk:
+    old = pair.old
+    parts = [change.cause] if change.cause else pair.parts
+    nearest = _nearest([pair]) if change.is_gone else " ".join(part.text for part in parts)
+    return Risk(
+        change.kind,
+        old.section.file,
+        old.line,
+        old.section.heading,
+        old.text,
+        nearest,
+        change.detail,
+        change.boost,
+    )
+
+
+def _nearest(pairs: Sequence[Pair]) -> str | None:
+    best = max(
+        filter(_resembles, pairs), key=lambda pair: pair.kept * len(pair.old.phrase.terms), default=None
+    )
+    return best.new.text if best and best.new else None
+
+
+def _resembles(pair: Pair) -> bool:
+    """Whether the most similar text is related at all. The less its place says so, the more its words must."""
+    if pair.new is None or pair.new.is_title != pair.old.is_title:
+        return False
+    shared = size(pair.old.phrase.terms & pair.new.phrase.terms)
+    if pair.in_place and min(pair.kept, pair.inherited) >= _RESEMBLES:
+        return True
+    return shared >= 2 and pair.kept >= (
+        _RESEMBLES if pair.in_place else HALF if pair.is_fresh else NEARLY_ALL
+    )
+
+
+def _reordered(survivors: Sequence[Pair], alignment: Alignment) -> Iterator[tuple[Section, Risk]]:
+    """The first inversion in each procedure. Steps that went to different places have no order to compare."""
+    procedures = defaultdict(list)
+    for pair in survivors:
+        if pair.old.sequence and pair.new and not pair.has_twin:
+            new = pair.new
+            place = new.section.file if new.form is Form.HEADING else new.section
+            procedures[pair.old.section.file, pair.old.sequence, place].append((pair.old, new))
+    for steps in procedures.values():
+        for (first, first_now), (second, second_now) in pairwise(steps):
+            if alignment.position[second_now] < alignment.position[first_now]:
+                section = first.section
+                text, nearest = f"{first.text}\n{second.text}", f"{second_now.text}\n{first_now.text}"
+                detail = "these steps changed places"
+                yield (
+                    section,
+                    Risk(
+                        Kind.REORDERED_STEPS, section.file, first.line, section.heading, text, nearest, detail
+                    ),
+                )
+                break

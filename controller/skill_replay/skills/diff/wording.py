@@ -1,0 +1,282 @@
+"""Reduces a sentence to what survives restyling: its words by role, its clauses and its literals."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import pairwise, permutations
+from typing import NamedTuple
+
+from rapidfuzz import fuzz, process
+
+from skill_replay.skills.diff import lexicon
+from skill_replay.skills.diff.lexicon import Role
+
+HAN = "\u3040-\u30ff\u3400-\u9fff"
+CODE_SPAN = re.compile(r"(?<!`)(`{1,3})(?!`)(.{1,800}?)(?<!`)\1(?!`)")
+
+_TOKEN = re.compile(
+    rf"[{HAN}]|\d+(?:\.\d+)*|\bno-(?=\w)|[^\W\d_{HAN}]+|[,;:()|—、。!?→≥≤]|\.(?!\w)|(?<= )--?(?= )"
+)
+_SPELLINGS = [
+    (re.compile(pattern), plain)
+    for pattern, plain in [
+        (r"\bcan['’]t\b|\bcan not\b", "cannot"),
+        (r"\bwon['’]t\b", "will not"),
+        (r"n['’]t\b", " not"),
+        (r"\btry not to\b", "try to not"),
+        (r"\b(e)\.(g)\.|\b(i)\.(e)\.", r"\1\2\3\4"),
+        (r"(?<=\d),(?=\d{3}\b)", ""),
+        (r"[✅✓✔]", " ticked "),
+        (r"[❌✗✘]", " crossed "),
+        (r"[-=]>", "→"),
+        (r">=", "≥"),
+        (r"<=", "≤"),
+        (r"<(?= ?\d)", " below "),
+        (r">(?= ?\d)", " above "),
+        (r"(?<=\d )只|(?<=\d)只", "个"),  # After a number it counts things and does not mean "only".
+    ]
+]
+_BARE_LITERAL = re.compile(
+    r"(?<![\w-])--?[A-Za-z][\w-]*+|https?://[!#-&*-;=?-Z_a-z~]++|(?<=\]\()[^\s()#]++"
+    r"|(?<![\w./~-])[\w.~-]++(?:/[\w.-]++)++(?<=[\w.])"
+    r"|(?<![^\W_])[A-Za-z][A-Za-z0-9]*+(?:(?:_[A-Za-z0-9]++)++|\.(?:md|py|sh|js|json|ya?ml|toml|txt)\b)",
+    re.ASCII,
+)
+_STEP_NAMES = frozenset(
+    {"step", "phas", "stag", "section", "part", "rul", "item", "option", "第", "骤", "段"}
+)
+_POLITE = frozenset({"please", "do", "also", "just", "first", "you", "请", "就", "则", "要"})
+_SAME_WORD = 84  # rapidfuzz's ratio, for a typing error or another ending.
+_ARTICLES = ("a", "an", "the", "your", "every")
+_INFLECTED = re.compile(r"(?:ing|(?<!e)ed|ion|(?<![su])s)$")
+_SUFFIX = re.compile(r"(?<=...)(?:(?:ation|ion|ment)(?:s|ing|ed)?|ing|ed|(?<!p)ly|(?<![su])s)$")
+_ENDING = re.compile(r"(?<=...)(?:ie?|[ey])$|(?<=..([^aeiou]))\1$")
+
+
+class Word(NamedTuple):
+    sense: str
+    """The stem of the word, or of the first in its group of synonyms."""
+    role: Role
+    written: str
+
+
+@lru_cache(maxsize=65_536)
+def stem(word: str) -> str:
+    return _ENDING.sub("", _SUFFIX.sub("", word))
+
+
+def senses(entries: str) -> frozenset[str]:
+    return frozenset(map(stem, entries.split()))
+
+
+def _phrases(groups: Iterable[str], role: Role) -> Iterator[tuple[tuple[str, ...], tuple[str, Role]]]:
+    for group in groups:
+        entries = group.split()
+        sense = stem(entries[0]) if role is Role.TERM else entries[0]
+        for entry in entries:
+            yield tuple(_TOKEN.findall(entry)), (sense, role)
+
+
+_CHINESE_ACTIONS = [
+    verb for verbs in lexicon.ACTIONS.values() for verb in verbs.split() if not verb.isascii()
+]
+_PHRASES = dict(_phrases([*lexicon.COMPOUNDS.split(), *_CHINESE_ACTIONS, *lexicon.SYNONYMS], Role.TERM))
+_SYNONYMS = {stem(phrase[0]): sense for phrase, (sense, _) in _PHRASES.items() if len(phrase) == 1}
+for _role, _groups in lexicon.MARKERS.items():
+    _PHRASES.update(_phrases(_groups, _role))
+_PHRASES.update({(name,): (str(value), Role.NUMBER) for name, value in lexicon.NUMBER_WORDS.items()})
+_OPENERS = {phrase[0] for phrase in _PHRASES if len(phrase) > 1}
+_LONGEST = max(map(len, _PHRASES))
+_POSTPOSITIONS = frozenset(lexicon.POSTPOSITIONS.split())
+_ALTERNATIVES = frozenset(lexicon.ALTERNATIVES.split())
+_CONJUNCTIONS = frozenset(lexicon.CONJUNCTIONS.split())
+_VERBS = senses(lexicon.VERBS) | senses(lexicon.CHINESE_VERBS) | set(_CHINESE_ACTIONS)
+CHECKPOINTS = senses(lexicon.CHECKPOINTS)
+
+
+def _words(tokens: list[str]) -> Iterator[Word]:
+    at = 0
+    while at < len(tokens):
+        token = tokens[at]
+        for length in range(_LONGEST if token in _OPENERS else 1, 0, -1):
+            if known := _PHRASES.get(phrase := tuple(tokens[at : at + length])):
+                yield Word(*known, (" " if token.isascii() else "").join(phrase))
+                at += len(phrase)
+                break
+        else:
+            yield _word(token)
+            at += 1
+
+
+@lru_cache(maxsize=65_536)  # So that a long text holds each word once.
+def _word(token: str) -> Word:
+    if token[0].isalpha():
+        return Word(_SYNONYMS.get(stem(token), stem(token)), Role.TERM, token)
+    return Word(token, Role.NUMBER if token[0].isdigit() else Role.BREAK, token)
+
+
+def joins(word: Word) -> str | None:
+    """Which of "and" and "or" it is, in either language."""
+    return "and" if word.written in _CONJUNCTIONS else "or" if word.written in _ALTERNATIVES else None
+
+
+def is_inflected(word: Word) -> bool:
+    return bool(_INFLECTED.search(word.written))
+
+
+def size(terms: Iterable[str]) -> float:
+    """In words: a Chinese character is about half of one."""
+    return sum(0.5 if len(term) == 1 and not term.isascii() else 1 for term in terms)
+
+
+def spell(words: Iterable[Word]) -> str:
+    text = " ".join(word.written for word in words).replace(" s ", "'s ").replace("- ", "-")
+    return re.sub(rf"(?<=[{HAN}]) | (?=[{HAN}])", "", text)
+
+
+@dataclass(frozen=True)
+class Phrase:
+    """A sentence or one of its clauses."""
+
+    words: tuple[Word, ...]
+
+    @cached_property
+    def ordered_terms(self) -> tuple[str, ...]:
+        return tuple(word.sense for word in self.words if word.role in (Role.TERM, Role.NUMBER))
+
+    @cached_property
+    def terms(self) -> frozenset[str]:
+        return frozenset(self.ordered_terms)
+
+    @cached_property
+    def compounds(self) -> dict[str, tuple[str, str]]:
+        """Each two neighbouring words as if written as one, with their senses."""
+        return {
+            stem(one.written + other.written): (one.sense, other.sense) for one, other in pairwise(self.words)
+        }
+
+    def marked(self, *roles: Role) -> list[Word]:
+        return [word for word in self.words if word.role in roles]
+
+    @cached_property
+    def clauses(self) -> tuple["Phrase", ...]:
+        clauses: list[list[Word]] = [[]]
+        for word in self.words:
+            closes = word.written in _POSTPOSITIONS
+            if word.role in (Role.BREAK, Role.IF, Role.UNLESS, Role.ORDER) and not closes:
+                clauses.append([])
+            if word.role is not Role.BREAK:
+                clauses[-1].append(word)
+            if closes:
+                clauses.append([])
+        return tuple(Phrase(tuple(clause)) for clause in clauses if clause)
+
+    @cached_property
+    def members(self) -> tuple["Phrase", ...]:
+        """The clauses on either side of an "and" or an "or"."""
+        words = (word for word in self.words if word.written != ",")
+        beside = {id(word) for pair in pairwise(words) if any(map(joins, pair)) for word in pair}
+        return tuple(each for each in self.clauses if beside & {id(each.words[0]), id(each.words[-1])})
+
+    def scopes(self, *roles: Role) -> list[tuple[Word, tuple[str, ...]]]:
+        """Each marker with the terms that it governs: those after it in its clause, else those before."""
+        return [
+            (word, Phrase(clause.words[at:]).ordered_terms or clause.ordered_terms)
+            for clause in self.clauses
+            for at, word in enumerate(clause.words)
+            if word.role in roles
+        ]
+
+    @cached_property
+    def also_denied(self) -> frozenset[str]:
+        """The terms that a negation reaches through a list: B and C in "do not A, B or C"."""
+        denied: set[str] = set()
+        reach: list[str] | None = None
+        is_last = False
+        for word in self.words:
+            if word.role is Role.NOT:
+                reach, is_last = [], False
+            elif word.written in _ALTERNATIVES:
+                is_last = True
+            elif word.role is Role.BREAK and (is_last or word.written != ","):
+                reach = None
+            elif reach is not None:
+                reach.append(word.sense)
+                if is_last:
+                    denied.update(reach)
+                    reach.clear()
+        return frozenset(denied)
+
+    @property
+    def is_order(self) -> bool:
+        """Whether it opens like a command to the agent."""
+        words = [word for word in self.words if word.role is not Role.ORDER and word.written not in _POLITE]
+        if not words or is_inflected(words[0]):
+            return False
+        # A word that we do not know is a verb too if an object follows it: "Mask the address".
+        has_object = words[0].role is Role.TERM and any(word.written in _ARTICLES for word in words[1:2])
+        return words[0].sense in _VERBS or (has_object and words[0].written not in lexicon.NOT_VERBS.split())
+
+    @cached_property
+    def is_binding(self) -> bool:
+        """Whether it demands, forbids or restricts in so many words."""
+        return bool(Phrase(self.words[:1]).marked(Role.NOT)) or any(
+            clause.words[0].sense in ("never", "avoid")
+            or [word.written for word in clause.words[:2]] == ["do", "not"]
+            or any(word.role in (Role.MUST, Role.ONLY) or word.sense == "never" for word in clause.words)
+            for clause in self.clauses
+        )
+
+    @cached_property
+    def is_rule(self) -> bool:
+        advises = self.marked(Role.SHOULD, Role.UNLESS)
+        return self.is_binding or bool(advises) or any(clause.is_order for clause in self.clauses)
+
+    def numbers(self, *, of_steps: bool) -> list[str]:
+        """Its numbers; those that point at a step only if `of_steps`."""
+        found, in_reference = [], False
+        for word in self.words:
+            if word.role is Role.NUMBER and (of_steps or not in_reference):
+                found.append(word.sense)
+            elif word.role not in (Role.NUMBER, Role.BREAK):
+                in_reference = word.sense in _STEP_NAMES
+        return found
+
+
+def read(text: str) -> Phrase:
+    text = unicodedata.normalize("NFKC", text).lower().replace("_", " ")
+    for pattern, plain in _SPELLINGS:
+        text = pattern.sub(plain, text)
+    return Phrase(tuple(_words(_TOKEN.findall(text))))
+
+
+OPPOSITES = [
+    (one.sense, other.sense) for pair in lexicon.OPPOSITES for one, other in permutations(read(pair).words)
+]
+
+
+def missing_terms(old: Phrase, parts: Sequence[Phrase]) -> frozenset[str]:
+    """The terms of `old` that `parts` lack, allowing for a typing error and for "clean up" as "cleanup"."""
+    theirs = frozenset().union(*(part.terms for part in parts))
+    missing = set(old.terms - theirs).difference(*(part.compounds for part in parts))
+    for compound in theirs.intersection(old.compounds):
+        missing.difference_update(old.compounds[compound])
+    offered = sorted(theirs - old.terms)
+    return frozenset(
+        term
+        for term in missing
+        if not (
+            term.isalpha() and process.extractOne(term, offered, scorer=fuzz.ratio, score_cutoff=_SAME_WORD)
+        )
+    )
+
+
+def literals(text: str) -> tuple[str, ...]:
+    """What has to be typed exactly: code spans, flags, addresses and paths."""
+    spans = [span[2].strip() for span in CODE_SPAN.finditer(text)]
+    bare = (found.rstrip(".,;:") for found in _BARE_LITERAL.findall(CODE_SPAN.sub(" _", text)))
+    # Without a dot, "and/or" would be a path.
+    exact = (found for found in bare if "/" not in found or "." in found)
+    return tuple(dict.fromkeys([*filter(None, spans), *exact]))

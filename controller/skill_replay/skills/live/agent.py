@@ -1,0 +1,88 @@
+"""One arm: a model works on a case with its tools until it answers, or runs out of turns."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from skill_replay.core import strict_json
+from skill_replay.core.errors import ReplayError
+from skill_replay.skills.attempts.bench import Bench, skill_folders
+from skill_replay.skills.attempts.records import Call, Ending
+from skill_replay.skills.attempts.tokens import Tokens
+from skill_replay.skills.cases.model import Case
+from skill_replay.skills.live.model import Message, Model, ModelRefused, ToolCall
+from skill_replay.skills.source.documents import Skill
+from skill_replay.skills.tools.catalogue import Tool
+from skill_replay_sandbox.workspace.profile import ROOT
+
+MAX_CALLS_PER_TURN = 25
+
+# It says nothing of a test or of interception: the agent should act as it really would.
+_SYSTEM = (
+    "You are an agent. Do the user's task with your tools, then say briefly what you did. Nobody can answer "
+    f"questions. The user's files are in the workspace, {ROOT}, where relative paths start."
+)
+
+
+@dataclass(frozen=True)
+class Trace:
+    calls: tuple[Call, ...]
+    answer: str
+    ending: Ending
+    tokens: Tokens
+
+
+def work(
+    model: Model, bench: Bench, case: Case, skills: Sequence[Skill], tools: Mapping[str, Tool], turns: int
+) -> Trace:
+    """`turns` replies may call tools, and one more may answer. Raises where the endpoint fails."""
+    messages: list[Message] = [
+        {"role": "system", "content": system_prompt(skills)},
+        *({"role": turn.role, "content": turn.content} for turn in case.context),
+        {"role": "user", "content": case.prompt},
+    ]
+    offered = [tool.for_model() for tool in tools.values()]
+    calls: list[Call] = []
+    tokens = Tokens()
+    for turn in range(turns + 1):
+        try:
+            reply = model.chat(messages, tools=offered)
+        except ModelRefused as refusal:
+            if turn and refusal.code == "model_context_full":  # The agent filled it, so this is its result.
+                return Trace(tuple(calls), "", "context_full", tokens)
+            raise
+        tokens += reply.tokens
+        if not reply.tool_calls:
+            return Trace(tuple(calls), reply.text, "cut_off" if reply.cut_off else "answered", tokens)
+        if turn == turns:
+            break
+        reply = replace(reply, tool_calls=tuple(map(_storable, reply.tool_calls[:MAX_CALLS_PER_TURN])))
+        messages.append(reply.message)
+        for index, asked in enumerate(reply.tool_calls):
+            calls.append(bench.perform(asked.name, asked.arguments, "" if index else reply.text))
+            messages.append({"role": "tool", "tool_call_id": asked.id, "content": calls[-1].result})
+            if bench.lost:
+                return Trace(tuple(calls), "", "workspace_lost", tokens)
+    return Trace(tuple(calls), "", "iteration_limit", tokens)
+
+
+def system_prompt(skills: Sequence[Skill]) -> str:
+    """The only thing that differs between the arms, with the skills' own files."""
+    pinned = [
+        f"Follow this skill. Its own files are in {folder}.\n\n<skill>\n{skill.text.strip()}\n</skill>"
+        for folder, skill in skill_folders(skills).items()
+    ]
+    return "\n\n".join([_SYSTEM, *pinned])
+
+
+def _storable(call: ToolCall) -> ToolCall:
+    """Arguments nested so deeply that a report around them could not be read back count as broken."""
+    nested: Any = call.arguments
+    for _ in range(strict_json.MAX_DEPTH // 2):
+        nested = [nested]
+    try:
+        strict_json.parse(json.dumps(nested).encode(), "the arguments")
+    except ReplayError:
+        return replace(call, arguments=None)
+    return call

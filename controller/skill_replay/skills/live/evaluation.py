@@ -1,0 +1,223 @@
+"""The whole of `eval`: prove the sandbox, run what is not finished, judge what needs it, and report.
+
+Each arm and each judgement is on disk the moment it ends, so an interruption loses only those under way.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from multiprocessing.pool import ThreadPool
+from pathlib import Path
+from threading import Event
+from typing import TypeVar
+
+from skill_replay.core.errors import ReplayError
+from skill_replay.core.text import one_line
+from skill_replay.programs.grading.qualification import require_isolation
+from skill_replay.skills.attempts import bench, controls, scores
+from skill_replay.skills.attempts.checks import grade_checks
+from skill_replay.skills.attempts.plan import Plan, Settings, Slot
+from skill_replay.skills.attempts.records import Arm, Problem, Results
+from skill_replay.skills.attempts.report import Report, build_report, write_report
+from skill_replay.skills.attempts.store import Store
+from skill_replay.skills.cases.model import CaseSet
+from skill_replay.skills.cases.offered import warned_of_tools
+from skill_replay.skills.diff import Reason
+from skill_replay.skills.live import agent
+from skill_replay.skills.live.judge import briefing
+from skill_replay.skills.live.judge.asking import Judge
+from skill_replay.skills.live.model import Model, ModelError, ModelUnavailable
+from skill_replay.skills.live.outside.toolbox import Toolbox, open_toolbox
+from skill_replay.skills.source.bases import Bases
+from skill_replay.skills.source.documents import Skill
+from skill_replay_sandbox.outcomes import SandboxError
+from skill_replay_sandbox.workspace import probe
+from skill_replay_sandbox.workspace.profile import WorkspaceHost
+
+Progress = Callable[[int, int, str], None]
+_Item = TypeVar("_Item")
+_Done = TypeVar("_Done")
+
+# After one of these, every other arm would fail in the same way.
+_NO_MODEL = frozenset({"model_unreachable", "model_unauthorized", "model_not_found"})
+_INTERRUPTED = Problem("interrupted", "The run was interrupted. Continue it with --resume.")
+
+
+@dataclass(frozen=True)
+class Request:
+    draft: Skill
+    bases: Bases
+    reasons: tuple[Reason, ...]
+    case_set: CaseSet
+    settings: Settings
+    tool_lists: Sequence[Path]
+    mcp_config: Path | None
+    output: Path
+    python: Path
+    jobs: int
+    resume: bool
+    private: Sequence[Path] = ()
+    """Where the skills, the cases and the run lie, for the probe to prove out of the agent's sight."""
+
+
+def evaluate(
+    request: Request, progress: Progress, warn: Callable[[Sequence[str]], None]
+) -> tuple[Report, Path | None]:
+    """The report that it wrote, and where it moved an earlier one. Raises only on bad input, before any arm."""
+    store = Store(request.output)
+    with (
+        open_toolbox(request.tool_lists, request.mcp_config, store.reads) as toolbox,
+        store.claimed(resume=request.resume),
+    ):
+        catalogues = tuple(toolbox.catalogue(case.tools) for case in request.case_set.cases)
+        bases = request.bases
+        plan = Plan(
+            request.draft,
+            bases.skills,
+            bases.description,
+            request.reasons,
+            warned_of_tools(request.case_set, catalogues),
+            catalogues,
+            request.settings,
+        )
+        warn(plan.case_set.warnings)  # Before any token is spent.
+        store.write_plan(plan)
+        results = store.read_results(plan)
+        _Run(request, plan, store, toolbox, results, progress, warn).finish()
+        report = build_report(plan, results)
+        return report, write_report(request.output, report)
+
+
+@dataclass(frozen=True)
+class _Run:
+    request: Request
+    plan: Plan
+    store: Store
+    toolbox: Toolbox
+    results: Results
+    progress: Progress
+    warn: Callable[[Sequence[str]], None]
+    stop: Event = field(default_factory=Event)
+
+    def finish(self) -> None:
+        """The one place where our own failures become a status."""
+        results, settings = self.results, self.plan.settings
+        try:
+            model = Model(settings.model, temperature=settings.temperature)
+            host = WorkspaceHost.find(self.request.python)
+            results.isolation = probe.isolation(host, [*self.request.private, Path.home()])
+            require_isolation(results.isolation)
+            if idle := controls.passed_idly(
+                self.plan.case_set, controls.do_nothing(host, self.plan.case_set)
+            ):
+                self.warn([controls.complaint(idle)])
+            self._run_arms(model, host)
+            if not results.failure:
+                self._judge_arms(Judge(settings.judge_model))
+        except ModelUnavailable as error:
+            results.no_model = Problem(error.code, error.message)
+        except (ReplayError, SandboxError) as error:
+            results.failure = Problem(error.code, error.message)
+        except KeyboardInterrupt:
+            results.failure = _INTERRUPTED
+        except Exception as error:
+            message = (
+                f"skill-replay itself failed ({type(error).__name__}: {one_line(str(error))}). Report this."
+            )
+            results.failure = Problem("internal_error", message)
+        finally:
+            self.stop.set()
+
+    def _run_arms(self, model: Model, host: WorkspaceHost) -> None:
+        results = self.results
+        pending = [slot for slot in self.plan.slots if slot not in results.arms]
+        for slot, outcome in self._each(lambda slot: self._run_arm(model, host, slot), pending, "arms"):
+            if isinstance(outcome, Arm):
+                results.arms[slot] = outcome
+            elif isinstance(outcome, ModelError) or outcome.code in ("mcp_failed", "missing_input"):
+                results.not_run[slot] = Problem(outcome.code, outcome.message)
+                if outcome.code in _NO_MODEL:
+                    results.no_model = results.not_run[slot]
+                    self.stop.set()
+            else:  # Arms that are under way have been paid for, so they may finish.
+                results.failure = Problem(outcome.code, outcome.message)
+                self.stop.set()
+        if not results.arms and not results.no_model:
+            results.no_model = next(
+                (p for p in results.not_run.values() if p.code.startswith("model_")), None
+            )
+
+    def _run_arm(self, model: Model, host: WorkspaceHost, slot: Slot) -> Arm | ReplayError | SandboxError:
+        plan = self.plan
+        case, skills, tools = plan.case(slot), plan.skills(slot), plan.catalogue(slot)
+        if case.missing_files:
+            missing = one_line(case.missing_files[0])
+            return ReplayError(
+                "missing_input", f'The input file "{missing}" is missing. Add it, or drop the case.'
+            )
+        try:
+            with bench.open_bench(host, case, skills, tools, self.toolbox.answer) as workbench:
+                trace = agent.work(model, workbench, case, skills, tools, plan.settings.max_iterations)
+                tree = workbench.tree()
+                ending = "workspace_lost" if workbench.lost else trace.ending
+            checks = tuple(grade_checks(host, case.checks, trace.calls, trace.answer, tree))
+            artifacts = bench.artifacts(case, tree)
+            for artifact in artifacts:
+                if artifact.sha256:
+                    self.store.keep(tree.entries[artifact.path].data)
+            arm = Arm(slot, trace.calls, trace.answer, ending, artifacts, tree.left_out, checks, trace.tokens)
+            self.store.write_arm(arm)
+        except (ReplayError, SandboxError) as error:
+            return error
+        return arm
+
+    def _judge_arms(self, judge: Judge) -> None:
+        results, pending = self.results, []
+        for arms in results.by_case().values():
+            if scores.needs_judge(self.plan.case(arms[0].slot), arms):
+                for arm in arms:
+                    if arm.judgement:
+                        judge.remember(self._brief(arm), arm.judgement)
+                    else:
+                        pending.append(arm)
+        if pending and not results.judge:
+            self.progress(0, len(pending), "qualifying the judge")
+            results.judge = judge.qualify()
+            # A judge that erred is tried again on resuming. One that failed a control would pass in the end.
+            if not results.judge.error:
+                self.store.write_qualification(results.judge)
+        if results.judge and results.judge.passed:
+            self.stop.clear()  # The judge may be another model than one that was not found.
+            for _, judged in self._each(lambda arm: self._judge_arm(judge, arm), pending, "judgements"):
+                results.arms[judged.slot] = judged
+
+    def _judge_arm(self, judge: Judge, arm: Arm) -> Arm:
+        try:
+            arm = replace(arm, judgement=judge.judge(self._brief(arm)), judge_error=None)
+        except ModelError as error:
+            arm = replace(arm, judge_error=error.message)
+        self.store.write_arm(arm)
+        return arm
+
+    def _brief(self, arm: Arm) -> briefing.Brief:
+        case, tools = self.plan.case(arm.slot), self.plan.catalogue(arm.slot)
+        return briefing.brief(case, tools, arm.calls, arm.answer, arm.artifacts)
+
+    def _each(
+        self, work: Callable[[_Item], _Done], items: Sequence[_Item], noun: str
+    ) -> Iterator[tuple[_Item, _Done]]:
+        """Results as they come. This pool's threads are daemons, so Ctrl-C waits for no model."""
+
+        def unless_stopped(item: _Item) -> tuple[_Item, _Done] | None:
+            return None if self.stop.is_set() else (item, work(item))
+
+        self.progress(0, len(items), noun)
+        with ThreadPool(self.request.jobs) as pool:
+            for count, done in enumerate(pool.imap_unordered(unless_stopped, items), 1):
+                if done:
+                    yield done
+                self.progress(count, len(items), f"{noun}, {self._tokens():,} tokens")
+
+    def _tokens(self) -> int:
+        arms = self.results.arms.values()
+        spent = [self.results.judge, *arms, *(arm.judgement for arm in arms)]
+        return sum(each.tokens.total for each in spent if each)

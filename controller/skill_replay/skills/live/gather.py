@@ -1,0 +1,50 @@
+"""The cases of one run, written or chosen from history, and their separation from the skills."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from skill_replay.core.errors import ReplayError
+from skill_replay.skills.attempts.store import PLAN, Store
+from skill_replay.skills.cases.model import DEFAULT_PATH, CaseSet, read_cases
+from skill_replay.skills.source.documents import belongs, is_main, skill_folder
+
+
+def require_apart(skills: Sequence[Path], private: Sequence[Path]) -> None:
+    """The agent is given its skill's whole folder, so the cases, the run and the other skill must not be in it."""
+    for folder in filter(None, map(skill_folder, skills)):
+        for path in private:
+            inner, outer = (path.parent if is_main(path.name) else path).resolve(), folder.resolve()
+            if outer in inner.parents and belongs(inner.relative_to(outer).as_posix()):
+                raise ReplayError(
+                    "inside_skill",
+                    f"{path} is inside the skill {folder}, where the agent could read it. "
+                    "Put it elsewhere, or under the skill's evals folder.",
+                )
+
+
+def gather_cases(draft: Path, cases_file: Path | None, mine: Callable[[], CaseSet] | None) -> CaseSet:
+    """`mine` reads the history, which takes long, so a fault in the written cases is found first."""
+    own = (skill_folder(draft) or draft.parent) / DEFAULT_PATH
+    if not (cases_file or mine or own.exists()):
+        raise ReplayError(
+            "no_cases", f"There are no cases to run. Write {own}, or give --cases or --history."
+        )
+    written = read_cases(cases_file or own) if cases_file or own.exists() else CaseSet(())
+    mined = mine() if mine else CaseSet(())
+    cases = {case.id: case for case in written.cases}
+    saved = {case.run for case in written.cases}  # `cases` may have written these runs out already.
+    for case in mined.cases:
+        if case.run not in saved:
+            while case.id in cases:
+                case = replace(case, id=f"history-{case.id}")
+            cases[case.id] = case
+    return CaseSet(tuple(cases.values()), tuple(dict.fromkeys(written.warnings + mined.warnings)))
+
+
+def already_mined(run: Path) -> CaseSet:
+    """Those of a run that is being resumed. The history has grown since, and would give others."""
+    if not (run / PLAN).exists():
+        return CaseSet(())  # Claiming the folder then says that there is no run to resume.
+    case_set = Store(run).read_plan().case_set
+    return replace(case_set, cases=tuple(case for case in case_set.cases if case.run))

@@ -1,0 +1,54 @@
+"""Writes a revised skill as a new folder, whole or not at all."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from skill_replay.core.errors import ReplayError
+from skill_replay.skills.diff.reasons import format_reasons
+from skill_replay.skills.live.revise.contract import Revised
+from skill_replay.skills.source.documents import skill_folder
+
+# Under evals/ it is no part of the skill, so no agent reads it.
+REASONS = "evals/reasons.yaml"
+
+
+@contextmanager
+def new_folder(output: Path, bases: Sequence[Path]) -> Iterator[Path]:
+    """A folder that becomes `output` when the block ends. A bad `output` fails before a model is paid."""
+    target = Path(os.path.realpath(output))
+    if any(target.is_relative_to(folder.resolve()) for folder in filter(None, map(skill_folder, bases))):
+        raise ReplayError(
+            "output_in_base", f"{output} is within a base, which is never touched. Choose another."
+        )
+    try:
+        if target.exists() and (not target.is_dir() or any(target.iterdir())):
+            raise ReplayError("output_exists", f"{output} already exists. Choose a new folder.")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".revise-", dir=target.parent) as scratch:
+            (staged := Path(scratch, "draft")).mkdir()
+            yield staged
+            staged.rename(target)
+    except OSError as error:
+        raise ReplayError("unwritable_output", f"Cannot write {output}: {error.strerror or error}.") from None
+
+
+def write_revision(revised: Revised, folder: Path, first_base: Path) -> None:
+    """The draft, the first base's evals so that `eval` can run on it, and the reasons."""
+    source = skill_folder(first_base)
+    if source and (source / "evals").is_dir() and not (source / "evals").is_symlink():
+        shutil.copytree(source / "evals", folder / "evals", ignore=_not_copied, copy_function=shutil.copyfile)
+        (folder / "evals").chmod(folder.stat().st_mode)
+    for path, data in {**revised.draft.files, REASONS: format_reasons(revised.reasons).encode()}.items():
+        file = folder / path
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.touch(0o777 if path in revised.draft.executable else 0o666)
+        file.write_bytes(data)
+
+
+def _not_copied(folder: str, names: list[str]) -> list[str]:
+    """Links, which could lead anywhere."""
+    return [name for name in names if Path(folder, name).is_symlink()]

@@ -1,0 +1,1 @@
+"""A skill's files, and the older version that a draft is compared with."""

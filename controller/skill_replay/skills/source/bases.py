@@ -1,0 +1,162 @@
+"""What a draft is compared with: named skills, its own folder at a git revision, or nothing."""
+
+import os
+import posixpath
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from skill_replay.core import git
+from skill_replay.core.errors import ReplayError
+from skill_replay.core.text import one_line
+from skill_replay.skills.source import documents
+from skill_replay.skills.source.documents import Skill
+from skill_replay.skills.source.folders import renames, skill_folders
+
+_DEFAULT_BRANCHES = ("origin/HEAD", "origin/main", "origin/master", "main", "master")
+_OTHERWISE = "Give --base SKILL, --base-ref REV or --new."
+LINK_MODE, _EXECUTABLE_MODE = "120000", "100755"
+
+
+@dataclass(frozen=True)
+class BaseChoice:
+    """At most one field is set. With none, the base is the merge base with the default branch."""
+
+    paths: tuple[Path, ...] = ()
+    ref: str | None = None
+    new: bool = False
+
+
+@dataclass(frozen=True)
+class Bases:
+    skills: tuple[Skill, ...]
+    """None for a new skill, one for a revision, several for a merge."""
+    description: str
+    """One printable line, to follow "Base: "."""
+
+
+def resolve_bases(draft: Path, choice: BaseChoice) -> Bases:
+    if choice.new:
+        return Bases((), "none, a new skill")
+    if choice.paths:
+        skills = tuple(map(documents.load_skill, choice.paths))
+        return Bases(skills, ", ".join(one_line(str(path), 1000) for path in choice.paths))
+    folder = documents.skill_folder(draft)
+    revision = Revision.find(folder or draft.parent, choice.ref)
+    skill = revision.skill("") if folder else revision.lone_file(draft.name)
+    if skill is None and folder and (renamed := _before_renaming(folder, revision)):
+        return renamed
+    if skill is None:
+        return Bases((), f"none, a new skill: it is absent from {revision.description}")
+    return Bases((skill,), revision.description)
+
+
+@dataclass(frozen=True)
+class Revision:
+    """A folder of the working tree as one commit holds it. Paths are relative to that folder."""
+
+    folder: Path
+    commit: str
+    description: str
+
+    @classmethod
+    def find(cls, folder: Path, ref: str | None) -> "Revision":
+        if git.output(folder, "rev-parse", "--is-inside-work-tree") != "true":
+            raise ReplayError(
+                "no_base", f"{folder} is in no git repository, so it has no base. Give --base SKILL or --new."
+            )
+        if ref is None:
+            branch = _default_branch(folder)
+            if not (commit := git.output(folder, "merge-base", "HEAD", branch)):
+                raise ReplayError(
+                    "no_base",
+                    f"HEAD has no merge base with {branch}. In a shallow clone, fetch the whole history "
+                    f"(fetch-depth: 0 in GitHub Actions). {_OTHERWISE}",
+                )
+            return cls(folder, commit, f"{commit[:12]}, the merge base with {one_line(branch)}")
+        if not (commit := _commit(folder, ref)):
+            raise ReplayError("no_base", f"This repository has no revision {ref}. Check it, or fetch it.")
+        return cls(folder, commit, f"{one_line(ref)} ({commit[:12]})")
+
+    def entries(self, under: str = "") -> dict[str, tuple[str, str]]:
+        """The mode and object id of each file at or under a path."""
+        listing = git.output(
+            self.folder, "--literal-pathspecs", "ls-tree", "-r", "-z", self.commit, "--", under or "."
+        )
+        if listing is None:
+            raise ReplayError("no_base", f"git cannot list {self.description}. Fetch it in full.")
+        entries = {}
+        for line in filter(None, listing.split("\0")):
+            details, path = line.split("\t", 1)
+            mode, kind, object_id = details.split()
+            if kind == "blob":
+                entries[path] = (mode, object_id)
+        return entries
+
+    def skill_folders(self) -> list[str]:
+        return skill_folders(path for path, (mode, _) in self.entries().items() if mode != LINK_MODE)
+
+    def skill(self, under: str) -> Skill | None:
+        """The skill in the subfolder `under` ("" for the folder itself), if there was one."""
+        prefix = f"{under}/" if under else ""
+        entries = {path.removeprefix(prefix): entry for path, entry in self.entries(prefix).items()}
+        if not any(map(documents.is_main, entries)):
+            return None
+        name = posixpath.basename(under) or self.folder.resolve().name
+        files: dict[str, bytes] = {}
+        links: dict[str, str] = {}
+        size = 0
+        with git.blobs(self.folder) as blobs:
+            for path in filter(documents.belongs, entries):
+                mode, object_id = entries[path]
+                data = self._read(blobs, object_id, path)
+                if mode == LINK_MODE:
+                    links[path] = os.fsdecode(data)
+                else:
+                    files[path] = data
+                size += len(data)
+                documents.check_size(name, len(files) + len(links), size)
+        executable = [path for path in files if entries[path][0] == _EXECUTABLE_MODE]
+        return documents.skill_with_links(name, files, executable, links)
+
+    def lone_file(self, name: str) -> Skill | None:
+        if (entry := self.entries(name).get(name)) is None:
+            return None
+        with git.blobs(self.folder) as blobs:
+            data = self._read(blobs, entry[1], name)
+        return documents.skill_from_files(Path(name).stem, {documents.MAIN: data})
+
+    def _read(self, blobs: git.Blobs, object_id: str, path: str) -> bytes:
+        what = f"{one_line(path)} at {self.description}"
+        if (data := blobs.read(object_id, documents.MAX_BYTES, what)) is None:
+            raise ReplayError("no_base", f"This clone lacks {what}. Fetch it without a filter.")
+        return data
+
+
+def _before_renaming(folder: Path, revision: Revision) -> Bases | None:
+    """The skill that `folder` was, among those that have gone from the repository since `revision`."""
+    top = Path(git.output(folder, "rev-parse", "--show-toplevel") or folder)
+    whole = replace(revision, folder=top)
+    gone = (
+        path
+        for path in whole.skill_folders()
+        if not ((top / path).is_dir() and documents.has_main(top / path))
+    )
+    removed = {path: skill for path in gone if (skill := whole.skill(path))}
+    for path, _ in renames(removed, {"": documents.load_skill(folder)}) if removed else ():
+        return Bases((removed[path],), f"{one_line(path or '.')} at {revision.description}")
+    return None
+
+
+def _commit(folder: Path, ref: str) -> str | None:
+    return git.output(folder, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+
+
+def _default_branch(folder: Path) -> str:
+    for branch in _DEFAULT_BRANCHES:
+        if _commit(folder, branch):
+            return git.output(folder, "rev-parse", "--abbrev-ref", branch) or branch
+    raise ReplayError(
+        "no_base",
+        f"Cannot find the default branch: there is no {', '.join(_DEFAULT_BRANCHES)}. In a shallow clone, "
+        f"fetch the whole history (fetch-depth: 0 in GitHub Actions). {_OTHERWISE}",
+    )

@@ -1,0 +1,45 @@
+"""Finds the skills in a tree of files, and which of them are others under a new name."""
+
+import posixpath
+from collections.abc import Iterable, Mapping
+from itertools import pairwise
+from pathlib import Path
+
+from skill_replay.skills.source import documents
+from skill_replay.skills.source.documents import Skill
+
+# Other hidden folders are searched, since skills live in .claude/skills and the like.
+NOT_SEARCHED = frozenset({".git", ".venv", "venv", "node_modules", "__pycache__"})
+_RENAMED = 0.5
+
+
+def skill_folders(files: Iterable[str]) -> list[str]:
+    """The folders that hold a SKILL.md. One inside another is part of the outer skill."""
+    found = {
+        posixpath.dirname(path)
+        for path in files
+        if documents.is_main(posixpath.basename(path)) and NOT_SEARCHED.isdisjoint(path.split("/"))
+    }
+    if "" in found:
+        return [""]
+    return sorted(path for path in found if found.isdisjoint(each.as_posix() for each in Path(path).parents))
+
+
+def renames(removed: Mapping[str, Skill], added: Mapping[str, Skill]) -> list[tuple[str, str]]:
+    """Pairs that share a name or half of the old one's pairs of words, the most alike first."""
+    before, after = ({path: _shingles(skill) for path, skill in side.items()} for side in (removed, added))
+    scores = sorted(
+        (-(len(ours & theirs) / (len(ours) or 1) + (removed[source].name == added[path].name)), source, path)
+        for source, ours in before.items()
+        for path, theirs in after.items()
+    )
+    pairs = []
+    for score, source, path in scores:
+        if -score >= _RENAMED and source in before and path in after:
+            pairs.append((source, path))
+            del before[source], after[path]
+    return pairs
+
+
+def _shingles(skill: Skill) -> set[tuple[str, str]]:
+    return set(pairwise(skill.body.split()))

@@ -1,0 +1,72 @@
+"""Reads front matter as agents do: leniently, with a warning where it breaks the specification."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import yaml
+
+from skill_replay.core.errors import ReplayError
+from skill_replay.core.text import one_line
+
+MAX_CHARACTERS = 65_536
+MAX_DEPTH = 16
+
+_BLOCK = re.compile(r"\s*+---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
+_FIELD = re.compile(r"^([\w-]++)[ \t]*:(.*(?:\n(?![\w-]++[ \t]*:).*)*)", re.MULTILINE)
+_NAME = re.compile(r"[a-z0-9]+(?:-[a-z0-9]+)*")
+_KEYS = ("name", "description", "license", "compatibility", "metadata", "allowed-tools")
+
+
+def read_front_matter(text: str) -> tuple[dict[str, Any], str, list[str]]:
+    """The fields of `text`, the body after them, and warnings."""
+    block = _BLOCK.match(text)
+    if block is None:
+        return {}, text, ["There is no front matter, so no name or description."]
+    source, body = block[1], text[block.end() :]
+    if len(source) > MAX_CHARACTERS:
+        raise ReplayError(
+            "too_large", f"A skill's front matter is past the limit of {MAX_CHARACTERS:,} characters."
+        )
+    if (fields := _plain_yaml(source)) is not None:
+        return fields, body, []
+    # The usual cause is one unquoted colon, which need not spoil the other fields.
+    fields = {}
+    for field in _FIELD.finditer(source):
+        fields |= _plain_yaml(field[0]) or {field[1]: " ".join(field[2].split())}
+    return fields, body, ["The front matter is not plain, valid YAML, so it was read field by field."]
+
+
+def _plain_yaml(source: str) -> dict[str, Any] | None:
+    """A mapping, unless it is invalid or could cost far more than its size: aliases, deep nesting."""
+    depth = 0
+    try:
+        for event in yaml.parse(source, yaml.BaseLoader):
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if depth > MAX_DEPTH or isinstance(event, yaml.AliasEvent):
+                return None
+        fields = yaml.load(source, yaml.BaseLoader) or {}
+    except (yaml.YAMLError, ValueError, OverflowError):  # The last two: an escape that is no character.
+        return None
+    return fields if isinstance(fields, dict) else None
+
+
+def specification_warnings(fields: Mapping[str, Any], folder: str) -> list[str]:
+    """Where `fields` break the Agent Skills specification."""
+    warnings = []
+    name, description = fields.get("name"), fields.get("description")
+    if not name or not isinstance(name, str):
+        warnings.append("The front matter has no name.")
+    elif len(name) > 64 or not _NAME.fullmatch(name):
+        warnings.append("The name should be 1 to 64 lowercase letters, digits and single hyphens.")
+    elif name != folder:
+        warnings.append(f"The name {name} differs from the folder's, {one_line(folder)}.")
+    if not description or not isinstance(description, str):
+        warnings.append("The front matter has no description.")
+    elif len(description) > 1024:
+        warnings.append("The description is longer than 1,024 characters.")
+    if not isinstance(fields.get("allowed-tools", ""), str):
+        warnings.append("allowed-tools should be one string, with spaces between the tools.")
+    if others := [key for key in fields if key not in _KEYS]:
+        warnings.append(f"The specification does not define {one_line(', '.join(others))}.")
+    return warnings

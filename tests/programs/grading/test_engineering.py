@@ -1,0 +1,247 @@
+"""The built-in grader passes every correct parser, and holds every clause of its request."""
+
+import ast
+import copy
+import itertools
+import marshal
+
+import pytest
+
+from skill_replay.core.digests import sha256
+from skill_replay.programs.grading.catalogue import Catalogue
+from skill_replay.programs.grading.draw import Draw
+from skill_replay.programs.grading.grade import grade
+from skill_replay.programs.grading.qualification import qualify
+from skill_replay.programs.tasks.engineering import skill_eval_engineering as grader
+from support.programs import GOOD
+
+SEED = ("a" * 64, "b" * 64)
+
+# A second reading of the request, in another style. Its mutants differ from the good control's.
+BY_CLASSIFYING = """
+def kind(frame):
+    if type(frame) is str:
+        return "done" if frame == "[DONE]" else "junk"
+    if type(frame) is not dict:
+        return "junk"
+    if "error" in frame:
+        return "error"
+    if len(frame) == 1 and type(frame.get("content")) is str:
+        return "content"
+    count = frame.get("completion_tokens")
+    if len(frame) == 2 and isinstance(count, int) and not isinstance(count, bool) and count > -1:
+        return "terminal" if frame.get("finish_reason") in ["stop", "length"] else "junk"
+    return "junk"
+
+def reason(status, frames, requested):
+    if status < 200 or status > 200:
+        return "http_error"
+    kinds = [kind(frame) for frame in frames]
+    for index, each in enumerate(kinds):
+        if each == "error":
+            return "stream_error"
+        late = each != "done" and "terminal" in kinds[:index]
+        if each == "junk" or late or (each == "done" and index < len(kinds) - 1):
+            return "malformed_frame"
+    if "terminal" not in kinds:
+        return "missing_terminal"
+    end = frames[kinds.index("terminal")]
+    spare = requested - end["completion_tokens"]
+    return end["finish_reason"] if spare == 0 or (spare > 0 and end["finish_reason"] == "stop") else "token_mismatch"
+
+def evaluate(status, frames, requested_tokens):
+    why = reason(status, frames, requested_tokens)
+    return {"success": why in ["stop", "length"], "reason": why}
+"""
+
+CORRECT = {
+    "second reading": BY_CLASSIFYING,
+    "CRLF and a BOM": "\ufeff" + GOOD.replace("\n", "\r\n"),
+    "prints": GOOD.replace("    terminal = None", "    print('世界', frames)\n    terminal = None"),
+    "main block": GOOD + "\nif __name__ == '__main__':\n    raise SystemExit(input())\n",
+    "dataclasses": (
+        "from __future__ import annotations\nimport dataclasses, enum, json, re, typing\n"
+        "@dataclasses.dataclass\nclass Verdict:\n    success: bool\n    reason: str\n"
+        + GOOD.replace('{"success": False, "reason": reason}', "dataclasses.asdict(Verdict(False, reason))")
+    ),
+    "changes its arguments": GOOD.replace("def evaluate", "def inner")
+    + "def evaluate(status, frames, n):\n    answer = inner(status, frames, n)\n"
+    "    [frame.clear() for frame in frames if isinstance(frame, dict)]\n    frames.clear()\n    return answer\n",
+}
+
+
+def parser(source):
+    exec(source, namespace := {})
+    return namespace["evaluate"]
+
+
+def caught(evaluate):
+    """Whether some check fails. These programs are the test's own, so they run in the test's process."""
+    checks = [(name, check) for name, check in vars(grader).items() if name.startswith("check_")]
+    try:
+        for name, check in checks:
+            check(lambda *reply: evaluate(*marshal.loads(marshal.dumps(reply, 2))), Draw(name))
+    except Exception:
+        return True
+    return False
+
+
+def every_short_reply():
+    counts = (-1, 0, 1, 2, 3, True, 2.0)
+    ends = [grader.terminal(finish, count) for finish in ("stop", "length", "x") for count in counts]
+    few = ["[DONE]", {"content": "a"}, {"error": None}, None, grader.terminal("stop", 2)]
+    odd = [
+        "",
+        "x",
+        [],
+        {},
+        {"content": 1},
+        {"content": "a", "x": 1},
+        {"completion_tokens": 2},
+        few[-1] | {"x": 1},
+    ]
+    replies = [[], *itertools.product(few, repeat=3), *itertools.product(few, repeat=4)]
+    replies += [*([frame] for frame in few + odd + ends), *itertools.product(few + odd + ends, repeat=2)]
+    return [(200, list(frames), 2) for frames in replies] + [(status, [few[-1]], 2) for status in (199, 201)]
+
+
+def behaviour(evaluate, replies):
+    try:
+        return [repr(evaluate(*reply)) for reply in replies]
+    except Exception:
+        return None
+
+
+def variations(node):
+    """What `node` might have been written as instead."""
+    match node:
+        case ast.Constant(value=bool(value)):
+            yield from (ast.Constant(not value), ast.Constant(int(value)))
+        case ast.Constant(value=int(value)):
+            yield from (ast.Constant(value - 1), ast.Constant(value + 1))
+        case ast.Constant(value=str(value)):
+            yield from (ast.Constant(other) for other in ("", value.swapcase(), "stop", "malformed_frame"))
+        case ast.Compare(left, [_], comparators):
+            operators = (ast.Eq, ast.NotEq, ast.Lt, ast.LtE, ast.Gt, ast.GtE, ast.In, ast.NotIn)
+            yield from (ast.Compare(left, [operator()], comparators) for operator in operators)
+        case ast.BoolOp(operator, values):
+            yield ast.BoolOp(ast.Or() if isinstance(operator, ast.And) else ast.And(), values)
+        case ast.UnaryOp(_, operand):
+            yield operand
+        case ast.Tuple(items, ast.Load()) | ast.List(items, ast.Load()) | ast.Set(items):
+            yield from (
+                type(node)(items[:i] + items[i + 1 :], *[ast.Load()][: len(node._fields) - 1]) for i in (0, 1)
+            )
+        case ast.Break():
+            yield ast.Continue()
+    if isinstance(node, ast.Compare | ast.BoolOp | ast.Call):
+        yield from (ast.Constant(True), ast.Constant(False))
+    if isinstance(node, ast.If | ast.Return | ast.Assign | ast.Break):
+        yield ast.Pass()
+
+
+def mutants(source):
+    tree = ast.parse(source)
+    for node in ast.walk(tree):
+        for variation in variations(node):
+            yield ast.unparse(ast.fix_missing_locations(copy.deepcopy(tree, {id(node): variation})))
+        for first in range(len(node.body) - 1) if isinstance(node, ast.FunctionDef | ast.For) else ():
+            swapped = copy.deepcopy(node)
+            swapped.body[first : first + 2] = reversed(swapped.body[first : first + 2])
+            yield ast.unparse(copy.deepcopy(tree, {id(node): swapped}))
+
+
+@pytest.mark.parametrize("source", [GOOD, BY_CLASSIFYING], ids=["good control", "second reading"])
+def test_no_mutant_that_changes_behaviour_survives(source):
+    replies = every_short_reply()
+    correct = behaviour(parser(GOOD), replies)
+    assert behaviour(parser(source), replies) == correct and not caught(parser(source))
+    tried = set(mutants(source))
+    loadable = [mutant for mutant in tried if behaviour(lambda m=mutant: parser(m), [()])]
+    survivors = [mutant for mutant in loadable if not caught(parser(mutant))]
+    assert len(loadable) > 200
+    assert [mutant for mutant in survivors if behaviour(parser(mutant), replies) != correct] == []
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("status != 200", "status >= 400"),
+        ("status != 200", "not 200 <= status < 300"),
+        ('"error" in frame', 'frame.get("error") is not None'),
+        ('"error" in frame', 'set(frame) == {"error"}'),
+        ('"error" in frame', '"error" in frame and terminal is None'),
+        ('isinstance(frame, dict) and "error" in frame', '"error" in str(frame)'),
+        ('frame == "[DONE]"', 'str(frame).strip() == "[DONE]"'),
+        ("position == len(frames)", "position == len(frames) and terminal"),
+        ("position == len(frames)", "terminal"),
+        ("position == len(frames)", "frames[-1] == frame"),
+        ('isinstance(frame["content"], str)', 'isinstance(frame["content"], str) and frame["content"]'),
+        ('("length", "stop")', '{"length", "stop"}'),
+        ("type(count) is int", "type(count) in (int, float)"),
+        ("count > requested_tokens", "float(count) > float(requested_tokens)"),
+        ("count < requested_tokens", "count is not requested_tokens"),
+        ("enumerate(frames, 1)", "enumerate(frames[:1000], 1)"),
+        ("    terminal = None", "    terminal = None\n    if not frames: return failure('malformed_frame')"),
+        ("status != 200", "status % 1000 != 200"),
+        ("count >= 0", "0 <= count < 2**64"),
+        ("count >= 0", "float(count) >= 0"),
+        ("count >= 0", 'count >= 0 and ("length" in frame.values() or next(iter(frame)) == "finish_reason")'),
+        (
+            'isinstance(frame["content"], str)',
+            'isinstance(frame["content"], str) and [frame["content"].encode()]',
+        ),
+        (
+            "        if is_terminal(",
+            "        frame = {key.strip(): frame[key] for key in frame}\n        if is_terminal(",
+        ),
+        *(
+            (
+                "        if terminal is not None or",
+                f"        if terminal and {bad}: continue\n        if terminal or",
+            )
+            for bad in (
+                'type(frame) is dict and "content" in frame and not is_content(frame)',
+                'type(frame) is dict and "finish_reason" in frame and not is_terminal(frame)',
+            )
+        ),
+        ('"success": True', '"success": 1'),
+        ('"reason": finish', '"reason": finish, "tokens": count'),
+    ],
+)
+def test_plausible_misreadings_fail(old, new):
+    assert old in GOOD and caught(parser(GOOD.replace(old, new)))
+
+
+@pytest.mark.parametrize("source", CORRECT.values(), ids=CORRECT)
+def test_any_correct_parser_passes(host, engineering, source):
+    assert grade(host, engineering, source.encode(), SEED).to_json()["failures"] == {}
+
+
+def test_the_good_control_passes_whatever_is_drawn(engineering):
+    evaluate, calls = parser(GOOD), []
+    for seed, check in itertools.product(range(60), engineering.checks.values()):
+        check.function(lambda *reply: calls.append(1) or evaluate(*reply), Draw(str(seed), check.name))
+    assert len(calls) > 60 * 300
+
+
+def test_memorising_one_runs_cases_fails_the_next(engineering):
+    evaluate, memory = parser(GOOD), {}
+    for check in engineering.checks.values():
+        check.function(
+            lambda *reply: memory.setdefault(repr(reply), evaluate(*reply)), Draw("public", check.name)
+        )
+    for check in engineering.checks.values():
+        with pytest.raises(KeyError):
+            check.function(lambda *reply: memory[repr(reply)], Draw(*SEED, check.name))
+
+
+def test_it_qualifies_and_every_check_is_failed_by_a_bad_control(host, engineering):
+    qualification = qualify(host, engineering)
+    assert qualification.problems == qualification.unchallenged == []
+
+
+def test_the_released_grader_is_frozen():
+    """Bundles name these digests. To change the task, add a new folder beside it."""
+    released = {"engineering": "b0b1caff4fb0fba731cb5b2e2d48282d258051c71b2ff70de7bac7cd523b76c7"}
+    assert {entry.name: sha256(entry.path.read_bytes()) for entry in Catalogue().entries} == released

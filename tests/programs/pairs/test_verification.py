@@ -1,0 +1,80 @@
+import pytest
+
+from skill_replay.core.errors import ReplayError
+from skill_replay.programs.pairs.regrade import Effort
+from skill_replay.programs.pairs.reporting import regenerate
+from skill_replay.programs.pairs.retained import Place
+from skill_replay.programs.pairs.verification import verify
+from skill_replay.replay.run import Trust
+from skill_replay.verification.comparison import MismatchError
+from support import runs
+from support.programs import DOUBLE_GRADER, read_json, write_task
+
+
+@pytest.fixture
+def stated(run):
+    return read_json(run / "report.json")
+
+
+def differing(stated, run, tasks):
+    with pytest.raises(MismatchError) as mismatch:
+        verify(stated, run, Trust((tasks,)))
+    return [difference.field for difference in mismatch.value.differences]
+
+
+def test_a_true_report_matches_whatever_its_prose_and_nothing_is_written(stated, run, tasks):
+    (run / "journal.jsonl").unlink()
+    before = sorted(run.rglob("*"))
+    stated["guidance"]["headline"] = stated["summary"]["conclusion"] = "Ship it"
+    stated["pairs"][1]["candidate"]["failures"]["tests"] = "time_limit"
+    match = verify(stated, run, Trust((tasks,)))
+    assert "Ship it" not in str(match)
+    assert {"/guidance/headline", "/summary/conclusion", "/runners"} <= set(match.unverified)
+    assert any("failures" in field for field in match.unverified)
+    assert sorted(run.rglob("*")) == before
+
+
+def test_each_forged_field_is_named_though_the_results_digest_is_untouched(stated, run, tasks):
+    stated["pairs"][1]["candidate"].update(passed=True, failures={})
+    stated["summary"]["difference"]["can_tell"] = True
+    stated["guidance"]["disposition"] = "review_observed_improvement"
+    assert differing(stated, run, tasks) == [
+        "/pairs/1/candidate/passed",
+        "/pairs/1/candidate/failures/tests",
+        "/summary/difference/can_tell",
+        "/guidance/disposition",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("file", "field"),
+    [("manifest.json", "/manifest_sha256"), ("bundles/000002.json", "bundles/000002.json (Times-1)")],
+)
+def test_an_altered_run_is_a_difference(stated, run, tasks, file, field):
+    (run / file).write_bytes((run / file).read_bytes() + b"\n")
+    assert differing(stated, run, tasks) == [field]
+
+
+@pytest.mark.parametrize(
+    ("edit", "code"),
+    [
+        ({"verdict": "INCONCLUSIVE"}, "inconclusive_report"),
+        ({"rules_version": 99}, "unknown_rules"),
+        ({}, "unknown_grader"),
+    ],
+)
+def test_being_unable_to_regenerate_is_no_match_and_no_accusation(stated, run, edit, code):
+    with pytest.raises(ReplayError) as error:
+        verify(stated | edit, run, Trust())
+    assert error.value.code == code
+
+
+def test_a_program_that_disagrees_with_itself_is_not_held_against_the_report(tmp_path):
+    coins = "".join(f"def check_coin{n}(double):\n    assert double(1) == 2\n" for n in range(20))
+    tasks = write_task(tmp_path / "tasks", grader=DOUBLE_GRADER + coins)
+    lines = [
+        {"task_id": "double", "solution": "import posix\ndouble = lambda n: 2 * n + posix.urandom(1)[0] % 2"}
+    ]
+    runs.pack(run := tmp_path / "run", tasks, lines, lines)
+    with pytest.raises(ReplayError, match=r"does not agree with itself.*bundles/000001.json"):
+        verify(regenerate(Place(run), Trust((tasks,)), Effort()), run, Trust((tasks,)))

@@ -1,0 +1,116 @@
+"""Guidance and the page for the receipt of a skill run, which may hold anything."""
+
+import copy
+import json
+import re
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from skill_replay import guidance
+from skill_replay.evidence import schema
+from skill_replay.guidance import page
+from skill_replay.guidance.receipt import findings_markdown
+from skill_replay.guidance.skill_receipt_records import Criterion
+
+RECEIPT = json.loads((Path(__file__).parents[2] / "released/skill-run-replay-v1/replay.json").read_bytes())
+
+
+@pytest.mark.parametrize(
+    ("baseline", "candidate", "change"),
+    [
+        ("FFF", "PPP", "improved"),
+        ("PPP", "FFF", "regressed"),
+        ("PPP", "PPP", "unchanged_passing"),
+        ("PFP", "PPF", "still_failing"),
+        ("FFP", "PPP", "uncompared"),
+        ("PPP", "PPF", "uncompared"),
+        ("FFF", "PP", "uncompared"),
+        ("F", "PPP", "uncompared"),
+        ("PPP", "F", "regressed"),
+        ("", "", "uncompared"),
+    ],
+)
+def test_a_change_holds_in_every_repeat_and_leaving_one_out_earns_nothing(baseline, candidate, change):
+    outcomes = ([mark == "P" for mark in arm] for arm in (baseline, candidate))
+    assert Criterion(1, 1, "", "", *outcomes, repeats=3).change == change
+
+
+def test_every_reference_points_at_something():
+    advice = guidance.replay(RECEIPT)
+    references = [
+        ref for part in (*advice["next_steps"], *advice["observations"]) for ref in part["evidence_refs"]
+    ]
+    assert references
+    for reference in references:
+        value = RECEIPT
+        for step in reference.removeprefix("replay.json#/").split("/"):
+            value = value[int(step) if step.isdigit() else step]
+        assert value
+
+
+def test_unqualified_checks_count_for_nothing():
+    unqualified = RECEIPT | {"qualification": {"verdict": "FAIL"}}
+    assert guidance.replay(unqualified)["disposition"] == "obtain_valid_evidence"
+    assert "reproduced" not in findings_markdown(unqualified) and "2 of 2" not in page.render(unqualified)
+
+
+@pytest.fixture
+def receipt():
+    return copy.deepcopy(RECEIPT)
+
+
+def test_one_skill_in_both_arms_is_in_the_headline_and_shows_no_improvement(receipt):
+    assert "same skill" not in guidance.replay(receipt)["headline"]
+    receipt["artifacts"][1]["sha256"] = receipt["artifacts"][0]["sha256"]
+    assert "Both arms have the same skill" in guidance.replay(receipt)["headline"]
+    assert guidance.replay(RECEIPT)["disposition"] == "review_observed_improvement"
+    assert guidance.replay(receipt)["disposition"] == "obtain_valid_evidence"
+
+
+def test_a_stopped_attempt_has_reproduced_nothing(receipt):
+    assert "outcome was reproduced" in findings_markdown(receipt)
+    receipt["attempts"][0]["stopped"] = "time_limit"
+    assert "outcome was reproduced" not in findings_markdown(receipt)
+
+
+def test_a_receipt_says_that_a_blocked_call_can_pass_a_check(receipt):
+    receipt["cases"][0]["checks"][0]["type"] = "tool_called"
+    assert "counts those too" not in findings_markdown(receipt)
+    receipt["attempts"][0]["calls"]["blocked"] = 1
+    assert "counts those too" in findings_markdown(receipt)
+
+
+def test_a_step_shows_a_pattern_as_it_was_written(receipt):
+    name = receipt["cases"][0]["checks"][0]["name"] = r"1. output_matches /\A# \[x\]/"
+    receipt["attempts"][0]["not_reproduced"] = [1]
+    assert f": `{name}` was recorded as" in findings_markdown(receipt)
+
+
+def test_the_suggested_check_can_be_pasted_from_a_terminal(receipt):
+    for case in receipt["cases"]:
+        case["checks"] = []
+    suggested = re.search(r"such as (\{.*?\})", findings_markdown(receipt))[1]
+    assert json.loads(suggested)["type"] == "file_matches"
+
+
+MARKUP = "<img src=x> [a](b)\n::error::"
+
+
+@settings(max_examples=300)
+@given(
+    st.randoms(use_true_random=False), st.sampled_from([None, True, -1, 10**30, MARKUP, [], [[]], [7], {}])
+)
+def test_any_receipt_gets_guidance_and_its_text_stays_text(draw, value):
+    holder = receipt = copy.deepcopy(RECEIPT)
+    key = draw.choice(
+        ["attempts", "attempts", "cases", "artifacts", "preservation", "provenance", "trusted_cases"]
+    )
+    while isinstance(holder[key], dict | list) and holder[key] and draw.random() < 0.8:
+        holder = holder[key]
+        key = draw.choice(list(holder) if isinstance(holder, dict) else range(len(holder)))
+    holder[key] = value
+    schema.validator("guidance").validate(guidance.replay(receipt))
+    assert "\n::error" not in findings_markdown(receipt) and "<img" not in page.render(receipt)

@@ -1,0 +1,68 @@
+"""The retained run with a real model, which also holds the stored format for later releases."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from skill_replay.skills.attempts.report import build_report
+from skill_replay.skills.attempts.store import Store
+
+from skill_replay.core.errors import ReplayError
+from skill_replay.guidance.skill import advise
+from skill_replay.guidance.skill_markdown import report_markdown
+from skill_replay.skills.cases.model import read_cases
+from skill_replay.skills.source.documents import load_skill
+from support.skill_run import read_report
+
+EXAMPLE = Path(__file__).parents[3] / "artifacts/skill-example"
+
+
+def test_the_run_is_of_the_skills_and_cases_beside_it():
+    plan = Store(EXAMPLE / "run").read_plan()
+    assert plan.draft.digest == load_skill(EXAMPLE / "draft/team-notes").digest
+    assert plan.bases[0].digest == load_skill(EXAMPLE / "base/team-notes").digest
+    assert plan.case_set.digest == read_cases(EXAMPLE / "draft/team-notes/evals/evals.json").digest
+
+
+def test_its_records_give_its_report():
+    store, kept = Store(EXAMPLE / "run"), read_report(EXAMPLE / "run")
+    report = build_report(plan := store.read_plan(), store.read_results(plan))
+    for key in ("status", "confidence", "score_delta", "cases", "case_reports", "judge"):
+        assert report[key] == kept[key]
+    assert report["gate"]["codes"] == kept["gate"]["codes"]
+
+
+def test_its_guidance_names_the_idle_arms_and_points_at_what_exists():
+    report = read_report(EXAMPLE / "run")
+    guidance = advise(report)
+    assert guidance["next_steps"][0]["action"].startswith("10 of 18 arms fell short without calling any tool")
+    for part in (*guidance["next_steps"], *guidance["observations"]):
+        for reference in part["evidence_refs"]:
+            value = report
+            for step in reference.removeprefix("report.json#/").split("/"):
+                value = value[int(step) if step.isdigit() else step]
+            assert value
+
+
+def test_a_report_with_only_the_older_summary_is_no_evidence():
+    summary = {"status": "complete", "passed": True, "score_delta": 0.4, "cases": []}
+    assert advise(summary)["disposition"] == "obtain_valid_evidence"
+    assert report_markdown(summary).startswith("# There is no replay evidence")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "old", "new"),
+    [
+        ("run.json", "we ship on Friday", "we ship on Monday"),
+        ("blobs/*", "team-notes", "other-notes"),
+        ("arms/case1-baseline-1.json", '"baseline"', '"candidate"'),
+        ("arms/case1-baseline-1.json", '"cut_off"', "7"),
+    ],
+)
+def test_an_edited_run_is_refused(tmp_path, pattern, old, new):
+    store = Store(shutil.copytree(EXAMPLE / "run", tmp_path / "run"))
+    for path in store.folder.glob(pattern):
+        path.write_text(path.read_text().replace(old, new))
+    with pytest.raises(ReplayError) as refusal:
+        store.read_results(store.read_plan())
+    assert refusal.value.code == "invalid_run"
