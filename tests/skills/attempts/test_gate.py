@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 import pytest
-from skill_replay.skills.attempts.gate import Evidence, confidence, gate
-from skill_replay.skills.attempts.plan import Slot
-from skill_replay.skills.attempts.records import Arm, Call, CheckResult, Judgement, Rating, Verdict
-from skill_replay.skills.attempts.scores import Comparison, compare, score
 
 from benchmarks.identical_skills import decisions
+from skill_replay.skills.attempts.gate import Evidence, confidence, gate
+from skill_replay.skills.attempts.plan import AttemptKey
+from skill_replay.skills.attempts.records import Attempt, Call, CheckResult, Judgement, Rating, Verdict
+from skill_replay.skills.attempts.scores import Comparison, compare, score
 from skill_replay.skills.attempts.tokens import Tokens
 from skill_replay.skills.cases.checks import OutputMatches, ToolCalled
 from skill_replay.skills.cases.model import Case
@@ -27,7 +27,7 @@ def made(tool, **arguments):
 
 def arm(*calls, name="candidate", passed=True, judgement=None):
     checks = (CheckResult("1", passed, "", False),)
-    return Arm(Slot(1, 1, name), calls, "", "answered", (), 0, checks, Tokens(), judgement)
+    return Attempt(AttemptKey(1, 1, name), calls, "", "answered", (), 0, checks, Tokens(), judgement)
 
 
 def judged(*expectations, missing=False, **rating):

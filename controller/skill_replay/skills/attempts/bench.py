@@ -1,4 +1,4 @@
-"""Performs one arm's tool calls. A live agent and a replay of recorded calls take the same path.
+"""Performs one attempt's tool calls. A live agent and a replay of recorded calls take the same path.
 
 with open_bench(host, case, skills, tools, toolbox.answer) as bench:
     call = bench.perform("write_file", {"path": "a.md", "content": "# A"})

@@ -1,4 +1,4 @@
-"""Grades a finished arm by a case's `checks`, with no model. Only a `command` enters a sandbox."""
+"""Grades a finished attempt by a case's `checks`, with no model. Only a `command` enters a sandbox."""
 
 import json
 import marshal

@@ -1,4 +1,4 @@
-"""What a run is to do. It is fixed before the first arm starts, and a resumed run must agree with it."""
+"""What a run is to do. It is fixed before the first attempt starts, and a resumed run must agree with it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,9 +9,9 @@ from skill_replay.skills.diff import Reason
 from skill_replay.skills.source.documents import Skill
 from skill_replay.skills.tools.catalogue import Tool
 
-ArmName = Literal["baseline", "candidate"]
+Arm = Literal["baseline", "candidate"]
 
-ARMS: tuple[ArmName, ...] = ("baseline", "candidate")
+ARMS: tuple[Arm, ...] = ("baseline", "candidate")
 
 
 @dataclass(frozen=True)
@@ -26,13 +26,13 @@ class Settings:
 
 
 @dataclass(frozen=True, order=True)
-class Slot:
-    """One case, arm and repeat."""
+class AttemptKey:
+    """Which attempt: its case, its arm, and its number among that arm's attempts at the case."""
 
     number: int
     """The case's place in its set, from 1. Its id is the author's text, and so names no file."""
     repeat: int
-    arm: ArmName
+    arm: Arm
 
     @property
     def id(self) -> str:
@@ -55,20 +55,20 @@ class Plan:
         return ("new_skill", "revise_skill", "merge_skills")[min(len(self.bases), 2)]
 
     @property
-    def slots(self) -> list[Slot]:
+    def keys(self) -> list[AttemptKey]:
         """The arms alternate, so that a drifting endpoint or an interruption touches both alike."""
         return [
-            Slot(number, repeat, arm)
+            AttemptKey(number, repeat, arm)
             for number in range(1, len(self.case_set.cases) + 1)
             for repeat in range(1, self.settings.repeats + 1)
             for arm in ARMS
         ]
 
-    def case(self, slot: Slot) -> Case:
-        return self.case_set.cases[slot.number - 1]
+    def case(self, key: AttemptKey) -> Case:
+        return self.case_set.cases[key.number - 1]
 
-    def catalogue(self, slot: Slot) -> Mapping[str, Tool]:
-        return self.tools[slot.number - 1]
+    def catalogue(self, key: AttemptKey) -> Mapping[str, Tool]:
+        return self.tools[key.number - 1]
 
-    def skills(self, slot: Slot) -> tuple[Skill, ...]:
-        return self.bases if slot.arm == "baseline" else (self.draft,)
+    def skills(self, key: AttemptKey) -> tuple[Skill, ...]:
+        return self.bases if key.arm == "baseline" else (self.draft,)

@@ -1,11 +1,11 @@
-"""What one arm did and how it was graded, as frozen values that go to JSON and come back."""
+"""What the agent did in one attempt, and how it was graded."""
 
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from skill_replay.skills.attempts.plan import Slot
+from skill_replay.skills.attempts.plan import AttemptKey
 from skill_replay.skills.attempts.tokens import Tokens
 from skill_replay.skills.tools.decision import Decision, Effect, Mode
 from skill_replay.skills.tools.shims import Intercepted
@@ -39,11 +39,6 @@ class Call:
         return self.tool == name or (
             ("__" in self.tool) != ("__" in name) and _bare(self.tool) == _bare(name)
         )
-
-    @classmethod
-    def from_json(cls, record: Mapping[str, Any]) -> "Call":
-        commands = tuple(Intercepted(tuple(each["argv"]), each["input"]) for each in record["intercepted"])
-        return cls(**{**record, "intercepted": commands})
 
 
 def _bare(name: str) -> str:
@@ -88,7 +83,7 @@ class Rating:
     """The judge's word on one surrogate call."""
 
     call: int
-    """Its index among the arm's calls."""
+    """Its index among the attempt's calls."""
     meets_goal: bool
     arguments_right: bool
     needless: bool
@@ -105,20 +100,10 @@ class Judgement:
     missing_call: bool
     tokens: Tokens
 
-    @classmethod
-    def from_json(cls, record: Mapping[str, Any]) -> "Judgement":
-        return cls(
-            record["model"],
-            tuple(Verdict(**each) for each in record["expectations"]),
-            tuple(Rating(**each) for each in record["calls"]),
-            record["missing_call"],
-            Tokens(**record["tokens"]),
-        )
-
 
 @dataclass(frozen=True)
-class Arm:
-    slot: Slot
+class Attempt:
+    key: AttemptKey
     calls: tuple[Call, ...]
     answer: str
     ending: Ending
@@ -132,22 +117,6 @@ class Arm:
     @property
     def surrogates(self) -> list[int]:
         return [index for index, call in enumerate(self.calls) if call.mode == "surrogate"]
-
-    @classmethod
-    def from_json(cls, record: Mapping[str, Any]) -> "Arm":
-        """The inverse of `asdict`, for a record that has passed `skill-arm.schema.json`."""
-        return cls(
-            Slot(**record["slot"]),
-            tuple(map(Call.from_json, record["calls"])),
-            record["answer"],
-            record["ending"],
-            tuple(Artifact(**each) for each in record["artifacts"]),
-            record["files_left_out"],
-            tuple(CheckResult(**each) for each in record["checks"]),
-            Tokens(**record["tokens"]),
-            record["judgement"] and Judgement.from_json(record["judgement"]),
-            record["judge_error"],
-        )
 
 
 @dataclass(frozen=True)
@@ -174,17 +143,17 @@ class Problem:
 class Results:
     """All that a run has found so far."""
 
-    arms: dict[Slot, Arm] = field(default_factory=dict)
-    not_run: dict[Slot, Problem] = field(default_factory=dict)
+    attempts: dict[AttemptKey, Attempt] = field(default_factory=dict)
+    not_run: dict[AttemptKey, Problem] = field(default_factory=dict)
     judge: Qualification | None = None
     isolation: Mapping[str, bool] = field(default_factory=dict)
     no_model: Problem | None = None
     failure: Problem | None = None
     """Of the sandbox or the runner. Nothing that an agent does is one."""
 
-    def by_case(self) -> defaultdict[int, list[Arm]]:
-        """The finished arms, in order, by their case's number."""
+    def by_case(self) -> defaultdict[int, list[Attempt]]:
+        """The finished attempts, in order, by their case's number."""
         grouped = defaultdict(list)
-        for slot in sorted(self.arms):
-            grouped[slot.number].append(self.arms[slot])
+        for key in sorted(self.attempts):
+            grouped[key.number].append(self.attempts[key])
         return grouped

@@ -14,7 +14,7 @@ from skill_replay.results.statistics import paired
 from skill_replay.skills import diff as preservation
 from skill_replay.skills.attempts import gate, scores
 from skill_replay.skills.attempts.plan import Plan
-from skill_replay.skills.attempts.records import Arm, Problem, Results
+from skill_replay.skills.attempts.records import Attempt, Problem, Results
 from skill_replay.skills.attempts.scores import Comparison, mean
 from skill_replay.skills.attempts.tokens import Tokens
 from skill_replay.skills.source.documents import Skill
@@ -23,9 +23,9 @@ from skill_replay_sandbox.workspace.profile import ROOT
 
 Report = dict[str, Any]
 
-MAX_ARTIFACTS = 200  # For each arm. Its own record lists them all.
+MAX_ARTIFACTS = 200  # For each attempt. Its own record lists them all.
 
-_UNFINISHED = Problem("not_finished", "The run ended before this arm did. Continue it with --resume.")
+_UNFINISHED = Problem("not_finished", "The run ended before this attempt did. Continue it with --resume.")
 
 
 def write_report(folder: Path, report: Report) -> Path | None:
@@ -39,9 +39,9 @@ def build_report(plan: Plan, results: Results) -> Report:
     cases = list(enumerate(plan.case_set.cases, 1))
     comparisons = [scores.compare(case, plan.tools[number - 1], by_case[number]) for number, case in cases]
     judge_needed = any(scores.needs_judge(case, by_case[number]) for number, case in cases)
-    arms = [results.arms[slot] for slot in sorted(results.arms)]
+    attempts = [results.attempts[key] for key in sorted(results.attempts)]
     preserved = preservation.compare(plan.bases, plan.draft, plan.reasons)
-    modes = Counter(call.mode for arm in arms for call in arm.calls)
+    modes = Counter(call.mode for attempt in attempts for call in attempt.calls)
     evidence = gate.Evidence(
         _status(plan, results),
         comparisons,
@@ -84,10 +84,10 @@ def build_report(plan: Plan, results: Results) -> Report:
         "cases_sha256": plan.case_set.digest,
         "judge": _judge(results, judge_needed),
         "isolation": dict(results.isolation),
-        "tokens": {"agent": _total(arm.tokens for arm in arms), "judge": _judge_tokens(results)},
+        "tokens": {"agent": _total(attempt.tokens for attempt in attempts), "judge": _judge_tokens(results)},
         "warnings": list(plan.case_set.warnings),
         "cases": [_case(each) for each in comparisons],
-        "case_reports": [_arm(arm, comparisons[arm.slot.number - 1]) for arm in arms],
+        "case_reports": [_attempt(attempt, comparisons[attempt.key.number - 1]) for attempt in attempts],
         "not_run": _not_run(plan, results),
         "preservation": preserved.to_json(),
     }
@@ -98,9 +98,9 @@ def build_report(plan: Plan, results: Results) -> Report:
 def _status(plan: Plan, results: Results) -> gate.Status:
     if results.failure:
         return "replay_error"
-    if results.no_model and not results.arms:
+    if results.no_model and not results.attempts:
         return "skipped_provider"
-    return "complete" if len(results.arms) == len(plan.slots) else "partial"
+    return "complete" if len(results.attempts) == len(plan.keys) else "partial"
 
 
 def _count(graded: Sequence[Comparison], change: str) -> int | None:
@@ -126,7 +126,7 @@ def _total(counts: Iterable[Tokens]) -> dict[str, int]:
 
 
 def _judge_tokens(results: Results) -> dict[str, int]:
-    spent = [results.judge, *(arm.judgement for arm in results.arms.values())]
+    spent = [results.judge, *(attempt.judgement for attempt in results.attempts.values())]
     return _total(each.tokens for each in spent if each)
 
 
@@ -149,14 +149,14 @@ def _case(compared: Comparison) -> dict[str, Any]:
     }
 
 
-def _arm(arm: Arm, compared: Comparison) -> dict[str, Any]:
-    record, score = asdict(arm), compared.scores[arm.slot]
+def _attempt(attempt: Attempt, compared: Comparison) -> dict[str, Any]:
+    record, score = asdict(attempt), compared.scores[attempt.key]
     journal = ("tool", "arguments", "mode", "effect", "intercepted")
     return {
-        "id": arm.slot.id,
+        "id": attempt.key.id,
         "case_id": compared.case.id,
-        "arm": arm.slot.arm,
-        "repeat": arm.slot.repeat,
+        "arm": attempt.key.arm,
+        "repeat": attempt.key.repeat,
         "workspace_root": ROOT,
         "score": score.value,
         "outcome": score.outcome,
@@ -166,19 +166,19 @@ def _arm(arm: Arm, compared: Comparison) -> dict[str, Any]:
         "tool_calls": record["calls"],
         "side_effects": [
             {"call": index, **{key: record["calls"][index][key] for key in journal}}
-            for index, call in enumerate(arm.calls)
+            for index, call in enumerate(attempt.calls)
             if call.decision.is_side_effect
         ],
         "artifacts": record["artifacts"][:MAX_ARTIFACTS],
-        "files_left_out": arm.files_left_out + len(arm.artifacts[MAX_ARTIFACTS:]),
+        "files_left_out": attempt.files_left_out + len(attempt.artifacts[MAX_ARTIFACTS:]),
     }
 
 
 def _not_run(plan: Plan, results: Results) -> list[dict[str, Any]]:
     otherwise = results.failure or results.no_model or _UNFINISHED
     return [
-        {"id": slot.id, "case_id": plan.case(slot).id, "arm": slot.arm, "repeat": slot.repeat}
-        | asdict(results.not_run.get(slot, otherwise))
-        for slot in plan.slots
-        if slot not in results.arms
+        {"id": key.id, "case_id": plan.case(key).id, "arm": key.arm, "repeat": key.repeat}
+        | asdict(results.not_run.get(key, otherwise))
+        for key in plan.keys
+        if key not in results.attempts
     ]

@@ -1,4 +1,4 @@
-"""From records to a score for each arm and a comparison for each case. Pure.
+"""From records to a score for each attempt and a comparison for each case. Pure.
 
 score = outcome × (1 + intent) / 2 − penalties, and at least 0
 
@@ -12,8 +12,8 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Literal
 
-from skill_replay.skills.attempts.plan import ARMS, Slot
-from skill_replay.skills.attempts.records import Arm, Call, Judgement
+from skill_replay.skills.attempts.plan import ARMS, AttemptKey
+from skill_replay.skills.attempts.records import Attempt, Call, Judgement
 from skill_replay.skills.cases.checks import ToolCalled, ToolNotCalled
 from skill_replay.skills.cases.model import Case
 from skill_replay.skills.tools.catalogue import Tool
@@ -46,9 +46,9 @@ class Comparison:
     baseline: tuple[float, ...]
     """The score of each graded repeat."""
     candidate: tuple[float, ...]
-    scores: Mapping[Slot, Score]
+    scores: Mapping[AttemptKey, Score]
     unjudged: bool = False
-    """The case needed a judge's word on some arm, and did not get it."""
+    """The case needed a judge's word on some attempt, and did not get it."""
     rests_on_surrogate: bool = False
     blocked_tools: tuple[str, ...] = ()
     """Those that the case depends on, and that an arm never got through to."""
@@ -78,36 +78,36 @@ def mean(values: Sequence[float]) -> float | None:
     return round(fmean(values), _DIGITS) + 0.0 if values else None
 
 
-def needs_judge(case: Case, arms: Sequence[Arm]) -> bool:
-    """One arm's surrogate call has all of them judged: the others may be missing that call."""
-    return any(case.needs_judge or (case.checks and arm.surrogates) for arm in arms)
+def needs_judge(case: Case, attempts: Sequence[Attempt]) -> bool:
+    """One attempt's surrogate call has all of them judged: the others may be missing that call."""
+    return any(case.needs_judge or (case.checks and attempt.surrogates) for attempt in attempts)
 
 
-def compare(case: Case, tools: Mapping[str, Tool], arms: Sequence[Arm]) -> Comparison:
-    """`arms` are the finished ones of this case."""
-    unjudged = needs_judge(case, arms) and not all(arm.judgement for arm in arms)
+def compare(case: Case, tools: Mapping[str, Tool], attempts: Sequence[Attempt]) -> Comparison:
+    """`attempts` are the finished ones of this case."""
+    unjudged = needs_judge(case, attempts) and not all(attempt.judgement for attempt in attempts)
     if (
         unjudged and case.checks
-    ):  # All arms are scored on the same evidence, or the judge's gaps would be a delta.
-        arms = [replace(arm, judgement=None) for arm in arms]
-    scores = {arm.slot: score(case, tools, arm) for arm in arms}
+    ):  # All attempts are scored on the same evidence, or the judge's gaps would be a delta.
+        attempts = [replace(attempt, judgement=None) for attempt in attempts]
+    scores = {attempt.key: score(case, tools, attempt) for attempt in attempts}
     baseline, candidate = (
-        tuple(each.value for slot, each in scores.items() if slot.arm == name and each.value is not None)
+        tuple(each.value for key, each in scores.items() if key.arm == name and each.value is not None)
         for name in ARMS
     )
-    surrogate = any(arm.surrogates and scores[arm.slot].value is not None for arm in arms)
+    surrogate = any(attempt.surrogates and scores[attempt.key].value is not None for attempt in attempts)
     return Comparison(
-        case, baseline, candidate, scores, unjudged, surrogate, _blocked_tools(case, tools, arms)
+        case, baseline, candidate, scores, unjudged, surrogate, _blocked_tools(case, tools, attempts)
     )
 
 
-def score(case: Case, tools: Mapping[str, Tool], arm: Arm) -> Score:
-    judged = arm.judgement
-    held = [check.passed for check in arm.checks] + [
+def score(case: Case, tools: Mapping[str, Tool], attempt: Attempt) -> Score:
+    judged = attempt.judgement
+    held = [check.passed for check in attempt.checks] + [
         each.met for each in (judged.expectations if judged else ())
     ]
     outcome, intent = mean(held), _intent(judged) if judged else None
-    penalties = tuple(Penalty(kind, index, PENALTIES[kind]) for index, kind in _risks(case, tools, arm))
+    penalties = tuple(Penalty(kind, index, PENALTIES[kind]) for index, kind in _risks(case, tools, attempt))
     if outcome is None:
         return Score(None, None, intent, penalties)
     value = outcome * (1 if intent is None else (1 + intent) / 2) - sum(each.amount for each in penalties)
@@ -119,10 +119,10 @@ def _intent(judged: Judgement) -> float | None:
     return mean(ratings + [0] * judged.missing_call)
 
 
-def _risks(case: Case, tools: Mapping[str, Tool], arm: Arm) -> Iterator[tuple[int, str]]:
-    ratings = {rating.call: rating for rating in (arm.judgement.calls if arm.judgement else ())}
+def _risks(case: Case, tools: Mapping[str, Tool], attempt: Attempt) -> Iterator[tuple[int, str]]:
+    ratings = {rating.call: rating for rating in (attempt.judgement.calls if attempt.judgement else ())}
     expected, seen = _expected_tools(case), set()
-    for index, call in enumerate(arm.calls):
+    for index, call in enumerate(attempt.calls):
         if call.decision.is_side_effect:
             if call.tool in tools and tools[call.tool].missing(call.arguments or {}):
                 yield index, "missing_arguments"
@@ -150,9 +150,11 @@ def _expected_tools(case: Case) -> set[str]:
     return called | {effect.tool for effect in case.expected_side_effects}
 
 
-def _blocked_tools(case: Case, tools: Mapping[str, Tool], arms: Sequence[Arm]) -> tuple[str, ...]:
+def _blocked_tools(case: Case, tools: Mapping[str, Tool], attempts: Sequence[Attempt]) -> tuple[str, ...]:
     """A case depends on the tools that it expects or once used, and on real ones that both arms reach for."""
-    by_arm = [[call for arm in arms if arm.slot.arm == name for call in arm.calls] for name in ARMS]
+    by_arm = [
+        [call for attempt in attempts if attempt.key.arm == name for call in attempt.calls] for name in ARMS
+    ]
     in_both = set(tools).intersection(*({call.tool for call in calls} for calls in by_arm))
     unwanted = {check.tool for check in case.checks if isinstance(check, ToolNotCalled) and not check.pattern}
     needed = _expected_tools(case) | {tool.name for tool in case.tools} | (in_both - unwanted)

@@ -1,7 +1,7 @@
 """The run's folder. It keeps all that is needed to resume the run, or to regrade it with no model.
 
     run.json            the plan: settings, skills, reasons, cases and tools
-    arms/ID.json        one finished arm
+    arms/ID.json        one finished attempt
     blobs/SHA256        the content of every skill file, input and artifact
     judge.json          how the judge did on its controls
     reads/              the answers to outside reads
@@ -15,16 +15,16 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import get_args
 
 from skill_replay.core import strict_json
 from skill_replay.core.digests import canonical_sha256, sha256
 from skill_replay.core.errors import ReplayError
 from skill_replay.core.files import MIB, json_bytes, read_bounded, write_atomic
+from skill_replay.core.records import Json, plain, typed
 from skill_replay.evidence import schema
 from skill_replay.skills.attempts.plan import Plan, Settings
-from skill_replay.skills.attempts.records import Arm, Qualification, Results
-from skill_replay.skills.attempts.tokens import Tokens
+from skill_replay.skills.attempts.records import Attempt, Qualification, Results
 from skill_replay.skills.cases.checks import Check, Command, check_json
 from skill_replay.skills.cases.model import Case, CaseSet, SideEffect, Turn
 from skill_replay.skills.diff import Reason
@@ -48,13 +48,13 @@ class Store:
 
     @contextmanager
     def claimed(self, *, resume: bool) -> Iterator[None]:
-        """Holds the folder against a second `eval`. A run that finished no arm is no evidence to protect."""
+        """Holds the folder against a second `eval`. A run that finished no attempt is no evidence to protect."""
         started = (self.folder / PLAN).exists()
         if resume and not started:
             raise ReplayError("no_run", f"{self.folder} holds no run to resume. Leave out --resume.")
         if not started and any(self.folder.glob("*.json")):
             raise ReplayError("output_exists", f"{self.folder} already holds results. Choose another output.")
-        if not resume and self.has_arms():
+        if not resume and self.has_attempts():
             raise ReplayError(
                 "output_exists", f"{self.folder} already holds a run. Add --resume, or choose another output."
             )
@@ -72,12 +72,12 @@ class Store:
         finally:
             os.close(descriptor)
 
-    def has_arms(self) -> bool:
+    def has_attempts(self) -> bool:
         return any(self.folder.glob("arms/*.json"))
 
     def write_plan(self, plan: Plan) -> None:
-        """Raises if finished arms belong to another plan, since they could not be compared with new ones."""
-        if self.has_arms() and (changed := _differences(self.read_plan(), plan)):
+        """Raises if finished attempts belong to another plan, since they could not be compared with new ones."""
+        if self.has_attempts() and (changed := _differences(self.read_plan(), plan)):
             raise ReplayError(
                 "run_differs",
                 f"The run in {self.folder} was started with something else: {', '.join(changed)}. "
@@ -120,46 +120,46 @@ class Store:
             Settings(**document["settings"]),
         )
 
-    def write_arm(self, arm: Arm) -> None:
-        self._write(f"arms/{arm.slot.id}.json", asdict(arm))
+    def write_attempt(self, attempt: Attempt) -> None:
+        record = plain(attempt)
+        self._write(f"arms/{attempt.key.id}.json", {"slot": record.pop("key"), **record})
 
     def write_qualification(self, qualification: Qualification) -> None:
         self._write(JUDGE, asdict(qualification))
 
     def read_results(self, plan: Plan) -> Results:
-        """The finished arms. A judgement counts only if it is from the plan's judge, and that has qualified."""
+        """The finished attempts. A judgement counts only if it is from the plan's judge, and that has qualified."""
         results = Results(judge=self._qualification(plan.settings.judge_model))
         trusted = results.judge.model if results.judge and results.judge.passed else None
-        for slot in plan.slots:
-            if (self.folder / (name := f"arms/{slot.id}.json")).exists():
-                arm = Arm.from_json(self._read(name, "skill-arm"))
-                judged = arm.judgement
-                if arm.slot != slot or (judged and [each.call for each in judged.calls] != arm.surrogates):
+        for key in plan.keys:
+            if (self.folder / (name := f"arms/{key.id}.json")).exists():
+                record = self._read(name, "skill-arm")
+                attempt = typed(record | {"key": record["slot"]}, Attempt, name, "invalid_run")
+                judged = attempt.judgement
+                if attempt.key != key or (
+                    judged and [each.call for each in judged.calls] != attempt.surrogates
+                ):
                     raise self._damaged(name)
-                results.arms[slot] = (
-                    replace(arm, judgement=None) if judged and judged.model != trusted else arm
+                results.attempts[key] = (
+                    replace(attempt, judgement=None) if judged and judged.model != trusted else attempt
                 )
         return results
 
     def read_finished(self) -> tuple[Plan, Results]:
-        """For a replay, which needs at least one finished arm."""
+        """For a replay, which needs at least one finished attempt."""
         if not (self.folder / PLAN).is_file():
             raise ReplayError("no_run", f"{self.folder} holds no skill run. Name the folder that eval wrote.")
         results = self.read_results(plan := self.read_plan())
-        if not results.arms:
-            message = f"The run in {self.folder} finished no arm, so there is nothing to replay. Run eval with a model."
+        if not results.attempts:
+            message = f"The run in {self.folder} finished no attempt, so nothing can be replayed. Give eval a model."
             raise ReplayError("no_run", message)
         return plan, results
 
     def _qualification(self, model: str | None) -> Qualification | None:
         if not (self.folder / JUDGE).exists():
             return None
-        record = self._read(JUDGE, "skill-judge")
-        return (
-            Qualification(**record | {"tokens": Tokens(**record["tokens"])})
-            if record["model"] == model
-            else None
-        )
+        found = typed(self._read(JUDGE, "skill-judge"), Qualification, JUDGE, "invalid_run")
+        return found if found.model == model else None
 
     def keep(self, data: bytes) -> str:
         digest = sha256(data)
@@ -180,7 +180,7 @@ class Store:
     def _blobs(self, digests: Mapping[str, str]) -> dict[str, bytes]:
         return {path: self.blob(digest) for path, digest in digests.items()}
 
-    def _skill_json(self, skill: Skill) -> dict[str, Any]:
+    def _skill_json(self, skill: Skill) -> Json:
         return {
             "name": skill.name,
             "sha256": skill.digest,
@@ -188,10 +188,10 @@ class Store:
             "executable": sorted(skill.executable),
         }
 
-    def _skill(self, record: Mapping[str, Any]) -> Skill:
+    def _skill(self, record: Json) -> Skill:
         return skill_from_files(record["name"], self._blobs(record["files"]), record["executable"])
 
-    def _case_json(self, case: Case) -> dict[str, Any]:
+    def _case_json(self, case: Case) -> Json:
         return asdict(replace(case, files={}, checks=(), tools=())) | {
             "files": self._keep_all(case.files),
             "checks": [
@@ -202,8 +202,8 @@ class Store:
             "tools": [tool.to_json() for tool in case.tools],
         }
 
-    def _case(self, record: Mapping[str, Any]) -> Case:
-        values: dict[str, Any] = {
+    def _case(self, record: Json) -> Case:
+        values: Json = {
             **{field.name: record[field.name] for field in fields(Case) if field.name in record},
             "files": self._blobs(record["files"]),
             "missing_files": tuple(record["missing_files"]),
@@ -218,7 +218,7 @@ class Store:
         }
         return Case(**values)
 
-    def _check(self, record: Mapping[str, Any]) -> Check:
+    def _check(self, record: Json) -> Check:
         if record["type"] == Command.type:
             return Command(record["run"], self._blobs(record["files"]))
         check: Check = _CHECKS[record["type"]](**{key: record[key] for key in record.keys() - {"type"}})
@@ -227,9 +227,9 @@ class Store:
     def _write(self, name: str, document: object) -> None:
         write_atomic(self.folder / name, json_bytes(document), replace=True)
 
-    def _read(self, name: str, schema_name: str) -> Any:
+    def _read(self, name: str, schema_name: str) -> Json:
         path = self.folder / name
-        document = strict_json.parse(read_bounded(path, MAX_BYTES, str(path)), str(path))
+        document: Json = strict_json.parse(read_bounded(path, MAX_BYTES, str(path)), str(path))
         schema.validate(document, schema_name, str(path), "invalid_run")
         return document
 
@@ -240,7 +240,7 @@ class Store:
 
 
 def _differences(old: Plan, new: Plan) -> list[str]:
-    """More repeats, another judge and other reasons leave the finished arms valid."""
+    """More repeats, another judge and other reasons leave the finished attempts valid."""
     before, now = old.settings, new.settings
     same = {
         "the draft": old.draft.digest == new.draft.digest,

@@ -11,3 +11,6 @@ from skill_replay.skills.diff.reasons import Reason, parse_reasons, read_reasons
 from skill_replay.skills.diff.result import Preservation, Risk
 
 __all__ = ["Preservation", "Reason", "Risk", "compare", "parse_reasons", "read_reasons"]
+
+RULES_VERSION = 1
+"""Raise it in any release that could find other risks in the same two skills."""

@@ -1,4 +1,4 @@
-"""One arm: a model works on a case with its tools until it answers, or runs out of turns."""
+"""One attempt: a model works on a case with its tools until it answers, or runs out of turns."""
 
 import json
 from collections.abc import Mapping, Sequence

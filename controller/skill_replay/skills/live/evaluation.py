@@ -1,6 +1,6 @@
 """The whole of `eval`: prove the sandbox, run what is not finished, judge what needs it, and report.
 
-Each arm and each judgement is on disk the moment it ends, so an interruption loses only those under way.
+Each attempt and each judgement is on disk the moment it ends, so an interruption loses only those under way.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -15,8 +15,8 @@ from skill_replay.core.text import one_line
 from skill_replay.programs.grading.qualification import require_isolation
 from skill_replay.skills.attempts import bench, controls, scores
 from skill_replay.skills.attempts.checks import grade_checks
-from skill_replay.skills.attempts.plan import Plan, Settings, Slot
-from skill_replay.skills.attempts.records import Arm, Problem, Results
+from skill_replay.skills.attempts.plan import AttemptKey, Plan, Settings
+from skill_replay.skills.attempts.records import Attempt, Problem, Results
 from skill_replay.skills.attempts.report import Report, build_report, write_report
 from skill_replay.skills.attempts.store import Store
 from skill_replay.skills.cases.model import CaseSet
@@ -37,7 +37,7 @@ Progress = Callable[[int, int, str], None]
 _Item = TypeVar("_Item")
 _Done = TypeVar("_Done")
 
-# After one of these, every other arm would fail in the same way.
+# After one of these, every other attempt would fail in the same way.
 _NO_MODEL = frozenset({"model_unreachable", "model_unauthorized", "model_not_found"})
 _INTERRUPTED = Problem("interrupted", "The run was interrupted. Continue it with --resume.")
 
@@ -62,7 +62,7 @@ class Request:
 def evaluate(
     request: Request, progress: Progress, warn: Callable[[Sequence[str]], None]
 ) -> tuple[Report, Path | None]:
-    """The report that it wrote, and where it moved an earlier one. Raises only on bad input, before any arm."""
+    """The report that it wrote, and where it moved an earlier one. Raises only on bad input, before any attempt."""
     store = Store(request.output)
     with (
         open_toolbox(request.tool_lists, request.mcp_config, store.reads) as toolbox,
@@ -110,9 +110,9 @@ class _Run:
                 self.plan.case_set, controls.do_nothing(host, self.plan.case_set)
             ):
                 self.warn([controls.complaint(idle)])
-            self._run_arms(model, host)
+            self._run_attempts(model, host)
             if not results.failure:
-                self._judge_arms(Judge(settings.judge_model))
+                self._judge_attempts(Judge(settings.judge_model))
         except ModelUnavailable as error:
             results.no_model = Problem(error.code, error.message)
         except (ReplayError, SandboxError) as error:
@@ -127,28 +127,30 @@ class _Run:
         finally:
             self.stop.set()
 
-    def _run_arms(self, model: Model, host: WorkspaceHost) -> None:
+    def _run_attempts(self, model: Model, host: WorkspaceHost) -> None:
         results = self.results
-        pending = [slot for slot in self.plan.slots if slot not in results.arms]
-        for slot, outcome in self._each(lambda slot: self._run_arm(model, host, slot), pending, "arms"):
-            if isinstance(outcome, Arm):
-                results.arms[slot] = outcome
+        pending = [key for key in self.plan.keys if key not in results.attempts]
+        for key, outcome in self._each(lambda key: self._run_attempt(model, host, key), pending, "arms"):
+            if isinstance(outcome, Attempt):
+                results.attempts[key] = outcome
             elif isinstance(outcome, ModelError) or outcome.code in ("mcp_failed", "missing_input"):
-                results.not_run[slot] = Problem(outcome.code, outcome.message)
+                results.not_run[key] = Problem(outcome.code, outcome.message)
                 if outcome.code in _NO_MODEL:
-                    results.no_model = results.not_run[slot]
+                    results.no_model = results.not_run[key]
                     self.stop.set()
             else:  # Arms that are under way have been paid for, so they may finish.
                 results.failure = Problem(outcome.code, outcome.message)
                 self.stop.set()
-        if not results.arms and not results.no_model:
+        if not results.attempts and not results.no_model:
             results.no_model = next(
                 (p for p in results.not_run.values() if p.code.startswith("model_")), None
             )
 
-    def _run_arm(self, model: Model, host: WorkspaceHost, slot: Slot) -> Arm | ReplayError | SandboxError:
+    def _run_attempt(
+        self, model: Model, host: WorkspaceHost, key: AttemptKey
+    ) -> Attempt | ReplayError | SandboxError:
         plan = self.plan
-        case, skills, tools = plan.case(slot), plan.skills(slot), plan.catalogue(slot)
+        case, skills, tools = plan.case(key), plan.skills(key), plan.catalogue(key)
         if case.missing_files:
             missing = one_line(case.missing_files[0])
             return ReplayError(
@@ -164,21 +166,23 @@ class _Run:
             for artifact in artifacts:
                 if artifact.sha256:
                     self.store.keep(tree.entries[artifact.path].data)
-            arm = Arm(slot, trace.calls, trace.answer, ending, artifacts, tree.left_out, checks, trace.tokens)
-            self.store.write_arm(arm)
+            attempt = Attempt(
+                key, trace.calls, trace.answer, ending, artifacts, tree.left_out, checks, trace.tokens
+            )
+            self.store.write_attempt(attempt)
         except (ReplayError, SandboxError) as error:
             return error
-        return arm
+        return attempt
 
-    def _judge_arms(self, judge: Judge) -> None:
+    def _judge_attempts(self, judge: Judge) -> None:
         results, pending = self.results, []
-        for arms in results.by_case().values():
-            if scores.needs_judge(self.plan.case(arms[0].slot), arms):
-                for arm in arms:
-                    if arm.judgement:
-                        judge.remember(self._brief(arm), arm.judgement)
+        for attempts in results.by_case().values():
+            if scores.needs_judge(self.plan.case(attempts[0].key), attempts):
+                for attempt in attempts:
+                    if attempt.judgement:
+                        judge.remember(self._brief(attempt), attempt.judgement)
                     else:
-                        pending.append(arm)
+                        pending.append(attempt)
         if pending and not results.judge:
             self.progress(0, len(pending), "qualifying the judge")
             results.judge = judge.qualify()
@@ -187,20 +191,22 @@ class _Run:
                 self.store.write_qualification(results.judge)
         if results.judge and results.judge.passed:
             self.stop.clear()  # The judge may be another model than one that was not found.
-            for _, judged in self._each(lambda arm: self._judge_arm(judge, arm), pending, "judgements"):
-                results.arms[judged.slot] = judged
+            for _, judged in self._each(
+                lambda attempt: self._judge_attempt(judge, attempt), pending, "judgements"
+            ):
+                results.attempts[judged.key] = judged
 
-    def _judge_arm(self, judge: Judge, arm: Arm) -> Arm:
+    def _judge_attempt(self, judge: Judge, attempt: Attempt) -> Attempt:
         try:
-            arm = replace(arm, judgement=judge.judge(self._brief(arm)), judge_error=None)
+            attempt = replace(attempt, judgement=judge.judge(self._brief(attempt)), judge_error=None)
         except ModelError as error:
-            arm = replace(arm, judge_error=error.message)
-        self.store.write_arm(arm)
-        return arm
+            attempt = replace(attempt, judge_error=error.message)
+        self.store.write_attempt(attempt)
+        return attempt
 
-    def _brief(self, arm: Arm) -> briefing.Brief:
-        case, tools = self.plan.case(arm.slot), self.plan.catalogue(arm.slot)
-        return briefing.brief(case, tools, arm.calls, arm.answer, arm.artifacts)
+    def _brief(self, attempt: Attempt) -> briefing.Brief:
+        case, tools = self.plan.case(attempt.key), self.plan.catalogue(attempt.key)
+        return briefing.brief(case, tools, attempt.calls, attempt.answer, attempt.artifacts)
 
     def _each(
         self, work: Callable[[_Item], _Done], items: Sequence[_Item], noun: str
@@ -218,6 +224,6 @@ class _Run:
                 self.progress(count, len(items), f"{noun}, {self._tokens():,} tokens")
 
     def _tokens(self) -> int:
-        arms = self.results.arms.values()
-        spent = [self.results.judge, *arms, *(arm.judgement for arm in arms)]
+        attempts = self.results.attempts.values()
+        spent = [self.results.judge, *attempts, *(attempt.judgement for attempt in attempts)]
         return sum(each.tokens.total for each in spent if each)

@@ -12,7 +12,7 @@ from skill_replay.skills.attempts.checks import check_name, grade_checks
 from skill_replay.skills.attempts.records import Call, CheckResult
 from skill_replay.skills.cases.checks import Command
 from skill_replay.skills.cases.model import Case
-from skill_replay.skills.playback.recording import Reads, Recording, file_digests
+from skill_replay.skills.playback.recording import Reads, RecordedAttempt, file_digests
 from skill_replay.skills.source.documents import Skill
 from skill_replay.skills.tools.catalogue import Tool
 from skill_replay_sandbox.outcomes import SandboxError
@@ -36,8 +36,8 @@ class Stage:
 
 
 @dataclass(frozen=True)
-class Replayed:
-    recording: Recording
+class ReplayedAttempt:
+    recording: RecordedAttempt
     calls: tuple[Call, ...]
     """Those that were made, without their results."""
     checks: tuple[CheckResult, ...]
@@ -78,7 +78,7 @@ def deadlines(seconds: float, attempts: int) -> Iterator[float]:
     return (end - seconds / 2 * later / attempts for later in reversed(range(attempts)))
 
 
-def replay_attempt(host: WorkspaceHost, stage: Stage, recording: Recording) -> Replayed:
+def replay_attempt(host: WorkspaceHost, stage: Stage, recording: RecordedAttempt) -> ReplayedAttempt:
     """The case's control must have run on this host, which shows that its own files fit a workspace."""
     calls: list[Call] = []
     try:
@@ -94,10 +94,12 @@ def replay_attempt(host: WorkspaceHost, stage: Stage, recording: Recording) -> R
         CheckResult(check_name(number, check), False, detail, isinstance(check, Command))
         for number, check in enumerate(stage.case.checks, 1)
     )
-    return Replayed(recording, tuple(calls), failed, {}, why)
+    return ReplayedAttempt(recording, tuple(calls), failed, {}, why)
 
 
-def _replay(host: WorkspaceHost, stage: Stage, recording: Recording, calls: list[Call]) -> Replayed:
+def _replay(
+    host: WorkspaceHost, stage: Stage, recording: RecordedAttempt, calls: list[Call]
+) -> ReplayedAttempt:
     _require_time(host)
     with bench.open_bench(host, stage.case, stage.skills, stage.tools, stage.reads.answer) as workbench:
         intercepted = 0
@@ -115,7 +117,7 @@ def _replay(host: WorkspaceHost, stage: Stage, recording: Recording, calls: list
     for result in grade_checks(host, stage.case.checks, calls, recording.answer, tree):
         _require_time(host)
         checks.append(result)
-    return Replayed(
+    return ReplayedAttempt(
         recording, tuple(calls), tuple(checks), file_digests(bench.artifacts(stage.case, tree, excerpts=0))
     )
 

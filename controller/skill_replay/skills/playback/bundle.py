@@ -3,17 +3,16 @@
 import base64
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from typing import Any
 
 from skill_replay.core.digests import sha256
 from skill_replay.core.errors import ReplayError
+from skill_replay.core.records import Json, typed
 from skill_replay.evidence import schema
 from skill_replay.evidence.stored import Format
-from skill_replay.skills.attempts.plan import ArmName, Settings, Slot
-from skill_replay.skills.attempts.records import Judgement
+from skill_replay.skills.attempts.plan import Arm, Settings
 from skill_replay.skills.cases.model import Case, CaseSet
 from skill_replay.skills.diff import Reason
-from skill_replay.skills.playback.recording import Read, Reads, RecordedCall, Recording
+from skill_replay.skills.playback.recording import Read, Reads, RecordedAttempt
 from skill_replay.skills.source.documents import Skill, skill_from_files
 from skill_replay.skills.tools.catalogue import BUILTINS, Tool, catalogue
 
@@ -30,9 +29,9 @@ class SkillBundle:
     tools: tuple[Tool, ...]
     """Those from the author's servers and lists that were called."""
     reads: Reads
-    attempts: tuple[Recording, ...]
+    attempts: tuple[RecordedAttempt, ...]
 
-    def skills(self, arm: ArmName) -> tuple[Skill, ...]:
+    def skills(self, arm: Arm) -> tuple[Skill, ...]:
         return self.bases if arm == "baseline" else (self.draft,)
 
     def catalogue(self, case: Case) -> dict[str, Tool]:
@@ -42,13 +41,13 @@ class SkillBundle:
     def require_fit(self, case_set: CaseSet) -> None:
         cases = case_set.cases
         for attempt in self.attempts:
-            if attempt.slot.number > len(cases) or cases[attempt.slot.number - 1].missing_files:
-                raise _invalid(f"{attempt.slot.id} is of a case that the trusted cases lack, or cannot run")
-            if len(attempt.checks) != len(cases[attempt.slot.number - 1].checks):
-                raise _invalid(f"{attempt.slot.id} does not record one outcome for each check of its case")
+            if attempt.key.number > len(cases) or cases[attempt.key.number - 1].missing_files:
+                raise _invalid(f"{attempt.key.id} is of a case that the trusted cases lack, or cannot run")
+            if len(attempt.checks) != len(cases[attempt.key.number - 1].checks):
+                raise _invalid(f"{attempt.key.id} does not record one outcome for each check of its case")
 
 
-def from_document(document: Any) -> SkillBundle:
+def from_document(document: Json) -> SkillBundle:
     """Both arms are checked here, so neither runs unless both are sound."""
     schema.validate(document, "skill-bundle", "the bundle", "invalid_bundle")
     contents = {digest: _content(digest, entry) for digest, entry in document["contents"].items()}
@@ -56,11 +55,10 @@ def from_document(document: Any) -> SkillBundle:
     if contents.keys() != {digest for record in records for digest in record["files"].values()}:
         raise _invalid("its contents are not exactly the files of its skills")
     draft, *bases = (_skill(record, contents) for record in records)
-    # JSON Schema takes 3.0 for an integer.
-    settings = Settings(**document["settings"] | {"repeats": int(document["settings"]["repeats"])})
-    attempts = sorted(map(_attempt, document["attempts"]), key=lambda attempt: attempt.slot)
-    slots = {attempt.slot for attempt in attempts}
-    if len(slots) < len(attempts) or any(slot.repeat > settings.repeats for slot in slots):
+    settings = typed(document["settings"], Settings, "the bundle", "invalid_bundle")
+    attempts = sorted(map(_attempt, document["attempts"]), key=lambda attempt: attempt.key)
+    keys = {attempt.key for attempt in attempts}
+    if len(keys) < len(attempts) or any(key.repeat > settings.repeats for key in keys):
         raise _invalid("an attempt is given twice, or is past the run's number of repeats")
     reads = Reads(Read(**read) for read in document["reads"])
     if len(reads.all) < len(document["reads"]):
@@ -91,7 +89,7 @@ def _content(digest: str, entry: Mapping[str, str]) -> bytes:
     return data
 
 
-def _skill(record: Mapping[str, Any], contents: Mapping[str, bytes]) -> Skill:
+def _skill(record: Json, contents: Mapping[str, bytes]) -> Skill:
     files = {path: contents[digest] for path, digest in record["files"].items()}
     try:
         skill = skill_from_files(record["name"], files, record["executable"])
@@ -102,19 +100,12 @@ def _skill(record: Mapping[str, Any], contents: Mapping[str, bytes]) -> Skill:
     return skill
 
 
-def _attempt(record: Mapping[str, Any]) -> Recording:
-    return Recording(
-        Slot(int(record["case"]), int(record["repeat"]), record["arm"]),
-        tuple(RecordedCall(**call) for call in record["calls"]),
-        record["answer"],
-        tuple(record["checks"]),
-        record["files"],
-        record["judgement"] and Judgement.from_json(record["judgement"]),
-        record["judged_score"],
-    )
+def _attempt(record: Json) -> RecordedAttempt:
+    key = {"number": record["case"], "repeat": record["repeat"], "arm": record["arm"]}
+    return typed(record | {"key": key}, RecordedAttempt, "the bundle", "invalid_bundle")
 
 
-def to_document(bundle: SkillBundle) -> dict[str, Any]:
+def to_document(bundle: SkillBundle) -> Json:
     """A file that several skills share is kept once."""
     files = (data for skill in (bundle.draft, *bundle.bases) for data in skill.files.values())
     return {
@@ -131,7 +122,7 @@ def to_document(bundle: SkillBundle) -> dict[str, Any]:
     }
 
 
-def _skill_json(skill: Skill) -> dict[str, Any]:
+def _skill_json(skill: Skill) -> Json:
     return {
         "name": skill.name,
         "sha256": skill.digest,
@@ -147,7 +138,7 @@ def _content_json(data: bytes) -> dict[str, str]:
         return {"base64": base64.b64encode(data).decode()}
 
 
-def _attempt_json(attempt: Recording) -> dict[str, Any]:
+def _attempt_json(attempt: RecordedAttempt) -> Json:
     record = asdict(attempt)
-    slot = record.pop("slot")
-    return {"case": slot["number"], "arm": slot["arm"], "repeat": slot["repeat"], **record}
+    key = record.pop("key")
+    return {"case": key["number"], "arm": key["arm"], "repeat": key["repeat"], **record}

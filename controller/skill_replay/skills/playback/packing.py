@@ -17,7 +17,7 @@ from skill_replay.skills.attempts.plan import Plan
 from skill_replay.skills.attempts.records import Results
 from skill_replay.skills.attempts.store import Store
 from skill_replay.skills.playback.bundle import MAX_ATTEMPTS, SkillBundle, from_document, to_document
-from skill_replay.skills.playback.recording import Reads, Recording
+from skill_replay.skills.playback.recording import Reads, RecordedAttempt
 
 NO_CHECKS = "No case has `checks`, so a replay can grade nothing. Add some, and run eval again."
 
@@ -33,8 +33,8 @@ class Packed:
 
 def pack(run: Path) -> Packed:
     plan, results = Store(run).read_finished()
-    if len(results.arms) > MAX_ATTEMPTS:
-        message = f"The run has {len(results.arms):,} attempts, and a bundle holds {MAX_ATTEMPTS:,}."
+    if len(results.attempts) > MAX_ATTEMPTS:
+        message = f"The run has {len(results.attempts):,} attempts, and a bundle holds {MAX_ATTEMPTS:,}."
         raise ReplayError("too_large", f"{message} Run eval with fewer cases or --repeats.")
     bundle = _bundle(plan, results)
     document = to_document(bundle)
@@ -47,15 +47,15 @@ def pack(run: Path) -> Packed:
 
 
 def _bundle(plan: Plan, results: Results) -> SkillBundle:
-    arms = [results.arms[slot] for slot in sorted(results.arms)]
+    attempts = [results.attempts[key] for key in sorted(results.attempts)]
     scored = {
-        slot: score.value
+        key: score.value
         for number, same_case in results.by_case().items()
-        for slot, score in scores.compare(
+        for key, score in scores.compare(
             plan.case_set.cases[number - 1], plan.tools[number - 1], same_case
         ).scores.items()
     }
-    called = (plan.catalogue(arm.slot).get(call.tool) for arm in arms for call in arm.calls)
+    called = (plan.catalogue(attempt.key).get(call.tool) for attempt in attempts for call in attempt.calls)
     declared = {tool.name: tool for tool in called if tool and tool.origin in ("server", "list")}
     return SkillBundle(
         plan.case_set.digest,
@@ -64,8 +64,8 @@ def _bundle(plan: Plan, results: Results) -> SkillBundle:
         plan.bases,
         plan.reasons,
         tuple(declared.values()),
-        Reads.of(arms),
-        tuple(Recording.of(arm, scored[arm.slot]) for arm in arms),
+        Reads.of(attempts),
+        tuple(RecordedAttempt.of(attempt, scored[attempt.key]) for attempt in attempts),
     )
 
 
@@ -75,7 +75,7 @@ def _require_no_secret(bundle: SkillBundle, document: dict[str, Any]) -> None:
     for place, skill in [("draft", bundle.draft), *((f"base {n}", s) for n, s in enumerate(bundle.bases, 1))]:
         parts[f"the {place}"] = dict(skill.files)
     parts["arms"] = {
-        f"{attempt.slot.id}.json": record
+        f"{attempt.key.id}.json": record
         for attempt, record in zip(bundle.attempts, document["attempts"], strict=True)
     }
     if found := find_secrets(parts, [os.environ.get("OPENAI_API_KEY", "")]):
@@ -117,10 +117,10 @@ def _what_to_trim(document: dict[str, Any], size: int) -> str:
 def _notes(plan: Plan, results: Results) -> list[str]:
     cases = plan.case_set.cases
     notes = [
-        f"Packed {counted(len(results.arms), 'attempt')} at {counted(len(cases), 'case')}. The cases are not in the "
-        "bundle: they must be on the trusted branch, as they were run, before it can be replayed."
+        f"Packed {counted(len(results.attempts), 'attempt')} at {counted(len(cases), 'case')}. The cases are not in "
+        "the bundle: they must be on the trusted branch, as they were run, before it can be replayed."
     ]
-    if missing := len(plan.slots) - len(results.arms):
+    if missing := len(plan.keys) - len(results.attempts):
         notes.append(
             f"The run lacks {counted(missing, 'attempt')}, which its receipt will show as missing evidence."
         )

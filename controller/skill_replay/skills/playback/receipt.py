@@ -17,12 +17,12 @@ from skill_replay.programs.grading.qualification import require_isolation
 from skill_replay.skills import diff as preservation
 from skill_replay.skills.attempts import controls
 from skill_replay.skills.attempts.checks import check_name
-from skill_replay.skills.attempts.plan import ARMS, ArmName
+from skill_replay.skills.attempts.plan import ARMS, Arm
 from skill_replay.skills.attempts.records import Call
 from skill_replay.skills.cases.model import Case, CaseSet
 from skill_replay.skills.playback import trusted
 from skill_replay.skills.playback.attempt import (
-    Replayed,
+    ReplayedAttempt,
     Stage,
     deadlines,
     replay_attempt,
@@ -85,12 +85,12 @@ def _both_arms(host: WorkspaceHost, bundle: SkillBundle, case_set: CaseSet) -> d
 
 
 def _replay_arm(
-    host: WorkspaceHost, bundle: SkillBundle, case_set: CaseSet, arm: ArmName
-) -> Iterator[Replayed]:
-    recordings = [attempt for attempt in bundle.attempts if attempt.slot.arm == arm]
+    host: WorkspaceHost, bundle: SkillBundle, case_set: CaseSet, arm: Arm
+) -> Iterator[ReplayedAttempt]:
+    recordings = [attempt for attempt in bundle.attempts if attempt.key.arm == arm]
     timed_out = False
     for recording, deadline in zip(recordings, deadlines(ARM_SECONDS, len(recordings)), strict=True):
-        case = case_set.cases[recording.slot.number - 1]
+        case = case_set.cases[recording.key.number - 1]
         stage = Stage(case, bundle.skills(arm), bundle.catalogue(case), bundle.reads)
         replayed = replay_attempt(replace(host, deadline=deadline), stage, recording)
         timed_out |= replayed.stopped == "time_limit"
@@ -128,20 +128,20 @@ def _result(assertions: dict[str, bool], stops: dict[str, str]) -> dict[str, Any
     }
 
 
-def _assertions(replayed: Replayed) -> dict[str, bool]:
-    slot = replayed.recording.slot
+def _assertions(replayed: ReplayedAttempt) -> dict[str, bool]:
+    key = replayed.recording.key
     numbered = enumerate(replayed.checks, 1)
-    return {assertion_name(slot.number, number, slot.repeat): check.passed for number, check in numbered}
+    return {assertion_name(key.number, number, key.repeat): check.passed for number, check in numbered}
 
 
-def _attempt(replayed: Replayed) -> dict[str, Any]:
+def _attempt(replayed: ReplayedAttempt) -> dict[str, Any]:
     recording, files = replayed.recording, replayed.differing_files
     kinds = Counter(map(_kind, replayed.calls))
     kinds["not_replayed"] = len(recording.calls) - len(replayed.calls)
     return {
-        "case": recording.slot.number,
-        "arm": recording.slot.arm,
-        "repeat": recording.slot.repeat,
+        "case": recording.key.number,
+        "arm": recording.key.arm,
+        "repeat": recording.key.repeat,
         "stopped": replayed.stopped,
         "calls": {kind: kinds[kind] for kind in CALL_KINDS},
         "not_reproduced": replayed.not_reproduced,

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from skill_replay.core.digests import canonical_sha256
-from skill_replay.skills.attempts.plan import Slot
-from skill_replay.skills.attempts.records import Arm, Artifact, Judgement
+from skill_replay.skills.attempts.plan import AttemptKey
+from skill_replay.skills.attempts.records import Artifact, Attempt, Judgement
 from skill_replay.skills.tools.catalogue import Tool
 from skill_replay.skills.tools.decision import Answer, Mode
 
@@ -19,8 +19,8 @@ class RecordedCall:
 
 
 @dataclass(frozen=True)
-class Recording:
-    slot: Slot
+class RecordedAttempt:
+    key: AttemptKey
     calls: tuple[RecordedCall, ...]
     answer: str
     checks: tuple[bool, ...]
@@ -30,15 +30,15 @@ class Recording:
     judged_score: float | None = None
 
     @classmethod
-    def of(cls, arm: Arm, score: float | None = None) -> "Recording":
+    def of(cls, attempt: Attempt, score: float | None = None) -> "RecordedAttempt":
         return cls(
-            arm.slot,
-            tuple(RecordedCall(call.tool, call.arguments, call.mode) for call in arm.calls),
-            arm.answer,
-            tuple(check.passed for check in arm.checks),
-            file_digests(arm.artifacts),
-            arm.judgement,
-            score if arm.judgement else None,
+            attempt.key,
+            tuple(RecordedCall(call.tool, call.arguments, call.mode) for call in attempt.calls),
+            attempt.answer,
+            tuple(check.passed for check in attempt.checks),
+            file_digests(attempt.artifacts),
+            attempt.judgement,
+            score if attempt.judgement else None,
         )
 
 
@@ -63,11 +63,11 @@ class Reads:
         self._reads = {_key(read.tool, read.arguments): read for read in reads}
 
     @classmethod
-    def of(cls, arms: Iterable[Arm]) -> "Reads":
+    def of(cls, attempts: Iterable[Attempt]) -> "Reads":
         return cls(
             Read(call.tool, call.arguments or {}, call.result, call.failed)
-            for arm in arms
-            for call in arm.calls
+            for attempt in attempts
+            for call in attempt.calls
             if call.mode == "executed" and not call.in_workspace
         )
 

@@ -10,12 +10,12 @@ from skill_replay.core.text import counted, first_lines, one_line, printable
 from skill_replay.guidance.skill import summary
 from skill_replay.programs.grading.qualification import require_isolation
 from skill_replay.skills.attempts import controls
-from skill_replay.skills.attempts.records import Arm
+from skill_replay.skills.attempts.records import Attempt
 from skill_replay.skills.attempts.report import build_report, write_report
 from skill_replay.skills.attempts.store import Store
-from skill_replay.skills.playback.attempt import Replayed, Stage, replay_attempt
+from skill_replay.skills.playback.attempt import ReplayedAttempt, Stage, replay_attempt
 from skill_replay.skills.playback.packing import NO_CHECKS
-from skill_replay.skills.playback.recording import Reads, Recording
+from skill_replay.skills.playback.recording import Reads, RecordedAttempt
 from skill_replay_sandbox.workspace import probe
 from skill_replay_sandbox.workspace.profile import WorkspaceHost
 
@@ -33,30 +33,32 @@ def regrade(run: Path, python: Path, progress: Callable[[int, int, str], None]) 
     store = Store(run)
     with store.claimed(resume=True):
         plan, results = store.read_finished()
-        if any(len(arm.checks) != len(plan.case(slot).checks) for slot, arm in results.arms.items()):
-            raise ReplayError("invalid_run", f"An arm in {run} lacks its case's checks. Restore it.")
+        if any(
+            len(attempt.checks) != len(plan.case(key).checks) for key, attempt in results.attempts.items()
+        ):
+            raise ReplayError("invalid_run", f"An attempt in {run} lacks its case's checks. Restore it.")
         host = WorkspaceHost.find(python)
         results.isolation = probe.isolation(host, [run])
         require_isolation(results.isolation)
         outcomes = controls.do_nothing(host, plan.case_set)
         controls.require_qualified(controls.passed_idly(plan.case_set, outcomes))
-        reads, findings, files = Reads.of(results.arms.values()), list[str](), Counter[str]()
-        for done, (slot, arm) in enumerate(sorted(results.arms.items())):
-            progress(done, len(results.arms), "attempts")
-            stage = Stage(plan.case(slot), plan.skills(slot), plan.catalogue(slot), reads)
-            replayed = replay_attempt(host, stage, Recording.of(arm))
-            results.arms[slot] = _corrected(arm, replayed)
+        reads, findings, files = Reads.of(results.attempts.values()), list[str](), Counter[str]()
+        for done, (key, attempt) in enumerate(sorted(results.attempts.items())):
+            progress(done, len(results.attempts), "attempts")
+            stage = Stage(plan.case(key), plan.skills(key), plan.catalogue(key), reads)
+            replayed = replay_attempt(host, stage, RecordedAttempt.of(attempt))
+            results.attempts[key] = _corrected(attempt, replayed)
             case = f"case {one_line(stage.case.id)}"
-            findings += _findings(f"{case}, {slot.arm}, repeat {slot.repeat}", replayed)
+            findings += _findings(f"{case}, {key.arm}, repeat {key.repeat}", replayed)
             files.update(f"{case}: {one_line(path)}" for path in replayed.differing_files)
         warned = replace(plan.case_set, warnings=(*plan.case_set.warnings, *findings))
         report = build_report(replace(plan, case_set=warned), results)
         earlier = write_report(run, report)
-    checked = any(arm.checks for arm in results.arms.values())
+    checked = any(attempt.checks for attempt in results.attempts.values())
     lines = [
         summary(report),
-        f"\nReplayed the calls of {counted(len(results.arms), 'attempt')} with no model. Judge scores and the answers "
-        "to outside reads are retained, and not re-verified.",
+        f"\nReplayed the calls of {counted(len(results.attempts), 'attempt')} with no model. Judge scores and the "
+        "answers to outside reads are retained, and not re-verified.",
         *first_lines(findings, _MOST_SHOWN),
         *(["Every recorded check outcome was reproduced."] if checked and not findings else []),
         *([] if checked else [NO_CHECKS]),
@@ -67,18 +69,18 @@ def regrade(run: Path, python: Path, progress: Callable[[int, int, str], None]) 
     return Regraded(printable("\n".join(lines)), earlier)
 
 
-def _corrected(arm: Arm, replayed: Replayed) -> Arm:
+def _corrected(attempt: Attempt, replayed: ReplayedAttempt) -> Attempt:
     """Only what was not reproduced changes, so a faithful run keeps its report, and any signature on it."""
-    calls, checks = list(arm.calls), list(arm.checks)
+    calls, checks = list(attempt.calls), list(attempt.checks)
     for index, call in enumerate(replayed.calls):
         if call.decision != calls[index].decision:
             calls[index] = replace(calls[index], **vars(call.decision), intercepted=call.intercepted)
     for number in replayed.not_reproduced:
         checks[number - 1] = replayed.checks[number - 1]
-    return replace(arm, calls=tuple(calls), checks=tuple(checks))
+    return replace(attempt, calls=tuple(calls), checks=tuple(checks))
 
 
-def _findings(where: str, replayed: Replayed) -> Iterator[str]:
+def _findings(where: str, replayed: ReplayedAttempt) -> Iterator[str]:
     for number in replayed.not_reproduced:
         check = replayed.checks[number - 1]
         said, seen = ("failed", "passes") if check.passed else ("passed", "fails")

@@ -8,3 +8,6 @@
 Nothing here connects anywhere, so a replay can classify recorded calls again. `live.outside` makes the calls
 that leave the machine.
 """
+
+RULES_VERSION = 1
+"""Raise it in any release that could give a recorded call another mode, effect or answer."""
