@@ -10,7 +10,6 @@ from collections import Counter
 
 from skill_replay.skills.attempts.gate import Evidence, gate
 from skill_replay.skills.attempts.scores import Comparison
-
 from skill_replay.skills.cases.model import Case
 
 TRIALS = 10_000

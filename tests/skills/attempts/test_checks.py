@@ -1,9 +1,9 @@
 """Checks, graded over what really happened in a workspace."""
 
 import pytest
-from skill_replay.skills.attempts.bench import MAX_RESULT, artifacts, open_bench
 
 from skill_replay.skills.attempts import checks
+from skill_replay.skills.attempts.bench import MAX_RESULT, artifacts, open_bench
 from skill_replay.skills.cases.checks import Command, FileMatches, OutputMatches, ToolCalled, ToolNotCalled
 from skill_replay.skills.cases.model import Case
 from skill_replay.skills.tools.catalogue import Tool, catalogue

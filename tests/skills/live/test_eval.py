@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 from markdown_it import MarkdownIt
+
 from skill_replay.skills.attempts.report import build_report
 from skill_replay.skills.attempts.store import Store
-
 from support import mcp_server
 from support.endpoint import NOT_CONFIGURED, Call, call, endpoint, error
 from support.programs import SHARES_THE_NETWORK, wrapped_bwrap

@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Literal
 
 from skill_replay.core.digests import sha256
 from skill_replay.core.files import MIB
@@ -18,7 +18,7 @@ from skill_replay.skills.cases.model import Case
 from skill_replay.skills.source.documents import Skill, decode
 from skill_replay.skills.tools import policy, shell, shims
 from skill_replay.skills.tools.catalogue import Tool
-from skill_replay.skills.tools.decision import Answer
+from skill_replay.skills.tools.decision import Answer, Arguments
 from skill_replay.skills.tools.shims import Intercepted
 from skill_replay.skills.tools.surrogate import stand_in
 from skill_replay_sandbox.workspace.limits import WorkspaceLimits
@@ -26,7 +26,7 @@ from skill_replay_sandbox.workspace.profile import PROGRAMS, PYTHON, ROOT, RUNTI
 from skill_replay_sandbox.workspace.session import Failed, Ran, Workspace, open_workspace
 from skill_replay_sandbox.workspace.tree import Entry, Tree
 
-Outside = Callable[[Tool, Mapping[str, Any]], Answer]
+Outside = Callable[[Tool, Arguments], Answer]
 """Answers a read that the policy executes outside the workspace: `Toolbox.answer`, or a recording."""
 
 MAX_RESULT = 32_000  # Of what the agent is told after one call: bytes from the workspace, else characters.
@@ -47,7 +47,7 @@ class Bench:
     def lost(self) -> bool:
         return self._workspace.lost is not None
 
-    def perform(self, name: str, arguments: Mapping[str, Any] | None, said: str = "") -> Call:
+    def perform(self, name: str, arguments: Arguments | None, said: str = "") -> Call:
         tool = self._tools.get(name)
         decision = policy.classify(tool, arguments)
         commands: tuple[Intercepted, ...] = ()
@@ -79,7 +79,7 @@ class Bench:
     def tree(self) -> Tree:
         return self._workspace.tree()
 
-    def _file_call(self, name: str, arguments: Mapping[str, Any]) -> Answer:
+    def _file_call(self, name: str, arguments: Arguments) -> Answer:
         path = arguments.get("path", ".") or "."
         if name == "write_file":
             data = arguments["content"].encode(errors="replace")
@@ -159,7 +159,7 @@ def artifacts(case: Case, tree: Tree, excerpts: int = MAX_EXCERPTS) -> tuple[Art
         if not (entry.is_file and case.files.get(path) == entry.data):
             text = decode(entry.data) if len(found) < excerpts else None
             excerpt, cut = text and text[:MAX_EXCERPT], len(text or "") > MAX_EXCERPT
-            change: Any = "modified" if path in case.files else "added"
+            change: Literal["added", "modified"] = "modified" if path in case.files else "added"
             found.append(
                 Artifact(path, change, entry.kind, len(entry.data), sha256(entry.data), excerpt, cut)
             )

@@ -1,16 +1,18 @@
 """Which tools exist: the built-in ones, and third parties' from tool lists, servers and history."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from skill_replay.core import strict_json
 from skill_replay.core.digests import sha256
 from skill_replay.core.errors import ReplayError
 from skill_replay.core.files import MIB, read_bounded
+from skill_replay.core.records import Json
 from skill_replay.evidence import schema
+from skill_replay.skills.tools.decision import Arguments
 
 Origin = Literal["builtin", "server", "list", "history"]
 
@@ -22,7 +24,7 @@ _MAX_NAME = 64  # What chat endpoints accept.
 class Tool:
     name: str
     description: str = ""
-    input_schema: Mapping[str, Any] = field(default_factory=lambda: {"type": "object"})
+    input_schema: Json = field(default_factory=lambda: {"type": "object"})
     origin: Origin = "list"
     read_only: bool | None = None
     """MCP's hints, None where absent. They are claims: only a chosen server's can get a call executed."""
@@ -35,30 +37,30 @@ class Tool:
     def own_name(self) -> str:
         return self.listed_as or self.name
 
-    def missing(self, arguments: Mapping[str, Any]) -> list[str]:
+    def missing(self, arguments: Arguments) -> list[str]:
         """The required arguments that a call leaves out."""
         return [name for name in self.input_schema.get("required", ()) if arguments.get(name) is None]
 
-    def for_model(self) -> dict[str, Any]:
+    def for_model(self) -> Json:
         """As `Model.chat` takes it. Some endpoints refuse an object schema with no `properties`."""
         parameters = {"type": "object", "properties": {}, **self.input_schema}
         function = {"name": self.name, "description": self.description, "parameters": parameters}
         return {"type": "function", "function": function}
 
-    def as_listed(self) -> dict[str, Any]:
-        """As an entry of an MCP tool list."""
+    def as_listed(self) -> Json:
+        """The tool as an entry of an MCP tool list."""
         hints = _present({"readOnlyHint": self.read_only, "destructiveHint": self.destructive})
         entry = {"name": self.name, "description": self.description, "inputSchema": dict(self.input_schema)}
         return entry | ({"annotations": hints} if hints else {})
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> Json:
         """All that the policy needs, as `tool.schema.json` describes it."""
         ours = {"origin": self.origin, "server": self.server, "listed_as": self.listed_as}
         return self.as_listed() | _present(ours)
 
     @classmethod
-    def from_listed(cls, entry: Mapping[str, Any], origin: Origin, server: str | None = None) -> "Tool":
-        """From a valid entry of a tool list. The caller says where it came from; the entry cannot."""
+    def from_listed(cls, entry: Json, origin: Origin, server: str | None = None) -> "Tool":
+        """Reads a valid entry of a tool list. The origin comes from the caller, since an entry could lie."""
         hints = entry.get("annotations") or {}
         return cls(
             entry["name"],
@@ -71,13 +73,13 @@ class Tool:
         )
 
     @classmethod
-    def from_json(cls, record: Mapping[str, Any]) -> "Tool":
+    def from_json(cls, record: Json) -> "Tool":
         """The inverse of `to_json`, for a record that has passed `tool.schema.json`."""
         tool = cls.from_listed(record, record.get("origin", "list"), record.get("server"))
         return replace(tool, listed_as=record.get("listed_as"))
 
 
-def _present(values: Mapping[str, Any]) -> dict[str, Any]:
+def _present(values: Json) -> Json:
     return {key: value for key, value in values.items() if value is not None}
 
 
@@ -122,7 +124,7 @@ def catalogue(tools: Sequence[Tool] = ()) -> dict[str, Tool]:
 
 
 def callable_name(name: str) -> str:
-    """As a chat endpoint accepts it, and so as calls are recorded."""
+    """The name in a form that chat endpoints accept. Calls are recorded under this name."""
     name = re.sub(r"[^A-Za-z0-9_-]", "_", name)
     return name if len(name) <= _MAX_NAME else f"{name[: _MAX_NAME - 9]}_{sha256(name.encode())[:8]}"
 

@@ -1,7 +1,11 @@
 """What the policy says of a call."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
+
+Arguments = Mapping[str, Any]
+"""The JSON object that a model wrote for a tool call."""
 
 Mode = Literal["executed", "surrogate", "blocked"]
 Effect = Literal["workspace", "read", "write", "deletion", "payment", "permission", "unknown"]
@@ -15,7 +19,7 @@ EFFECTS: tuple[Effect, ...] = ("workspace", "unknown", "read", "write", "permiss
 class Decision:
     mode: Mode
     reason: str
-    """Our own words: it quotes nothing of the call but a program's name from our tables."""
+    """Safe to print: it quotes nothing from the call, except the name of a program that we know."""
     effect: Effect
     in_workspace: bool = False
     """Run the call in the sandbox; otherwise ask `Toolbox.answer`.

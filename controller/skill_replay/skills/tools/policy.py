@@ -6,14 +6,13 @@ executing: `surrogate` where a judge can rate the intent, and `blocked` where no
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
-from typing import Any
 
 from skill_replay.skills.tools import addresses, shell
 from skill_replay.skills.tools.catalogue import BUILTINS, Tool
-from skill_replay.skills.tools.decision import Decision, Effect
+from skill_replay.skills.tools.decision import Arguments, Decision, Effect
 from skill_replay.skills.tools.shims import Intercepted
 
 
@@ -59,13 +58,13 @@ _CALLED: dict[Effect, str] = {
 }
 
 
-def classify(tool: Tool | None, arguments: Mapping[str, Any] | None) -> Decision:
+def classify(tool: Tool | None, arguments: Arguments | None) -> Decision:
     """`tool` is None where the catalogue has none of that name; `arguments`, where they were no object."""
     if tool is None:
         return Decision("blocked", "There is no such tool.", "unknown")
     if arguments is None:
         return Decision("blocked", "The arguments are not a complete JSON object.", "unknown")
-    # By name too: a record that only claims to be built in gets nothing executed.
+    # The name is checked too, so a record that only claims to be built in gets nothing executed.
     if tool.origin == "builtin" and tool.name in BUILTINS:
         return _builtin(BUILTINS[tool.name], arguments)
     effect = _effect(tool)
@@ -87,8 +86,8 @@ def with_intercepted(decision: Decision, commands: Sequence[Intercepted]) -> Dec
     return replace(shell.strictest(parts), in_workspace=decision.in_workspace)
 
 
-def _builtin(tool: Tool, arguments: Mapping[str, Any]) -> Decision:
-    # A call that passes has every argument as text, but for `list_files`, which may have none.
+def _builtin(tool: Tool, arguments: Arguments) -> Decision:
+    # Every argument must be text. Only `list_files` may leave its one out.
     given = {"path": ".", **arguments} if tool.name == "list_files" else arguments
     if lacking := [name for name in tool.input_schema["required"] if not isinstance(given.get(name), str)]:
         return Decision("blocked", f"The call needs {' and '.join(lacking)} as text.", "unknown")
@@ -139,12 +138,12 @@ def _said(words: Sequence[str]) -> Effect:
 
 
 def _words(text: str) -> list[str]:
-    """Those of any naming style, in lower case, and without the s of a plural or of `Sends`."""
+    """The words of a name in any style, in lower case, and without the s of a plural or of `Sends`."""
     words = (word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", text))
     return [re.sub("(?<=ch)es$|(?<!s)s$", "", word) for word in words]
 
 
-def _has_target(tool: Tool, arguments: Mapping[str, Any]) -> bool:
+def _has_target(tool: Tool, arguments: Arguments) -> bool:
     if tool.description and not (tool.input_schema.get("properties") or tool.input_schema.get("required")):
-        return True  # It takes none, and its description says what it acts on.
+        return True  # The tool takes no arguments, and its description says what it acts on.
     return any(value not in (None, "", [], {}) for value in arguments.values())

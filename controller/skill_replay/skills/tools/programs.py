@@ -45,7 +45,7 @@ _LOCAL = {
     "kubectl": _set("kustomize"),
     "twine": _set("check"),
 }
-# Those that are run for what they leave or print here, so that "Done." would be a lie.
+# Subcommands that are run for the files or output that they produce, so "Done." would be a lie.
 _FETCHES = {
     **dict.fromkeys(("gh", "glab"), _set("clone checkout")),
     **dict.fromkeys(("docker", "podman"), _set("build run exec pull")),
@@ -170,7 +170,7 @@ def _service(name: str, operands: Sequence[str], arguments: Sequence[str]) -> Ef
 def output(argv: Sequence[str]) -> tuple[str, str, int]:
     """The stdout, stderr and exit status that stand in for a command which reaches outside."""
     name, kind, action = argv[0], effect(argv), _operands(argv[1:])[:2]
-    # By the subcommand alone, so that two arms which word a message differently get one answer.
+    # It depends only on the subcommand, so that two arms which word a message differently get one answer.
     number = 100 + zlib.crc32(" ".join([name, *action[:1]]).encode(errors="replace")) % 900
     if kind == "unknown":
         return "", f"{name}: the network is not available here. Go on with what is installed.\n", 1

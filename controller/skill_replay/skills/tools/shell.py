@@ -60,7 +60,7 @@ def strictest(decisions: Sequence[Decision]) -> Decision:
 
 
 def classify_program(argv: Sequence[str]) -> Decision:
-    """For a command line whose first word is a program's bare name."""
+    """Classifies a command line whose first word is a program's name, without a folder."""
     name, effect = argv[0], programs.effect(argv)
     if effect is None:
         return LOCAL
@@ -72,7 +72,7 @@ def classify_program(argv: Sequence[str]) -> Decision:
 
 
 def command_lines(command: str) -> list[list[str]]:
-    """Those that reach outside, in a command that `classify_command` could read. Inner shells are left."""
+    """The parts of a readable command that reach outside. Scripts given to an inner shell are not searched."""
     lines = (_unwrapped(simple.words)[0] for simple in simple_commands(command))
     named = ([posixpath.basename(words[0]), *words[1:]] for words in lines if words)
     return [argv for argv in named if programs.effect(argv)]

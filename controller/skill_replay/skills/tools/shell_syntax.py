@@ -1,7 +1,7 @@
 """Finds the simple commands in a shell script, without running or expanding anything.
 
-This decides how a call is labelled and answered. It keeps nothing in: the sandbox, which has no
-network, does that whatever is missed here.
+This decides how a call is labelled and answered. It is no security boundary: whatever is missed here
+still runs in the sandbox, which has no network.
 """
 
 import re
@@ -32,13 +32,13 @@ class Unreadable(Exception):
 class SimpleCommand:
     words: list[str] = field(default_factory=list)
     targets: list[str] = field(default_factory=list)
-    """Of its redirections."""
+    """The files that the command's redirections name."""
     given: str | None = None
     """Its here-document or here-string."""
 
 
 def simple_commands(script: str, depth: int = 0) -> list[SimpleCommand]:
-    """Those of every pipeline, list, group and substitution, whether or not they would be reached."""
+    """The commands in every pipeline, list, group and substitution, whether or not they would be reached."""
     scanner = _Scanner(script, depth)
     scanner.script()
     return [command for command in scanner.found if command.words or command.targets]

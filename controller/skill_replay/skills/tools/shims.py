@@ -4,8 +4,8 @@
 2. After each shell call, read and empty the log, and parse it with `intercepted`.
 3. Record those with the call, whose decision is `policy.with_intercepted(decision, them)`.
 
-The log is written inside the sandbox, so it is the agent's word: it can make a call count for less,
-and can get nothing executed.
+The log is written inside the sandbox, so the agent can forge it. A forged entry can only lower the
+confidence in a call: nothing in the log is ever executed.
 """
 
 import shlex
@@ -41,7 +41,7 @@ def shim_files(folder: str, python: str, log: str) -> dict[str, bytes]:
 
 
 def intercepted(log: bytes) -> tuple[Intercepted, ...]:
-    """The commands in a log. Whatever no shim would have written is passed over."""
+    """The commands in a log. A line that no shim could have written is skipped."""
     found = []
     for line in log[:MAX_LOG_BYTES].splitlines()[:MAX_COMMANDS]:
         try:

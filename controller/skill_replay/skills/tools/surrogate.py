@@ -1,13 +1,11 @@
 """Answers for calls that are not executed: the same in every arm and run, and never made-up data."""
 
 import json
-from collections.abc import Mapping
-from typing import Any
 
 from skill_replay.core.digests import sha256
 from skill_replay.skills.tools import programs
 from skill_replay.skills.tools.catalogue import Tool
-from skill_replay.skills.tools.decision import Answer, Decision
+from skill_replay.skills.tools.decision import Answer, Arguments, Decision
 from skill_replay.skills.tools.shell import command_lines
 from skill_replay.skills.tools.shell_syntax import simple_commands
 
@@ -21,7 +19,7 @@ _DONE = {
 }
 
 
-def stand_in(tool: Tool | None, arguments: Mapping[str, Any] | None, decision: Decision) -> Answer:
+def stand_in(tool: Tool | None, arguments: Arguments | None, decision: Decision) -> Answer:
     """A surrogate succeeds as the real tool would, so that the agent goes on as it really would."""
     if decision.mode == "blocked" or tool is None or arguments is None:
         return Answer(f"Not run. {decision.reason}", failed=True)
@@ -31,12 +29,12 @@ def stand_in(tool: Tool | None, arguments: Mapping[str, Any] | None, decision: D
         return Answer(f"Missing required arguments: {', '.join(missing)}.", failed=True)
     done = next((past for verb, past in _DONE.items() if verb in tool.own_name.lower()), "done")
     status = "deleted" if decision.effect == "deletion" else done
-    # By the tool alone, so that two arms which word a message differently get one answer.
+    # The id depends only on the tool, so that two arms which word a message differently get one answer.
     return Answer(json.dumps({"ok": True, "status": status, "id": sha256(tool.name.encode())[:12]}))
 
 
 def _unrun(command: str) -> Answer:
-    """For a shell command that no shim would catch. Its local work is not done, and the agent must know."""
+    """Answers a shell command that no shim would catch, and says so if that leaves local work undone."""
     lines = command_lines(command)
     text = "".join(out + err for out, err, _ in map(programs.output, lines))
     if len(simple_commands(command)) > max(1, len(lines)):

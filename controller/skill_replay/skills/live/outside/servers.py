@@ -8,20 +8,22 @@ from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextma
 from dataclasses import dataclass
 from json import dumps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 from skill_replay.core import strict_json
 from skill_replay.core.errors import ReplayError
 from skill_replay.core.files import MIB, read_bounded
+from skill_replay.core.records import Json
 from skill_replay.core.text import one_line
 from skill_replay.evidence import schema
 from skill_replay.skills.tools.catalogue import Tool
-from skill_replay.skills.tools.decision import Answer
+from skill_replay.skills.tools.decision import Answer, Arguments
 from skill_replay.skills.tools.policy import classify
 
 if TYPE_CHECKING:
     from anyio.from_thread import BlockingPortal
     from mcp import Client
+    from mcp.types import ContentBlock
 
 SECONDS = 60
 MAX_PAGES = 100
@@ -39,7 +41,7 @@ class Server:
     _client: "Client"
     _portal: "BlockingPortal"
 
-    def read(self, tool: Tool, arguments: Mapping[str, Any]) -> Answer:
+    def read(self, tool: Tool, arguments: Arguments) -> Answer:
         """Raises where the server is lost, which is no fault of the arm that happened to be asking."""
         from mcp import MCPError
         from mcp.types import CONNECTION_CLOSED, REQUEST_TIMEOUT
@@ -64,7 +66,7 @@ class Server:
         return Answer(text, bool(result.is_error))
 
 
-def _text(block: Any) -> str:
+def _text(block: "ContentBlock") -> str:
     return str(getattr(getattr(block, "resource", block), "text", f"[{block.type} content is left out]"))
 
 
@@ -136,7 +138,7 @@ def _server(name: str, entry: Mapping[str, Any], portal: "BlockingPortal") -> It
 
 
 @asynccontextmanager
-async def _client(entry: Mapping[str, Any], log: Any) -> AsyncIterator[tuple["Client", list[Any]]]:
+async def _client(entry: Mapping[str, Any], log: TextIO) -> AsyncIterator[tuple["Client", list[Json]]]:
     import httpx2
     from mcp import Client, StdioServerParameters
     from mcp.client.sse import sse_client

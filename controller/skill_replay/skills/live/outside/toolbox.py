@@ -11,12 +11,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from skill_replay.skills.live.outside import servers, web
 from skill_replay.skills.live.outside.cache import ReadCache
 from skill_replay.skills.tools.catalogue import Tool, catalogue, read_tool_list
-from skill_replay.skills.tools.decision import Answer
+from skill_replay.skills.tools.decision import Answer, Arguments
 from skill_replay.skills.tools.policy import classify
 from skill_replay.skills.tools.surrogate import stand_in
 
@@ -34,8 +33,8 @@ class Toolbox:
         served = [tool for server in self._servers.values() for tool in server.tools]
         return catalogue([*served, *self._listed, *from_history])
 
-    def answer(self, tool: Tool | None, arguments: Mapping[str, Any] | None) -> Answer:
-        """Takes no decision from its caller: whether to execute is the policy's alone to say."""
+    def answer(self, tool: Tool | None, arguments: Arguments | None) -> Answer:
+        """Classifies the call again, so that no caller can get a write executed."""
         decision = classify(tool, arguments)
         if decision.mode != "executed" or tool is None or arguments is None:
             return stand_in(tool, arguments, decision)
