@@ -11,7 +11,7 @@ import signal
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
-from typing import Any, TypeVar
+from typing import Generic, TypeVar, cast
 
 from skill_replay.core.errors import ReplayError
 from skill_replay.core.failures import as_failure
@@ -36,12 +36,12 @@ def spread(
     work: Callable[[Job], Done], jobs: Iterable[Job], processes: int
 ) -> Iterator[tuple[Job, Done | ReplayError]]:
     """Each job with its result or its failure, as they finish. `jobs` is read only as workers come free."""
-    busy: dict[Any, tuple[_Worker, Job]] = {}
-    idle: list[_Worker] = []
+    busy: dict[Connection, tuple[_Worker[Job, Done], Job]] = {}
+    idle: list[_Worker[Job, Done]] = []
 
     def collect() -> tuple[Job, Done | ReplayError]:
-        worker, job = busy[connection := wait(busy)[0]]
-        result: Done | ReplayError = worker.receive()
+        worker, job = busy[connection := cast(Connection, wait(busy)[0])]
+        result = worker.receive()
         del busy[connection]
         if result is _LOST:
             worker.end()
@@ -55,7 +55,7 @@ def spread(
             worker = idle.pop() if idle else _Worker(work)
             busy[worker.connection] = worker, job
             worker.send(job)
-            yield from finished  # Only now, so that the worker does not wait for the caller.
+            yield from finished  # After the send, so that the worker is busy while the caller works.
         while busy:
             yield collect()
     finally:
@@ -63,21 +63,21 @@ def spread(
             worker.end()
 
 
-class _Worker:
-    def __init__(self, work: Callable[[Any], object]) -> None:
+class _Worker(Generic[Job, Done]):
+    def __init__(self, work: Callable[[Job], Done]) -> None:
         context = multiprocessing.get_context("fork")
         self.connection, theirs = context.Pipe()
         with theirs:
             self._process = context.Process(target=_serve, args=(work, theirs, os.getpid()), daemon=True)
             self._process.start()
 
-    def send(self, job: object) -> None:
-        with suppress(OSError):  # It is dead, as `receive` will find.
+    def send(self, job: Job) -> None:
+        with suppress(OSError):  # The worker has died, which `receive` will report.
             self.connection.send(job)
 
-    def receive(self) -> Any:
+    def receive(self) -> Done | ReplayError:
         try:
-            return self.connection.recv()
+            return cast("Done | ReplayError", self.connection.recv())
         except (EOFError, OSError):
             return _LOST
 
@@ -87,7 +87,7 @@ class _Worker:
         self.connection.close()
 
 
-def _serve(work: Callable[[Any], object], connection: Connection, controller: int) -> None:
+def _serve(work: Callable[[Job], Done], connection: Connection, controller: int) -> None:
     if ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL) or os.getppid() != controller:
         return
     # Ctrl-C is the controller's to act on. Unlike SIG_IGN, a handler is not inherited by the sandbox.
@@ -95,7 +95,7 @@ def _serve(work: Callable[[Any], object], connection: Connection, controller: in
     while True:
         job = connection.recv()
         try:
-            result = work(job)
+            result: Done | ReplayError = work(job)
         except Exception as error:
             result = as_failure(error)
         connection.send(result)

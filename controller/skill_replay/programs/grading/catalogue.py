@@ -15,7 +15,7 @@ _MOST_LISTED = 20
 
 @dataclass(frozen=True)
 class Entry:
-    """A task folder. `grader` holds the very bytes that were hashed, so they are the ones that run."""
+    """A task folder. `grader` keeps the bytes that were hashed, so a later edit of the file cannot run."""
 
     name: str
     path: Path

@@ -2,7 +2,7 @@
 
 import copy
 from dataclasses import dataclass
-from typing import Any
+from typing import NoReturn
 
 from skill_replay.programs.grading.draw import Draw
 from skill_replay.programs.grading.grader_code import (
@@ -37,7 +37,7 @@ class Outcome:
 
 
 class _ProgramFailed(BaseException):
-    """Unwinds a check. It is no Exception, so that a grader's own handlers let it through."""
+    """Unwinds a check. It does not derive from Exception, so a grader's `except Exception` lets it through."""
 
 
 class Proxy:
@@ -46,10 +46,10 @@ class Proxy:
     def __init__(self, conversation: Conversation, trace: list[Call] | None) -> None:
         self._conversation, self._trace = conversation, trace
         self._calls = 0
-        self._failure: Failure | None = None  # It stands even if the grader catches everything.
+        self._failure: Failure | None = None  # Kept here, in case the grader catches _ProgramFailed.
         self._misused = False
 
-    def __call__(self, /, *arguments: object, **keywords: object) -> Any:
+    def __call__(self, /, *arguments: object, **keywords: object) -> object:
         outcome = self._call(arguments, keywords)
         return outcome.value if isinstance(outcome, Answer) else self._fail(outcome)
 
@@ -71,7 +71,7 @@ class Proxy:
             self._trace.append(copy.deepcopy(Call(arguments, keywords, outcome)))
         return outcome
 
-    def _fail(self, failure: Failure) -> None:
+    def _fail(self, failure: Failure) -> NoReturn:
         self._failure = self._failure or failure
         raise _ProgramFailed
 
@@ -106,7 +106,7 @@ def run_check(
 
 
 def _grader_fault(proxy: Proxy, returned: object, error: BaseException | None) -> str | None:
-    """What no answer could have caused. Any other error may be the grader choking on a wrong answer."""
+    """A fault that no answer could have caused. Any other error may be the result of a wrong answer."""
     if proxy._misused:
         return "passes the program something that is not plain data"
     if error and (not proxy._calls or type(error) is NameError or isinstance(error, ImportError)):

@@ -61,7 +61,7 @@ def run_control(
 
 
 def raise_if_grader_choked(task: Task, check: Check, good: Outcome) -> None:
-    """An error other than an assertion's, on the good control's answers, is the grader's own."""
+    """The grader is broken if the good control's answers make it raise anything but AssertionError."""
     if good.error and not isinstance(good.error, AssertionError):
         reason = f"check_{check.name} raised {type(good.error).__name__} on the good control's answers"
         raise BrokenGraderError(task.entry, good.line or check.line, reason, good.error)
@@ -70,7 +70,7 @@ def raise_if_grader_choked(task: Task, check: Check, good: Outcome) -> None:
 def _rule_out_our_faults(
     host: Host, task: Task, check: Check, sources: tuple[str, ...], arm: Outcome
 ) -> None:
-    """Asks the good control, once the program is dead, so that the program has no say in the matter."""
+    """Raises if the good control meets the same trouble. The program is dead by now, so it cannot sway that."""
     if arm.failure and arm.failure.stalled:
         if run_control(host, task, task.good.source, [check])[check.name].failure:
             raise STARVED

@@ -11,7 +11,7 @@ from skill_replay.core.errors import ReplayError
 from skill_replay.programs.grading.catalogue import Entry
 
 GRADER_CPU_SECONDS = 20
-# All that a grader can raise, but for the Ctrl-C of the person who runs it.
+# Everything that a grader can raise, except KeyboardInterrupt, which is the user's Ctrl-C.
 GRADER_ERRORS = (Exception, SystemExit, OutOfTime)
 
 

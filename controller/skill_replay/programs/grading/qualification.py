@@ -69,7 +69,7 @@ def qualify(host: Host, task: Task) -> Qualification:
 
 
 def require_isolation(guards: dict[str, bool]) -> None:
-    """`guards` is what the probe of either profile saw."""
+    """Raises unless every guard held. `guards` comes from the probe of a program's sandbox or a workspace."""
     if broken := [name for name, held in guards.items() if not held]:
         cure = "Check that the bwrap on PATH is the distribution's own, and not a wrapper."
         if "host_files_hidden" in broken:

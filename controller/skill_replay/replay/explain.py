@@ -1,18 +1,26 @@
-"""Reruns one check on both arms, for a person at their own terminal. All of it is untrusted text."""
+"""Reruns one check on both arms, for a person at their own terminal. What it prints is untrusted text."""
 
 import ast
 import difflib
 import textwrap
 from dataclasses import dataclass
+from pathlib import Path
 
+from skill_replay.core import strict_json
 from skill_replay.core.errors import ReplayError
 from skill_replay.core.text import counted, printable
-from skill_replay.programs.bundle import Bundle
+from skill_replay.evidence import ingress
+from skill_replay.guidance.records import is_skill_run
+from skill_replay.programs.bundle import Bundle, from_document
+from skill_replay.programs.grading.catalogue import Catalogue
 from skill_replay.programs.grading.checks import Call, Outcome, run_check
 from skill_replay.programs.grading.grader_code import describe
+from skill_replay.programs.grading.qualification import require_isolation
 from skill_replay.programs.grading.task import Check, Task
+from skill_replay.replay.run import Trust, trusted_task
 from skill_replay_sandbox.host import Host
 from skill_replay_sandbox.outcomes import Answer
+from skill_replay_sandbox.probe import isolation
 from skill_replay_sandbox.program import Program
 
 _LONGEST_VALUE = 2000
@@ -25,7 +33,24 @@ class _Arm:
     calls: list[Call]
 
 
-def find_check(task: Task, name: str) -> Check:
+def explain(path: Path, check_name: str, trust: Trust) -> str:
+    document = strict_json.parse(ingress.fetch(ingress.Origin(file=path), None)[0], "the bundle")
+    if is_skill_run(document):
+        raise ReplayError(
+            "not_programs",
+            "That is the bundle of a skill run, and explain reruns two programs. `skill-replay run --bundle FILE "
+            "--output DIR` names each failing check. The calls and final answers are under `attempts` in the "
+            "bundle, and the author's report.html shows them side by side.",
+        )
+    bundle = from_document(document)
+    task = trusted_task(bundle, Catalogue(trust.tasks))
+    check = _find_check(task, check_name)
+    host = Host.find(trust.python)
+    require_isolation(isolation(host))
+    return _rerun(host, task, check, bundle)
+
+
+def _find_check(task: Task, name: str) -> Check:
     spellings = {spelling.casefold(): c for n, c in task.checks.items() for spelling in (f"check_{n}", n)}
     if check := task.checks.get(name) or spellings.get(name.casefold()):
         return check
@@ -34,7 +59,7 @@ def find_check(task: Task, name: str) -> Check:
     )
 
 
-def explain(host: Host, task: Task, check: Check, bundle: Bundle) -> str:
+def _rerun(host: Host, task: Task, check: Check, bundle: Bundle) -> str:
     arms = []
     for name, source in bundle.sources.items():
         calls: list[Call] = []
