@@ -2,7 +2,7 @@ name: Report on a pinned run
 
 on:
   workflow_dispatch:
-    inputs:
+    inputs: &inputs
       evidence_commit:
         description: The full id of the commit that holds artifacts/skill-eval-cloud/run
         type: string
@@ -11,6 +11,12 @@ on:
         description: The SHA-256 of its manifest.json, as `skill-replay pack --samples` printed it
         type: string
         required: true
+  workflow_call:
+    inputs: *inputs
+    outputs:
+      artifact:
+        description: The name under which the report was uploaded
+        value: ${{ jobs.merge.outputs.artifact }}
 
 permissions: {}
 
@@ -25,7 +31,7 @@ jobs:
         name: Require main
         run: |
           if [ "$GITHUB_REF" != refs/heads/main ]; then
-            echo "Dispatch this workflow from the branch main, which is the trusted controller." >&2
+            echo "Dispatch this workflow from the branch main, which holds the trusted tasks." >&2
             exit 1
           fi
 
@@ -39,31 +45,56 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        shard: [1, 2, 3, 4] # For more machines, count further.
+        shard: [1, 2, 3, 4] # For more machines, count further and raise the total.
+        total: [4]
     steps:
-      - name: Check out the trusted controller
+      - &check-out-main
+        name: Check out main, which is the caller's if this workflow was called
         uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           ref: ${{ github.sha }}
           persist-credentials: false
           fetch-depth: 0 # For the evidence commit's objects. It is never checked out.
 
-      - id: install
+      # `job` describes this file, where `github` describes the caller's. A runner that leaves `job` empty, as act
+      # does, can serve a dispatch but not a call.
+      - &check-out-the-controller
+        name: Check out the controller at this workflow's own revision
+        uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          repository: ${{ job.workflow_repository || github.repository }}
+          ref: ${{ job.workflow_sha || github.sha }}
+          path: .skill-replay-controller
+          persist-credentials: false
+
+      - &install
+        id: install
         name: Install the controller
         env:
           PYTHON: /usr/bin/python3
-        run: scripts/install "$RUNNER_TEMP/skill-replay" runtime
+          REPOSITORY: ${{ job.workflow_repository || github.repository }}
+        working-directory: .skill-replay-controller
+        run: |
+          if [ ! -d controller/skill_replay ]; then
+            echo "This runner does not set job.workflow_sha, so the called workflow cannot find its controller." >&2
+            exit 1
+          fi
+          # With no .git the controller records these two as its source, as it does in the action.
+          echo "SKILL_REPLAY_REPOSITORY=$REPOSITORY" >>"$GITHUB_ENV"
+          echo "SKILL_REPLAY_REVISION=$(git rev-parse HEAD)" >>"$GITHUB_ENV"
+          rm -rf .git
+          scripts/install "$RUNNER_TEMP/skill-replay" runtime
 
       - id: replay
         name: Replay this share
         env:
           EVIDENCE_COMMIT: ${{ inputs.evidence_commit }}
           MANIFEST_SHA256: ${{ inputs.manifest_sha256 }}
-          SHARD: ${{ matrix.shard }}/${{ strategy.job-total }}
+          SHARD: ${{ matrix.shard }}/${{ matrix.total }}
           TASKS: ${{ hashFiles('tasks/**') && 'tasks' || '' }}
         run: |
-          scripts/cleared "$RUNNER_TEMP/skill-replay/bin/skill-replay" report --shard="$SHARD" \
-            --git="$GITHUB_WORKSPACE" --commit="$EVIDENCE_COMMIT" --sha256="$MANIFEST_SHA256" \
+          .skill-replay-controller/scripts/cleared "$RUNNER_TEMP/skill-replay/bin/skill-replay" report \
+            --shard="$SHARD" --git="$GITHUB_WORKSPACE" --commit="$EVIDENCE_COMMIT" --sha256="$MANIFEST_SHA256" \
             ${TASKS:+"--tasks=$TASKS"} --output="$RUNNER_TEMP/shard"
 
       - name: Upload the shard, with any gaps
@@ -86,18 +117,9 @@ jobs:
     outputs:
       artifact: ${{ steps.publish.outputs.artifact }}
     steps:
-      - name: Check out the trusted controller
-        uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
-        with:
-          ref: ${{ github.sha }}
-          persist-credentials: false
-          fetch-depth: 0
-
-      - id: install
-        name: Install the controller
-        env:
-          PYTHON: /usr/bin/python3
-        run: scripts/install "$RUNNER_TEMP/skill-replay" runtime
+      - *check-out-main
+      - *check-out-the-controller
+      - *install
 
       - name: Download the shards
         continue-on-error: true # The merge then says which are missing, in the report.
@@ -113,13 +135,13 @@ jobs:
           EVIDENCE_COMMIT: ${{ inputs.evidence_commit }}
           MANIFEST_SHA256: ${{ inputs.manifest_sha256 }}
         run: |
-          scripts/cleared "$RUNNER_TEMP/skill-replay/bin/skill-replay" report --merge "$RUNNER_TEMP/shards" \
-            --git="$GITHUB_WORKSPACE" --commit="$EVIDENCE_COMMIT" --sha256="$MANIFEST_SHA256" \
-            --output="$RUNNER_TEMP/report"
+          .skill-replay-controller/scripts/cleared "$RUNNER_TEMP/skill-replay/bin/skill-replay" report \
+            --merge "$RUNNER_TEMP/shards" --git="$GITHUB_WORKSPACE" --commit="$EVIDENCE_COMMIT" \
+            --sha256="$MANIFEST_SHA256" --output="$RUNNER_TEMP/report"
 
       - id: publish
         name: Write the summary
-        if: ${{ !cancelled() }}
+        if: ${{ !cancelled() && steps.install.outcome == 'success' }}
         run: |
           cat "$RUNNER_TEMP/report/report.md" >>"$GITHUB_STEP_SUMMARY"
           echo "artifact=report-$GITHUB_RUN_ATTEMPT" >>"$GITHUB_OUTPUT"
@@ -135,9 +157,11 @@ jobs:
   # Its own job, so that the power to sign is never on a machine that ran or read submitted evidence.
   attest:
     name: Attest the report
-    needs: merge
+    needs: [main, merge]
     # On a private repository, attestations need Enterprise Cloud; there, drop the last condition.
-    if: ${{ !cancelled() && needs.merge.outputs.artifact && !github.event.repository.private }}
+    if: >-
+      !cancelled() && needs.main.result == 'success' && needs.merge.outputs.artifact
+      && !github.event.repository.private
     runs-on: ubuntu-26.04
     timeout-minutes: 5
     permissions:

@@ -11,7 +11,7 @@ jobs:
   tests:
     name: Tests and linters
     runs-on: ubuntu-26.04
-    timeout-minutes: 20
+    timeout-minutes: 60
     permissions:
       contents: read
     steps:

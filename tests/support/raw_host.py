@@ -46,22 +46,27 @@ def tls_server(respond, authority_file, name="127.0.0.1", port=0):
             server.shutdown()
 
 
-def in_private_network(repository, folder):
-    """A command prefix. Under it there is only loopback, where `repository` is served as octo/evidence.
+def in_private_network(hub, folder, environment, status=None):
+    """A command prefix. Under it there is only loopback, where the repositories `hub`/OWNER/NAME are served.
 
-    The certificate authority is `folder`/ca.pem, and each request is logged in `folder`/requests.
+    The command gets `environment` and no other variable. With `status`, every request gets that answer. The
+    certificate authority is `folder`/ca.pem, and each request is logged in `folder`/requests.
     """
     own_user = ["unshare", "--user", "--map-current-user", "--keep-caps", "--net", "--mount"]
+    as_before = ["setpriv", "--ambient-caps=-all", "--inh-caps=-all"]
     if os.geteuid() == 0:
         enter = ["unshare", "--net", "--mount"]
     elif subprocess.run([*own_user, "true"], capture_output=True).returncode == 0:
         enter = own_user
     else:  # Ubuntu lets only bubblewrap make user namespaces.
-        enter = ["sudo", "--non-interactive", "--preserve-env", "unshare", "--net", "--mount"]
-    return [*enter, sys.executable, "-B", __file__, repository, folder, str(os.getuid()), str(os.getgid())]
+        enter = ["sudo", "--non-interactive", "unshare", "--net", "--mount"]
+        as_before += [f"--reuid={os.getuid()}", f"--regid={os.getgid()}", "--clear-groups"]
+    # The variables travel as arguments, because sudo drops them and sudo-rs ignores a bare --preserve-env.
+    cleared = ["env", "-i", *(f"{name}={value}" for name, value in environment.items())]
+    return [*enter, sys.executable, "-B", __file__, hub, folder, str(status or 0), *as_before, *cleared]
 
 
-def _serve_and_run(repository, folder, user, group, *command):
+def _serve_and_run(hub, folder, status, *command):
     (hosts := Path(folder, "hosts")).write_text(f"127.0.0.1 localhost {NAME}\n")
     subprocess.run(["mount", "--bind", hosts, "/etc/hosts"], check=True)
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
@@ -69,14 +74,16 @@ def _serve_and_run(repository, folder, user, group, *command):
     def respond(request):
         with Path(folder, "requests").open("a") as log:
             print(request.path, *sorted(name.lower() for name in request.headers), file=log)
-        commit, _, path = request.path.removeprefix("/octo/evidence/").partition("/")
-        show = ["git", "-c", "safe.directory=*", "-C", repository, "cat-file", "blob", f"{commit}:{path}"]
+        if int(status):
+            request.reply(int(status))
+            return
+        _, owner, name, commit, path = request.path.split("/", 4)
+        show = ["git", f"--git-dir={hub}/{owner}/{name}/.git", "cat-file", "blob", f"{commit}:{path}"]
         blob = subprocess.run(show, capture_output=True)
         request.reply(404 if blob.returncode else 200, blob.stdout)
 
-    as_before = ["setpriv", "--ambient-caps=-all", "--inh-caps=-all", f"--reuid={user}", f"--regid={group}"]
     with tls_server(respond, Path(folder, "ca.pem"), NAME, 443):
-        return subprocess.run([*as_before, "--keep-groups", *command]).returncode
+        return subprocess.run(command).returncode
 
 
 if __name__ == "__main__":
