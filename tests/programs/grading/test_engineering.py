@@ -4,15 +4,19 @@ import ast
 import copy
 import itertools
 import marshal
+import shutil
 
 import pytest
 
 from skill_replay.core.digests import sha256
-from skill_replay.programs.grading.catalogue import Catalogue
+from skill_replay.programs.grading.catalogue import BUILT_IN, Catalogue
 from skill_replay.programs.grading.draw import Draw
 from skill_replay.programs.grading.grade import grade
+from skill_replay.programs.grading.grader_code import BrokenGraderError
 from skill_replay.programs.grading.qualification import qualify
+from skill_replay.programs.grading.task import load
 from skill_replay.programs.tasks.engineering import skill_eval_engineering as grader
+from skill_replay.programs.tasks.engineering.v2 import grader as stronger
 from support.programs import GOOD
 
 SEED = ("a" * 64, "b" * 64)
@@ -75,7 +79,7 @@ def parser(source):
     return namespace["evaluate"]
 
 
-def caught(evaluate):
+def caught(evaluate, grader=stronger):
     """Whether some check fails. These programs are the test's own, so they run in the test's process."""
     checks = [(name, check) for name, check in vars(grader).items() if name.startswith("check_")]
     try:
@@ -158,7 +162,7 @@ def test_no_mutant_that_changes_behaviour_survives(source):
     assert behaviour(parser(source), replies) == correct and not caught(parser(source))
     tried = set(mutants(source))
     loadable = [mutant for mutant in tried if behaviour(lambda m=mutant: parser(m), [()])]
-    survivors = [mutant for mutant in loadable if not caught(parser(mutant))]
+    survivors = [mutant for mutant in loadable if not caught(parser(mutant), grader)]
     assert len(loadable) > 200
     assert [mutant for mutant in survivors if behaviour(parser(mutant), replies) != correct] == []
 
@@ -241,7 +245,60 @@ def test_it_qualifies_and_every_check_is_failed_by_a_bad_control(host, engineeri
     assert qualification.problems == qualification.unchallenged == []
 
 
-def test_the_released_grader_is_frozen():
+REAL_FINISHES = """abort end_turn max_tokens stop_sequence tool_use function_call eos eos_token model_length safety
+recitation refusal pause_turn insufficient_system_resource"""
+REAL_KEYS = """id object created model index role usage logprobs system_fingerprint service_tier stop_reason
+prompt_tokens total_tokens reasoning_content tool_calls extra_content timings"""
+
+
+def test_a_parser_that_tolerates_what_real_servers_send_fails():
+    tolerant = [GOOD.replace('"stop")', f'"stop", "{finish}")') for finish in REAL_FINISHES.split()]
+    for key in REAL_KEYS.split():
+        tolerant += [
+            GOOD.replace(f"set(frame) {sign}", f"set(frame) - {{'{key}'}} {sign}") for sign in ("==", "!=")
+        ]
+    tolerant.append(
+        GOOD.replace(
+            "        if frame ==",
+            "        if type(frame) is dict and frame.get('choices') == []: continue\n        if frame ==",
+        )
+    )
+    assert [source for source in tolerant if not caught(parser(source))] == []
+
+
+def test_only_the_stronger_grader_fails_the_tolerant_control(engineering):
+    evaluate = parser(next(control.source for control in engineering.bad if control.name == "tolerant"))
+    assert caught(evaluate) and not caught(evaluate, grader)
+
+
+def test_the_stronger_grader_keeps_the_request_and_every_check_and_makes_a_few_dozen_calls(engineering):
+    first, evaluate = load(Catalogue().named("engineering-v1")), parser(GOOD)
+    assert engineering.request == first.request
+    assert all(engineering.checks[name].advice == check.advice for name, check in first.checks.items())
+    for check in engineering.checks.values():
+        calls = []
+        check.function(lambda *reply, calls=calls: calls.append(1) or evaluate(*reply), Draw("any"))
+        assert len(calls) <= 48
+
+
+def test_the_stronger_graders_digest_covers_the_checks_that_it_inherits(tmp_path):
+    copy = shutil.copytree(BUILT_IN / "engineering", tmp_path / "tasks")
+    shutil.rmtree(copy / "controls")
+    assert load(Catalogue([copy]).named("v2")).checks
+    (first := copy / "skill_eval_engineering.py").write_bytes(first.read_bytes() + b"\n")
+    with pytest.raises(BrokenGraderError):
+        load(Catalogue([copy]).named("v2"))
+
+
+def test_the_released_graders_are_frozen():
     """Bundles name these digests. To change the task, add a new folder beside it."""
-    released = {"engineering": "b0b1caff4fb0fba731cb5b2e2d48282d258051c71b2ff70de7bac7cd523b76c7"}
-    assert {entry.name: sha256(entry.path.read_bytes()) for entry in Catalogue().entries} == released
+    assert {entry.name: (entry.file, sha256(entry.path.read_bytes())) for entry in Catalogue().entries} == {
+        "engineering": (
+            "engineering/v2/grader.py",
+            "84083142f311d9f49c7aafe0ab72102412f82e472b33a902ad45f6ad4f002627",
+        ),
+        "engineering-v1": (
+            "engineering/skill_eval_engineering.py",
+            "b0b1caff4fb0fba731cb5b2e2d48282d258051c71b2ff70de7bac7cd523b76c7",
+        ),
+    }

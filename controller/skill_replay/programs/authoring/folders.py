@@ -6,7 +6,7 @@ from pathlib import Path
 
 from skill_replay.core.errors import ReplayError
 from skill_replay.core.text import one_line
-from skill_replay.programs.grading.catalogue import BUILT_IN
+from skill_replay.programs.grading.catalogue import BUILT_IN_TASKS
 
 Files = dict[str, str]  # By path inside the task's folder.
 
@@ -24,12 +24,12 @@ def is_name(name: str) -> bool:
 def write(root: Path, tasks: dict[str, Files]) -> list[str]:
     """Writes the tasks that are not there yet, and returns their names. One that differs stops them all."""
     try:
-        taken = {path.name.casefold(): path for folder in (root, BUILT_IN) for path in folder.glob("*")}
+        taken = {path.name.casefold(): path for path in root.glob("*")} | BUILT_IN_TASKS
         for name, files in tasks.items():
             if (existing := taken.get(name.casefold())) and not _holds(existing, files):
                 raise ReplayError(
                     "task_exists",
-                    f"A task named {one_line(existing.name)} already exists, and is never overwritten. Choose "
+                    f"A task named {one_line(name)} already exists, and is never overwritten. Choose "
                     "another name or another folder.",
                 )
         new = [name for name in tasks if name.casefold() not in taken]

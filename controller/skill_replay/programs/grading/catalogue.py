@@ -9,6 +9,8 @@ from skill_replay.core.errors import ReplayError
 from skill_replay.core.files import MIB, read_bounded
 
 BUILT_IN = Path(__file__).parent.parent / "tasks"
+# By name. A grader keeps its place when a stronger one takes its name, since receipts cite its path.
+BUILT_IN_TASKS = {"engineering": BUILT_IN / "engineering/v2", "engineering-v1": BUILT_IN / "engineering"}
 MAX_GRADER_BYTES = 4 * MIB
 _MOST_LISTED = 20
 
@@ -25,11 +27,13 @@ class Entry:
     @property
     def file(self) -> str:
         """The grader's name in messages and receipts, which hold no path of the host."""
-        return f"{self.name}/{self.path.name}"
+        return (
+            self.path.relative_to(BUILT_IN).as_posix() if self.built_in else f"{self.name}/{self.path.name}"
+        )
 
     @property
     def built_in(self) -> bool:
-        return self.path.parent.parent == BUILT_IN
+        return self.path.parent == BUILT_IN_TASKS.get(self.name)
 
 
 class Catalogue:
@@ -79,6 +83,8 @@ class Catalogue:
 
 
 def _entries(root: Path) -> list[Entry]:
+    if root == BUILT_IN:
+        return [entry for name, folder in BUILT_IN_TASKS.items() if (entry := _entry(name, folder))]
     if not root.is_dir():
         raise ReplayError(
             "invalid_task", "--tasks must name a folder that holds task folders. Check its path."
@@ -86,17 +92,15 @@ def _entries(root: Path) -> list[Entry]:
     if (root / "controls").is_dir():
         raise ReplayError("invalid_task", "--tasks names one task's folder. Give the folder that holds it.")
     folders = (folder for folder in sorted(root.iterdir()) if not folder.name.startswith((".", "_")))
-    return [entry for folder in folders if (entry := _entry(folder))]
+    return [entry for folder in folders if (entry := _entry(folder.name, folder))]
 
 
-def _entry(folder: Path) -> Entry | None:
+def _entry(name: str, folder: Path) -> Entry | None:
     graders = [path for path in folder.glob("*.py") if not path.name.startswith((".", "_"))]
     if not graders:
         return None
     if len(graders) > 1:
-        message = (
-            f"The task {folder.name} has {len(graders)} Python files beside controls/. Keep only the grader."
-        )
+        message = f"The task {name} has {len(graders)} Python files beside controls/. Keep only the grader."
         raise ReplayError("invalid_task", message)
-    data = read_bounded(graders[0], MAX_GRADER_BYTES, f"the grader of {folder.name}")
-    return Entry(folder.name, graders[0], data, sha256(data))
+    data = read_bounded(graders[0], MAX_GRADER_BYTES, f"the grader of {name}")
+    return Entry(name, graders[0], data, sha256(data))
