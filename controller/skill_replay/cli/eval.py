@@ -87,7 +87,7 @@ def command(
     $ skill-replay eval skills/notes --model NAME --output run
     """
     from skill_replay.guidance.skill import summary
-    from skill_replay.skills.attempts.plan import Settings
+    from skill_replay.skills.attempts.records import Settings
     from skill_replay.skills.diff import compare, read_reasons
     from skill_replay.skills.diff.reasons import idle_entries
     from skill_replay.skills.live.evaluation import Request, evaluate

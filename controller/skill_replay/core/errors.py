@@ -1,5 +1,15 @@
 """Our own failures. What an untrusted program does is a value, never one of these."""
 
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One of our failures, as a receipt or a report records it."""
+
+    code: str
+    message: str
+
 
 class ReplayError(Exception):
     """Something could not be done. `code` is stable; `message` names the cause and the cure.

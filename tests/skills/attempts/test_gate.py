@@ -6,8 +6,15 @@ import pytest
 
 from benchmarks.identical_skills import decisions
 from skill_replay.skills.attempts.gate import Evidence, confidence, gate
-from skill_replay.skills.attempts.plan import AttemptKey
-from skill_replay.skills.attempts.records import Attempt, Call, CheckResult, Judgement, Rating, Verdict
+from skill_replay.skills.attempts.records import (
+    Attempt,
+    AttemptKey,
+    Call,
+    CheckResult,
+    Judgement,
+    Rating,
+    Verdict,
+)
 from skill_replay.skills.attempts.scores import Comparison, compare, score
 from skill_replay.skills.attempts.tokens import Tokens
 from skill_replay.skills.cases.checks import OutputMatches, ToolCalled

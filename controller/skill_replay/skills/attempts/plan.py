@@ -2,41 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
 
+from skill_replay.results.comparison import ARMS
+from skill_replay.skills.attempts.records import AttemptKey, Settings
 from skill_replay.skills.cases.model import Case, CaseSet
 from skill_replay.skills.diff import Reason
 from skill_replay.skills.source.documents import Skill
 from skill_replay.skills.tools.catalogue import Tool
-
-Arm = Literal["baseline", "candidate"]
-
-ARMS: tuple[Arm, ...] = ("baseline", "candidate")
-
-
-@dataclass(frozen=True)
-class Settings:
-    """The same for both arms."""
-
-    model: str | None
-    judge_model: str | None
-    temperature: float | None
-    max_iterations: int
-    repeats: int
-
-
-@dataclass(frozen=True, order=True)
-class AttemptKey:
-    """Which attempt: its case, its arm, and its number among that arm's attempts at the case."""
-
-    number: int
-    """The case's place in its set, from 1. Its id is the author's text, and so names no file."""
-    repeat: int
-    arm: Arm
-
-    @property
-    def id(self) -> str:
-        return f"case{self.number}-{self.arm}-{self.repeat}"
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,42 @@
-"""What the agent did in one attempt, and how it was graded."""
+"""The settings of a run, what the agent did in each attempt, and how that was graded."""
 
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from skill_replay.skills.attempts.plan import AttemptKey
+from skill_replay.core.errors import Problem
+from skill_replay.results.comparison import Arm
 from skill_replay.skills.attempts.tokens import Tokens
 from skill_replay.skills.tools.decision import Decision, Effect, Mode
 from skill_replay.skills.tools.shims import Intercepted
 
 Ending = Literal["answered", "iteration_limit", "cut_off", "context_full", "workspace_lost"]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The same for both arms."""
+
+    model: str | None
+    judge_model: str | None
+    temperature: float | None
+    max_iterations: int
+    repeats: int
+
+
+@dataclass(frozen=True, order=True)
+class AttemptKey:
+    """Which attempt: its case, its arm, and its number among that arm's attempts at the case."""
+
+    number: int
+    """The case's place in its set, from 1. Its id is the author's text, and so names no file."""
+    repeat: int
+    arm: Arm
+
+    @property
+    def id(self) -> str:
+        return f"case{self.number}-{self.arm}-{self.repeat}"
 
 
 @dataclass(frozen=True)
@@ -131,12 +157,6 @@ class Qualification:
     @property
     def passed(self) -> bool:
         return self.error is None and all(self.controls.values())
-
-
-@dataclass(frozen=True)
-class Problem:
-    code: str
-    message: str
 
 
 @dataclass

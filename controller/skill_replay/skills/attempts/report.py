@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from skill_replay import output
+from skill_replay.core.errors import Problem
 from skill_replay.guidance.skill import advise
 from skill_replay.guidance.skill_markdown import report_markdown
 from skill_replay.results.statistics import paired
 from skill_replay.skills import diff as preservation
 from skill_replay.skills.attempts import gate, scores
 from skill_replay.skills.attempts.plan import Plan
-from skill_replay.skills.attempts.records import Attempt, Problem, Results
+from skill_replay.skills.attempts.records import Attempt, Results
 from skill_replay.skills.attempts.scores import Comparison, mean
 from skill_replay.skills.attempts.tokens import Tokens
 from skill_replay.skills.source.documents import Skill

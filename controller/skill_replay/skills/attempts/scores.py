@@ -12,8 +12,8 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Literal
 
-from skill_replay.skills.attempts.plan import ARMS, AttemptKey
-from skill_replay.skills.attempts.records import Attempt, Call, Judgement
+from skill_replay.results.comparison import ARMS
+from skill_replay.skills.attempts.records import Attempt, AttemptKey, Call, Judgement
 from skill_replay.skills.cases.checks import ToolCalled, ToolNotCalled
 from skill_replay.skills.cases.model import Case
 from skill_replay.skills.tools.catalogue import Tool

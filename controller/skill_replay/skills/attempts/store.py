@@ -23,8 +23,8 @@ from skill_replay.core.errors import ReplayError
 from skill_replay.core.files import MIB, json_bytes, read_bounded, write_atomic
 from skill_replay.core.records import Json, plain, typed
 from skill_replay.evidence import schema
-from skill_replay.skills.attempts.plan import Plan, Settings
-from skill_replay.skills.attempts.records import Attempt, Qualification, Results
+from skill_replay.skills.attempts.plan import Plan
+from skill_replay.skills.attempts.records import Attempt, Qualification, Results, Settings
 from skill_replay.skills.cases.checks import Check, Command, check_json
 from skill_replay.skills.cases.model import Case, CaseSet, SideEffect, Turn
 from skill_replay.skills.diff import Reason

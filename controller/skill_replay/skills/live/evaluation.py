@@ -10,13 +10,13 @@ from pathlib import Path
 from threading import Event
 from typing import TypeVar
 
-from skill_replay.core.errors import ReplayError
+from skill_replay.core.errors import Problem, ReplayError
 from skill_replay.core.text import one_line
 from skill_replay.programs.grading.qualification import require_isolation
 from skill_replay.skills.attempts import bench, controls, scores
 from skill_replay.skills.attempts.checks import grade_checks
-from skill_replay.skills.attempts.plan import AttemptKey, Plan, Settings
-from skill_replay.skills.attempts.records import Attempt, Problem, Results
+from skill_replay.skills.attempts.plan import Plan
+from skill_replay.skills.attempts.records import Attempt, AttemptKey, Results, Settings
 from skill_replay.skills.attempts.report import Report, build_report, write_report
 from skill_replay.skills.attempts.store import Store
 from skill_replay.skills.cases.model import CaseSet

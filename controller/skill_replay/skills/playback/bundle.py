@@ -9,7 +9,8 @@ from skill_replay.core.errors import ReplayError
 from skill_replay.core.records import Json, typed
 from skill_replay.evidence import schema
 from skill_replay.evidence.stored import Format
-from skill_replay.skills.attempts.plan import Arm, Settings
+from skill_replay.results.comparison import Arm
+from skill_replay.skills.attempts.records import Settings
 from skill_replay.skills.cases.model import Case, CaseSet
 from skill_replay.skills.diff import Reason
 from skill_replay.skills.playback.recording import Read, Reads, RecordedAttempt

@@ -14,10 +14,10 @@ from skill_replay.evidence import runner
 from skill_replay.evidence.receipt import Receipt
 from skill_replay.guidance.skill_receipt_records import CALL_KINDS, assertion_name
 from skill_replay.programs.grading.qualification import require_isolation
+from skill_replay.results.comparison import ARMS, Arm
 from skill_replay.skills import diff as preservation
 from skill_replay.skills.attempts import controls
 from skill_replay.skills.attempts.checks import check_name
-from skill_replay.skills.attempts.plan import ARMS, Arm
 from skill_replay.skills.attempts.records import Call
 from skill_replay.skills.cases.model import Case, CaseSet
 from skill_replay.skills.playback import trusted

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from skill_replay.core.digests import canonical_sha256
-from skill_replay.skills.attempts.plan import AttemptKey
-from skill_replay.skills.attempts.records import Artifact, Attempt, Judgement
+from skill_replay.skills.attempts.records import Artifact, Attempt, AttemptKey, Judgement
 from skill_replay.skills.tools.catalogue import Tool
 from skill_replay.skills.tools.decision import Answer, Mode
 
