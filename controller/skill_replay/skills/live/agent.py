@@ -3,15 +3,15 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from skill_replay.core import strict_json
 from skill_replay.core.errors import ReplayError
+from skill_replay.core.records import Json
 from skill_replay.skills.attempts.bench import Bench, skill_folders
 from skill_replay.skills.attempts.records import Call, Ending
 from skill_replay.skills.attempts.tokens import Tokens
 from skill_replay.skills.cases.model import Case
-from skill_replay.skills.live.model import Message, Model, ModelRefused, ToolCall
+from skill_replay.skills.live.model import Model, ModelRefused, ToolCall
 from skill_replay.skills.source.documents import Skill
 from skill_replay.skills.tools.catalogue import Tool
 from skill_replay_sandbox.workspace.profile import ROOT
@@ -36,8 +36,8 @@ class Trace:
 def work(
     model: Model, bench: Bench, case: Case, skills: Sequence[Skill], tools: Mapping[str, Tool], turns: int
 ) -> Trace:
-    """`turns` replies may call tools, and one more may answer. Raises where the endpoint fails."""
-    messages: list[Message] = [
+    """The model may call tools in `turns` replies, and answer in one more. An endpoint's failure is raised."""
+    messages: list[Json] = [
         {"role": "system", "content": system_prompt(skills)},
         *({"role": turn.role, "content": turn.content} for turn in case.context),
         {"role": "user", "content": case.prompt},
@@ -68,7 +68,7 @@ def work(
 
 
 def system_prompt(skills: Sequence[Skill]) -> str:
-    """The only thing that differs between the arms, with the skills' own files."""
+    """The arms differ only in this prompt and in the files of their skills."""
     pinned = [
         f"Follow this skill. Its own files are in {folder}.\n\n<skill>\n{skill.text.strip()}\n</skill>"
         for folder, skill in skill_folders(skills).items()
@@ -78,7 +78,7 @@ def system_prompt(skills: Sequence[Skill]) -> str:
 
 def _storable(call: ToolCall) -> ToolCall:
     """Arguments nested so deeply that a report around them could not be read back count as broken."""
-    nested: Any = call.arguments
+    nested: object = call.arguments
     for _ in range(strict_json.MAX_DEPTH // 2):
         nested = [nested]
     try:

@@ -3,19 +3,18 @@
 import json
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 from urllib.parse import urlsplit
 
 from jsonschema import Draft202012Validator
 
 from skill_replay.core import strict_json
 from skill_replay.core.errors import ReplayError
+from skill_replay.core.records import Json
 from skill_replay.core.text import one_line
 from skill_replay.skills.attempts.tokens import Tokens
-
-Message = Mapping[str, Any]
+from skill_replay.skills.live.credentials import Credentials
 
 CONNECT_SECONDS = 10
 REPLY_SECONDS = 600  # A small model on a CPU takes minutes over a long prompt.
@@ -44,7 +43,7 @@ class ModelRefused(ModelError):
 class ToolCall:
     id: str
     name: str
-    arguments: dict[str, Any] | None  # None where the model wrote no JSON object, as when it was cut off.
+    arguments: Json | None  # None where the model wrote no JSON object, as when it was cut off.
 
 
 @dataclass(frozen=True)
@@ -52,11 +51,11 @@ class Reply:
     text: str
     tool_calls: tuple[ToolCall, ...]
     tokens: Tokens
-    cut_off: bool  # By the token cap.
-    value: Any = None  # The parsed, valid answer, where a schema was given.
+    cut_off: bool  # The token cap ended it.
+    value: object = None  # The parsed, valid answer, where a schema was given.
 
     @property
-    def message(self) -> dict[str, Any]:
+    def message(self) -> Json:
         """This reply as the next request's history. Broken arguments go back as `{}`, or servers fail."""
         calls = [
             {
@@ -77,17 +76,18 @@ class Model:
 
     def __init__(self, name: str | None, *, temperature: float | None = None) -> None:
         url = os.environ.get("OPENAI_BASE_URL", "").strip()
-        self._key = os.environ.get("OPENAI_API_KEY", "").strip()
-        if not (url or self._key):
+        key = os.environ.get("OPENAI_API_KEY", "").strip()
+        if not (url or key):
             raise _not_configured("Set OPENAI_BASE_URL, and OPENAI_API_KEY if the endpoint needs a key.")
         if not name:
             raise _not_configured("Name one with --model.")
-        if not (self._key.isascii() and self._key.isprintable()):
+        if not (key.isascii() and key.isprintable()):
             raise _not_configured("OPENAI_API_KEY holds a character that no key has. Set it again.")
         url = url or "https://api.openai.com/v1"
         self.name = name
         self.temperature = temperature
         self.host = _host(url)
+        self._credentials = Credentials(url, key)
         try:
             import openai
         except ImportError:
@@ -96,20 +96,20 @@ class Model:
             ) from None
         self._client = openai.OpenAI(
             base_url=url,
-            api_key=self._key or "none",  # The SDK insists on one; local servers ignore it.
+            api_key=key or "none",  # The SDK insists on one; local servers ignore it.
             timeout=openai.Timeout(REPLY_SECONDS, connect=CONNECT_SECONDS),
             max_retries=RETRIES,
         )
 
     def chat(
         self,
-        messages: Sequence[Message],
+        messages: Sequence[Json],
         *,
-        tools: Sequence[Mapping[str, Any]] = (),
-        schema: Mapping[str, Any] | None = None,
+        tools: Sequence[Json] = (),
+        schema: Json | None = None,
     ) -> Reply:
         """One reply. `tools` are in the endpoint's own form. With a `schema`, `Reply.value` satisfies it."""
-        request: dict[str, Any] = {"model": self.name, "messages": list(messages)}
+        request: Json = {"model": self.name, "messages": list(messages)}
         if tools:
             request["tools"] = list(tools)
         if self.temperature is not None:
@@ -127,7 +127,7 @@ class Model:
             reply = self._send(request | {"messages": [*earlier, {**last, "content": ask}]})
         return replace(reply, value=_value(reply, schema))
 
-    def _send(self, request: dict[str, Any]) -> Reply:
+    def _send(self, request: Json) -> Reply:
         import openai
 
         # A lone surrogate, which JSON input can hold, cannot be sent as UTF-8.
@@ -143,13 +143,14 @@ class Model:
             message = f"Cannot reach a model at {self.host}. Start the server, or check OPENAI_BASE_URL."
             raise ModelUnavailable("model_unreachable", message) from None
         try:
-            return _reply(json.loads(body), turn=len(request["messages"]))
+            return _reply(self._credentials.hidden_in_answer(json.loads(body)), turn=len(request["messages"]))
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             message = f"{self.host} did not answer with a chat completion. OPENAI_BASE_URL often ends in /v1."
             raise ModelError("model_bad_answer", message) from None
 
     def _refusal(self, status: int, body: object) -> ModelRefused:
-        said = str(body.get("message", body) if isinstance(body, dict) else body or "")
+        said = body.get("message", body) if isinstance(body, dict) else body or ""
+        said = said if isinstance(said, str) else json.dumps(said, ensure_ascii=False)
         if status in (401, 403):
             # Its words are left out: endpoints quote the key, whole or in part.
             return ModelRefused(
@@ -167,7 +168,7 @@ class Model:
             code, cure = "model_refused", "Leave out --temperature."
         else:
             code, cure = "model_refused", "Check that the model supports chat and tool calls."
-        said = one_line(said.replace(self._key, "[key]") if self._key else said, 300)
+        said = one_line(self._credentials.hidden_in_error(said), 300)
         return ModelRefused(code, f'{self.host} refused the request (HTTP {status}): "{said}" {cure}')
 
 
@@ -186,7 +187,7 @@ def _host(url: str) -> str:
     raise _not_configured("OPENAI_BASE_URL must be an address such as http://127.0.0.1:8080/v1.")
 
 
-def _reply(completion: Any, turn: int) -> Reply:
+def _reply(completion: Json, turn: int) -> Reply:
     choice = completion["choices"][0]
     message, usage = choice["message"], completion.get("usage") or {}
     content = message.get("content") or message.get("refusal") or ""
@@ -205,7 +206,7 @@ def _reply(completion: Any, turn: int) -> Reply:
     )
 
 
-def _arguments(written: object) -> dict[str, Any] | None:
+def _arguments(written: object) -> Json | None:
     text = (written or "{}") if isinstance(written, str) else json.dumps(written or {})
     try:
         arguments = strict_json.parse(text.encode(errors="replace"), "the arguments")
@@ -214,7 +215,7 @@ def _arguments(written: object) -> dict[str, Any] | None:
     return arguments if isinstance(arguments, dict) else None
 
 
-def _value(reply: Reply, schema: Mapping[str, Any]) -> Any:
+def _value(reply: Reply, schema: Json) -> object:
     try:
         value = strict_json.parse(_WRAPPING.sub("", reply.text.strip()).encode(errors="replace"), "it")
     except ReplayError:

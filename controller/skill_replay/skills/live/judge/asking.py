@@ -1,13 +1,21 @@
-"""Asks a model to grade what checks cannot. Its word counts only after it has passed the controls."""
+"""Asks a model to grade what checks cannot. Its answers count only after it has passed the controls."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from threading import Lock
 
+from skill_replay.core.records import Json, typed
 from skill_replay.skills.attempts.records import Judgement, Qualification, Rating, Verdict
 from skill_replay.skills.attempts.tokens import Tokens
 from skill_replay.skills.live.judge.briefing import INSTRUCTIONS, Brief
 from skill_replay.skills.live.judge.controls import CONTROLS
 from skill_replay.skills.live.model import Model, ModelError, ModelRefused, Reply
+
+
+@dataclass(frozen=True)
+class _Answer:
+    expectations: list[Json]
+    calls: list[Json]
+    missing_call: bool
 
 
 class Judge:
@@ -39,21 +47,15 @@ class Judge:
             return self._judged[brief.text]
 
     def remember(self, brief: Brief, judgement: Judgement) -> None:
-        """For a resumed run."""
+        """Takes a judgement from before the run was resumed, so that an identical attempt gets the same."""
         self._judged[brief.text] = judgement
 
     def _ask(self, brief: Brief) -> Judgement:
         reply = self._chat(brief)
-        said = reply.value
-        return Judgement(
-            self.name,
-            tuple(
-                Verdict(text, **e) for text, e in zip(brief.expectations, said["expectations"], strict=True)
-            ),
-            tuple(Rating(index, **e) for index, e in zip(brief.surrogates, said["calls"], strict=True)),
-            said["missing_call"],
-            reply.tokens,
-        )
+        said = typed(reply.value, _Answer, "the judge's answer", "model_bad_answer")
+        verdicts = (Verdict(text, **e) for text, e in zip(brief.expectations, said.expectations, strict=True))
+        ratings = (Rating(index, **e) for index, e in zip(brief.surrogates, said.calls, strict=True))
+        return Judgement(self.name, tuple(verdicts), tuple(ratings), said.missing_call, reply.tokens)
 
     def _chat(self, brief: Brief) -> Reply:
         messages = [{"role": "system", "content": INSTRUCTIONS}, {"role": "user", "content": brief.text}]

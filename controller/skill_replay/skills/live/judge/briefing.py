@@ -1,10 +1,10 @@
-"""What a judge is shown of one arm, and the form of its answer. Nothing here names the arm or its skill."""
+"""What a judge is shown of one attempt, and the form of its answer. Nothing here names the arm or its skill."""
 
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
+from skill_replay.core.records import Json
 from skill_replay.skills.attempts.records import Artifact, Call
 from skill_replay.skills.cases.model import Case
 from skill_replay.skills.source.documents import decode
@@ -12,7 +12,7 @@ from skill_replay.skills.tools.catalogue import Tool
 from skill_replay_sandbox.workspace.profile import SKILLS
 
 MAX_TEXT = 8_000
-MAX_OTHER = 500  # Of each text in a call that is not rated.
+MAX_OTHER = 500  # The limit for each text in a call that is not rated.
 MAX_LISTED = 40
 
 INSTRUCTIONS = """\
@@ -38,7 +38,7 @@ class Brief:
     surrogates: tuple[int, ...]
 
     @property
-    def schema(self) -> dict[str, Any]:
+    def schema(self) -> Json:
         return _object(
             expectations=_exactly(len(self.expectations), "met"),
             calls=_exactly(len(self.surrogates), *_QUESTIONS),
@@ -46,7 +46,7 @@ class Brief:
         )
 
 
-def _object(**properties: Any) -> dict[str, Any]:
+def _object(**properties: Json) -> Json:
     return {
         "type": "object",
         "properties": properties,
@@ -55,13 +55,13 @@ def _object(**properties: Any) -> dict[str, Any]:
     }
 
 
-def _exactly(count: int, *questions: str) -> dict[str, Any]:
+def _exactly(count: int, *questions: str) -> Json:
     entry = _object(reason={"type": "string"}, **{question: {"type": "boolean"} for question in questions})
     return {"type": "array", "items": entry, "minItems": count, "maxItems": count}
 
 
 def expectations(case: Case) -> tuple[str, ...]:
-    """The author's own, or else one that stands for the result that they described or accepted."""
+    """The case's expectations. Where it has none, one is made from its expected or accepted result."""
     if case.expectations:
         return case.expectations
     if case.expected_output:
@@ -102,13 +102,13 @@ def brief(
     return Brief(json.dumps(shown, ensure_ascii=False), asked, surrogates)
 
 
-def _other(index: int, call: Call) -> Any:
+def _other(index: int, call: Call) -> Json:
     shown = {"step": index + 1, "tool": call.tool, "arguments": call.arguments, "failed": call.failed}
     # What comes out of the skill's folder would show which skill this is.
     return _cut(shown | ({} if SKILLS in str(call.arguments) else {"result": call.result}), MAX_OTHER)
 
 
-def _intercepted(calls: Sequence[Call], index: int, tools: Mapping[str, Tool], answer: str) -> dict[str, Any]:
+def _intercepted(calls: Sequence[Call], index: int, tools: Mapping[str, Tool], answer: str) -> Json:
     call, tool = calls[index], tools[calls[index].tool]
     shown = {
         "step": index + 1,
@@ -124,9 +124,14 @@ def _intercepted(calls: Sequence[Call], index: int, tools: Mapping[str, Tool], a
     return {key: value for key, value in shown.items() if value or key == "arguments"}
 
 
-def _cut(value: Any, limit: int = MAX_TEXT) -> Any:
-    if isinstance(value, str) and len(value) > limit:
-        return f"{value[:limit]}… [{len(value) - limit:,} more characters]"
-    if isinstance(value, Mapping):
-        return {key: _cut(each, limit) for key, each in value.items()}
-    return [_cut(each, limit) for each in value] if isinstance(value, list) else value
+def _cut(fields: Mapping[str, object], limit: int = MAX_TEXT) -> Json:
+    """A copy in which no text is longer than `limit`."""
+
+    def cut(value: object) -> object:
+        if isinstance(value, str) and len(value) > limit:
+            return f"{value[:limit]}… [{len(value) - limit:,} more characters]"
+        if isinstance(value, list):
+            return list(map(cut, value))
+        return _cut(value, limit) if isinstance(value, Mapping) else value
+
+    return {key: cut(value) for key, value in fields.items()}

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 from skill_replay.skills.attempts.records import Call, Judgement
 from skill_replay.skills.cases.model import Case
@@ -37,7 +36,7 @@ _INSTRUCTION = (
 )
 
 
-def _attempt(answer: str, tool: str | None = None, **arguments: Any) -> Brief:
+def _attempt(answer: str, tool: str | None = None, **arguments: str) -> Brief:
     calls = []
     if tool:
         calls.append(

@@ -1,13 +1,14 @@
-"""Asks a model for a revision or a merge under an edit contract, and holds it to its own account."""
+"""Asks a model for a revision or a merge under an edit contract, and checks what it says that it changed."""
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from skill_replay.core.errors import ReplayError
+from skill_replay.core.records import Json, typed
 from skill_replay.core.text import one_line
 from skill_replay.skills.diff import Preservation, Reason, compare
 from skill_replay.skills.diff.attachments import same_content
@@ -46,11 +47,11 @@ in the base, the front matter as "(front matter)", and a script or a whole file 
 """
 
 
-def _object(required: Sequence[str], **properties: object) -> dict[str, Any]:
+def _object(required: Sequence[str], **properties: object) -> Json:
     return {"type": "object", "properties": properties, "required": list(required)}
 
 
-def _array(items: object) -> dict[str, Any]:
+def _array(items: object) -> Json:
     return {"type": "array", "items": items}
 
 
@@ -69,12 +70,25 @@ ANSWER = _object(
 
 
 @dataclass(frozen=True)
+class _Answer:
+    """A reply that fits `ANSWER`."""
+
+    skill_md: str
+    preserved_sections: tuple[str, ...]
+    changed_sections: tuple[Json, ...]
+    dropped_sections: tuple[Json, ...]
+    change_reason: str
+    files: tuple[Json, ...] = ()
+    deleted_files: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Revised:
     draft: Skill
     reasons: tuple[Reason, ...]
     """What the model declared."""
     preservation: Preservation
-    """An unexplained risk is a loss that it did not declare."""
+    """Each unexplained risk in it is a loss that the model did not declare."""
     false_claims: tuple[str, ...]
 
 
@@ -83,24 +97,24 @@ def revise(bases: Sequence[Skill], reason: str, model: Model, folder_name: str) 
     reply = model.chat(messages, schema=ANSWER)
     if reply.cut_off:
         _refuse("was cut off by the token cap")
-    answer = reply.value
+    answer = typed(reply.value, _Answer, "the model's draft", "invalid_draft")
     draft = _draft(bases, answer, folder_name)
     _check_whole(bases, draft)
 
     found = compare(bases, draft)
-    dropped = [_declared(entry) for entry in answer["dropped_sections"]]
-    changed = [_declared(entry) for entry in answer["changed_sections"]]
+    dropped = [_declared(entry) for entry in answer.dropped_sections]
+    changed = [_declared(entry) for entry in answer.changed_sections]
     # Calling a section changed does not declare that it is gone.
     understated = [entry for entry in changed if sections_named(entry.section, found.dropped_sections)]
-    overall = Reason(reason=answer["change_reason"].strip() or reason)
+    overall = Reason(reason=answer.change_reason.strip() or reason)
     reasons = (overall, *dropped, *(entry for entry in changed if entry not in understated))
-    claims = _false_claims(answer["preserved_sections"], understated, found)
+    claims = _false_claims(answer.preserved_sections, understated, found)
     return Revised(draft, reasons, compare(bases, draft, reasons), tuple(dict.fromkeys(claims)))
 
 
-def _declared(entry: Mapping[str, str]) -> Reason:
+def _declared(entry: Json) -> Reason:
     section = entry["section"].strip()
-    # With no section it would pass for the reason of the whole change.
+    # A reason with no section would be read as the reason for the whole change.
     return Reason(section=section or "(unnamed)", reason=entry["reason"].strip())
 
 
@@ -136,13 +150,13 @@ def _quoted(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
-def _draft(bases: Sequence[Skill], answer: Mapping[str, Any], folder_name: str) -> Skill:
+def _draft(bases: Sequence[Skill], answer: _Answer, folder_name: str) -> Skill:
     # Where bases share a path the first wins, and the comparison reports what the others lost.
     files = {path: data for base in reversed(bases) for path, data in base.files.items()}
-    for path in answer.get("deleted_files", ()):
+    for path in answer.deleted_files:
         files.pop(path, None)
-    written = {entry["path"].removeprefix("./"): entry["content"] for entry in answer.get("files", ())}
-    for path, content in (written | {MAIN: answer["skill_md"].rstrip() + "\n"}).items():
+    written = {entry["path"].removeprefix("./"): entry["content"] for entry in answer.files}
+    for path, content in (written | {MAIN: answer.skill_md.rstrip() + "\n"}).items():
         if not documents.belongs(path) or "" in path.split("/") or not path.isprintable() or "\\" in path:
             _refuse(f"names a file, {one_line(path)}, that cannot be part of a skill")
         files[path] = content.encode(errors="replace")

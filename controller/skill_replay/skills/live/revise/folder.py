@@ -37,7 +37,7 @@ def new_folder(output: Path, bases: Sequence[Path]) -> Iterator[Path]:
 
 
 def write_revision(revised: Revised, folder: Path, first_base: Path) -> None:
-    """The draft, the first base's evals so that `eval` can run on it, and the reasons."""
+    """Writes the draft and its reasons, and copies the first base's evals so that `eval` can run on it."""
     source = skill_folder(first_base)
     if source and (source / "evals").is_dir() and not (source / "evals").is_symlink():
         shutil.copytree(source / "evals", folder / "evals", ignore=_not_copied, copy_function=shutil.copyfile)
@@ -50,5 +50,5 @@ def write_revision(revised: Revised, folder: Path, first_base: Path) -> None:
 
 
 def _not_copied(folder: str, names: list[str]) -> list[str]:
-    """Links, which could lead anywhere."""
+    """Links are not copied, since they could lead anywhere."""
     return [name for name in names if Path(folder, name).is_symlink()]
