@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -25,11 +24,11 @@ def base_options(function: Callable[..., None]) -> Callable[..., None]:
     )
     @click.option("--new", is_flag=True, help="DRAFT is a new skill, with no base.")
     @wraps(function)
-    def with_base(*, base_paths: tuple[Path, ...], base_ref: str | None, new: bool, **others: Any) -> None:
+    def with_base(*, base_paths: tuple[Path, ...], base_ref: str | None, new: bool, **rest: object) -> None:
         from skill_replay.skills.source.bases import BaseChoice
 
         if bool(base_paths) + (base_ref is not None) + new > 1:
             raise click.UsageError("Give only one of --base, --base-ref and --new.")
-        function(base=BaseChoice(base_paths, base_ref, new), **others)
+        function(base=BaseChoice(base_paths, base_ref, new), **rest)
 
     return with_base

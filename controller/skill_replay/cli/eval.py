@@ -11,7 +11,6 @@ import click
 from skill_replay.cli import EXIT_FINDING, EXIT_INCONCLUSIVE, options
 from skill_replay.cli.bases import base_options
 from skill_replay.cli.cases import cases_from_history, history_options
-from skill_replay.cli.diff import own_reasons
 from skill_replay.cli.options import PATH
 from skill_replay.cli.progress import progress
 from skill_replay.cli.report import show_report
@@ -89,7 +88,7 @@ def command(
     from skill_replay.guidance.skill import summary
     from skill_replay.skills.attempts.records import Settings
     from skill_replay.skills.diff import compare, read_reasons
-    from skill_replay.skills.diff.reasons import idle_entries
+    from skill_replay.skills.diff.reasons import idle_entries, own_reasons
     from skill_replay.skills.live.evaluation import Request, evaluate
     from skill_replay.skills.live.gather import already_mined, gather_cases, require_apart
     from skill_replay.skills.source.bases import resolve_bases

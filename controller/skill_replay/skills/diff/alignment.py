@@ -8,8 +8,8 @@ from functools import cached_property
 
 from rapidfuzz import fuzz
 
-from skill_replay.skills.diff.instructions import Form, Instruction
-from skill_replay.skills.diff.wording import missing_terms, size
+from skill_replay.skills.diff.text.instructions import Form, Instruction
+from skill_replay.skills.diff.text.wording import missing_terms, size
 
 # These caps keep the work for one instruction constant, however alike a hostile text's sentences are.
 _SEARCH_TERMS = 12
@@ -172,7 +172,7 @@ class Alignment:
         return score - 0.25 * ((old.form is Form.HEADING) != (new.form is Form.HEADING))
 
     def _parts(self, terms: frozenset[str], best: int) -> list[Instruction]:
-        """A sentence may have been split, or made into a list."""
+        """The best match, and the new text beside it that has more of `terms`: a sentence may have been split."""
         parts = {best}
         wanted = terms - self.new[best].phrase.terms
         for step in (1, -1):
@@ -189,7 +189,7 @@ class Alignment:
 
 
 def _match_exactly(old: Sequence[Instruction], new: Sequence[Instruction]) -> dict[Instruction, Instruction]:
-    """One to one, the nearest first, so that an edit to one of two equal sentences is not hidden."""
+    """Pairs equal instructions one to one, nearest first, so that a twin cannot hide an edit."""
     places: list[Callable[[Instruction], Hashable]] = [
         lambda each: (each.section.file, each.section.heading, each.text),
         lambda each: each.section.heading,

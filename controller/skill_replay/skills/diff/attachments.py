@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from urllib.parse import unquote
 
-from skill_replay.skills.diff.instructions import Form, Instruction
-from skill_replay.skills.diff.result import Kind, Risk
+from skill_replay.skills.diff.risks import Kind, Risk
+from skill_replay.skills.diff.text.instructions import Form, Instruction
 from skill_replay.skills.source.documents import MAIN, Skill, belongs, decode
 
 _PROSE = (".md", ".markdown", ".mdx", ".txt", ".rst")

@@ -8,11 +8,11 @@ from typing import NoReturn
 
 from skill_replay.core.errors import ReplayError
 from skill_replay.core.files import MIB
-from skill_replay.skills.diff import attachments, settings
-from skill_replay.skills.diff.instructions import Instruction, read_description, read_instructions
-from skill_replay.skills.diff.prose import Fate, ProseResult, compare_prose
+from skill_replay.skills.diff import attachments, front_matter
 from skill_replay.skills.diff.reasons import Reason, explain
-from skill_replay.skills.diff.result import FRONT_MATTER, Kind, Preservation, Risk, section_name
+from skill_replay.skills.diff.risks import FRONT_MATTER, Kind, Preservation, Risk, section_name
+from skill_replay.skills.diff.sections import Fate, ProseResult, compare_prose
+from skill_replay.skills.diff.text.instructions import Instruction, read_description, read_instructions
 from skill_replay.skills.source.documents import MAIN, Skill
 
 # For the prose files that differ: the draft's, and all the bases' together.
@@ -43,7 +43,7 @@ def compare(bases: Sequence[Skill], draft: Skill, reasons: Sequence[Reason] = ()
     )
     sections: list[tuple[str, Fate]] = []
     destinations: set[str] = set()
-    widened = settings.tool_risk(bases, draft)
+    widened = front_matter.tool_risk(bases, draft)
     for index, (base, old) in enumerate(zip(bases, olds, strict=True)):
         label = base.name if len(bases) > 1 else ""
         prose = compare_prose(old + shared, new + shared, attachments.file_names(base, draft))
@@ -108,7 +108,7 @@ def _compare_files(
             Risk(Kind.REMOVED_FILE, path, 1, "", path, None, "the file and its text are gone", 9)
             for path in sorted(emptied)
         ),
-        *settings.setting_risks(base, draft),
+        *front_matter.setting_risks(base, draft),
         *attachments.file_risks(base, draft, whole),
     ]
     at_risk = {risk.file for risk in risks}
@@ -136,7 +136,7 @@ def _read_changed(skills: Sequence[Skill], unchanged: Collection[str]) -> list[l
     found = []
     for skill, side in zip(skills, sides, strict=True):
         description = str(skill.front_matter.get("description", ""))
-        instructions = read_description(MAIN, description, settings.field_line(skill, "description"))
+        instructions = read_description(MAIN, description, front_matter.field_line(skill, "description"))
         body_line = 1 + skill.text.count("\n") - skill.body.count("\n")
         for path, text in side.items():
             instructions += read_instructions(path, text, body_line if path == MAIN else 1)

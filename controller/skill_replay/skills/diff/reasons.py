@@ -14,11 +14,13 @@ import yaml
 from skill_replay.core.errors import ReplayError
 from skill_replay.core.files import read_text
 from skill_replay.core.text import one_line
-from skill_replay.skills.diff.result import Kind, Risk, joined, section_name
+from skill_replay.skills.diff.risks import Kind, Risk, joined, section_name
+from skill_replay.skills.source.bases import Bases
+from skill_replay.skills.source.documents import Skill, skill_folder
 
 MAX_BYTES = 256 * 1024
 MAX_ENTRIES = 1000
-# A shorter quotation, such as "the", would be a blanket. In UTF-8 this is 4 Chinese characters.
+# A shorter quotation, such as "the", would explain everything. In UTF-8 this is 4 Chinese characters.
 _MIN_QUOTE_BYTES = 12
 _PASTED_QUOTE = 160
 
@@ -39,7 +41,7 @@ class Reason:
 
 
 def by_name(reasons: Iterable[Reason], name: str, folders: Iterable[Path]) -> list[Reason]:
-    """`reasons`, with `name` for a `skill` that is the end of one of `folders`, wherever it was written from."""
+    """`reasons`, where an entry that names its skill by the end of one of `folders` now has `name`."""
     paths = [f"{folder.resolve().as_posix()}/" for folder in folders]
     return [
         replace(entry, skill=name)
@@ -47,6 +49,11 @@ def by_name(reasons: Iterable[Reason], name: str, folders: Iterable[Path]) -> li
         else entry
         for entry in reasons
     ]
+
+
+def own_reasons(reasons: Iterable[Reason], draft: Path, skill: Skill, bases: Bases) -> tuple[Reason, ...]:
+    """`by_name` for one draft. In a merge, entries name a base and never the draft's folder."""
+    return tuple(by_name(reasons, skill.name, [] if bases.skills[1:] else [skill_folder(draft) or draft]))
 
 
 def explain(risks: Iterable[Risk], reasons: Sequence[Reason], skills: Sequence[str]) -> Iterator[Risk]:
@@ -189,7 +196,7 @@ def _entry(node: yaml.Node) -> Reason:
 
 
 def _fold(text: str) -> str:
-    """Without what a person would not copy faithfully: case, spacing, markup and punctuation."""
+    """`text` without what a person would not copy faithfully: case, spacing, markup and punctuation."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold()) or text.strip()
 
 

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any
 
 from skill_replay.core.digests import canonical_sha256, sha256
 from skill_replay.core.errors import ReplayError
@@ -27,7 +26,7 @@ _GENERATED = frozenset({"__pycache__", "node_modules"})
 class Skill:
     name: str
     version: str | None
-    front_matter: Mapping[str, Any]
+    front_matter: Mapping[str, object]
     """Strings, lists and mappings only, so that `1.10` and `no` stay as they were written."""
     body: str
     text: str

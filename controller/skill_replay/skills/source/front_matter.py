@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
 
 import yaml
 
@@ -18,7 +17,7 @@ _NAME = re.compile(r"[a-z0-9]+(?:-[a-z0-9]+)*")
 _KEYS = ("name", "description", "license", "compatibility", "metadata", "allowed-tools")
 
 
-def read_front_matter(text: str) -> tuple[dict[str, Any], str, list[str]]:
+def read_front_matter(text: str) -> tuple[dict[str, object], str, list[str]]:
     """The fields of `text`, the body after them, and warnings."""
     block = _BLOCK.match(text)
     if block is None:
@@ -37,7 +36,7 @@ def read_front_matter(text: str) -> tuple[dict[str, Any], str, list[str]]:
     return fields, body, ["The front matter is not plain, valid YAML, so it was read field by field."]
 
 
-def _plain_yaml(source: str) -> dict[str, Any] | None:
+def _plain_yaml(source: str) -> dict[str, object] | None:
     """A mapping, unless it is invalid or could cost far more than its size: aliases, deep nesting."""
     depth = 0
     try:
@@ -51,7 +50,7 @@ def _plain_yaml(source: str) -> dict[str, Any] | None:
     return fields if isinstance(fields, dict) else None
 
 
-def specification_warnings(fields: Mapping[str, Any], folder: str) -> list[str]:
+def specification_warnings(fields: Mapping[str, object], folder: str) -> list[str]:
     """Where `fields` break the Agent Skills specification."""
     warnings = []
     name, description = fields.get("name"), fields.get("description")

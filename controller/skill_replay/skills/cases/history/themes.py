@@ -3,11 +3,12 @@
 import math
 import re
 
+from skill_replay.skills.source.stems import stem
+
 Terms = frozenset[str]
 
 _OPENING = 2000  # Characters. A task comes before whatever is pasted under it.
 _WORD = re.compile(r"([\u3040-\u30ff\u3400-\u9fff]+)|[^\W\d_\u3040-\u30ff\u3400-\u9fff]{2,}")
-_ENDING = re.compile(r"(?<=...)(?:ing|ed|es|e|(?<!s)s)$")
 _COMMON = """
     about after all also an and any are as ask asked asks at be before but by can could do does for from get
     has have help how if in into is it its just like make me my need new no not now of on one or our out
@@ -25,7 +26,7 @@ def terms(text: str) -> Terms:
         if unspaced := word[1]:
             found.update(unspaced[at : at + 2] for at in range(len(unspaced) - 1))
         elif word[0] not in _IGNORED:
-            found.add(_ENDING.sub("", word[0]))
+            found.add(stem(word[0]))
     return frozenset(found - _IGNORED)
 
 

@@ -12,8 +12,8 @@ from skill_replay.core.records import Json, typed
 from skill_replay.core.text import one_line
 from skill_replay.skills.diff import Preservation, Reason, compare
 from skill_replay.skills.diff.attachments import same_content
-from skill_replay.skills.diff.blocks import read_blocks
 from skill_replay.skills.diff.reasons import sections_named
+from skill_replay.skills.diff.text.blocks import read_blocks
 from skill_replay.skills.live.model import Model
 from skill_replay.skills.source import documents
 from skill_replay.skills.source.documents import MAIN, Skill

@@ -8,12 +8,35 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from skill_replay.core.errors import ReplayError
+from skill_replay.core.text import counted, one_line, printable
 from skill_replay.skills.diff.reasons import format_reasons
-from skill_replay.skills.live.revise.contract import Revised
+from skill_replay.skills.diff.terminal import describe
+from skill_replay.skills.live.model import Model
+from skill_replay.skills.live.revise.contract import Revised, revise
+from skill_replay.skills.source.bases import BaseChoice, resolve_bases
 from skill_replay.skills.source.documents import skill_folder
 
 # Under evals/ it is no part of the skill, so no agent reads it.
 REASONS = "evals/reasons.yaml"
+
+
+def revise_into(output: Path, skills: tuple[Path, ...], reason: str, model: str) -> tuple[Revised, str]:
+    """Writes a model's revision of `skills` to `output`. Returns it, with an account for the terminal."""
+    bases, client = resolve_bases(output, BaseChoice(paths=skills)), Model(model)
+    with new_folder(output, skills) as folder:
+        revised = revise(bases.skills, reason, client, output.absolute().name)
+        write_revision(revised, folder, skills[0])
+    result = revised.preservation
+    lines = [
+        printable(f"Wrote {output}, with the model's reasons in {output / REASONS}."),
+        f"The model says: {one_line(result.change_reason or '', 1000)}",
+        *revised.false_claims,
+    ]
+    if result.unexplained:
+        lines.append(
+            f"The model did not declare {counted(len(result.unexplained), 'risk')}, unexplained below."
+        )
+    return revised, "\n".join([*lines, "", describe(result, bases.description)])
 
 
 @contextmanager

@@ -10,10 +10,10 @@ from itertools import accumulate, pairwise
 
 from markdown_it.token import Token
 
-from skill_replay.skills.diff import wording
-from skill_replay.skills.diff.blocks import read_blocks
-from skill_replay.skills.diff.lexicon import Role
-from skill_replay.skills.diff.result import FRONT_MATTER, INTRODUCTION
+from skill_replay.skills.diff.risks import FRONT_MATTER, INTRODUCTION
+from skill_replay.skills.diff.text import wording
+from skill_replay.skills.diff.text.blocks import read_blocks
+from skill_replay.skills.diff.text.lexicon import Role
 
 # Longer ones are cut up, which bounds the work on any one pair.
 MAX_LENGTH = 800
@@ -69,7 +69,7 @@ class Instruction:
     forbidden: bool = False
     """Listed under "Never:" or the like."""
     sequence: str | None = None
-    """Shared by the steps of one procedure, each through its first instruction."""
+    """Names the procedure, if this is the first instruction of one of its steps."""
     number: str | None = None
     frames: tuple["Instruction", ...] = ()
     """The lead-ins and headings that it stands under, the nearest first."""

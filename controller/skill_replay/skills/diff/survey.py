@@ -1,20 +1,21 @@
-"""A folder of many skills: which were changed, added, renamed or deleted, and what each lost."""
+"""Compares the skills at a path with their bases: one skill, or each changed skill in a folder of many."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from skill_replay.core.errors import ReplayError
+from skill_replay.core.records import Json
 from skill_replay.core.text import one_line
 from skill_replay.skills.diff.attachments import same_content
 from skill_replay.skills.diff.comparison import compare, deletion
-from skill_replay.skills.diff.reasons import Reason, by_name
-from skill_replay.skills.diff.result import Preservation
+from skill_replay.skills.diff.reasons import Reason, by_name, idle_entries, own_reasons
+from skill_replay.skills.diff.risks import Preservation, Risk
 from skill_replay.skills.source import documents
-from skill_replay.skills.source.bases import BaseChoice, Revision
+from skill_replay.skills.source.bases import BaseChoice, Revision, resolve_bases
 from skill_replay.skills.source.documents import Skill
 from skill_replay.skills.source.folders import NOT_SEARCHED, renames, skill_folders
 
@@ -34,28 +35,41 @@ class SkillChange:
 @dataclass(frozen=True)
 class Survey:
     base: str
-    unchanged: int
     skills: tuple[SkillChange, ...]
+    unchanged: int | None = None
+    """How many skills of a folder did not change. None if the path named one skill."""
 
-    def to_json(self) -> dict[str, Any]:
-        """As `preservation-many.schema.json` describes."""
+    @property
+    def risks(self) -> list[Risk]:
+        return [risk for skill in self.skills for risk in skill.preservation.risks]
+
+    def warnings(self, reasons: Sequence[Reason]) -> list[str]:
+        own = [
+            f"{each.path}: {text}" if each.path else text for each in self.skills for text in each.warnings
+        ]
+        return [*own, *idle_entries(reasons, self.risks)]
+
+    def to_json(self) -> Json:
+        """As `preservation.schema.json` describes for one skill, and `preservation-many` for a folder."""
+        if self.unchanged is None:
+            return self.skills[0].preservation.to_json()
         skills = [
-            {
-                "path": skill.path,
-                "status": skill.status,
-                "base_path": skill.base_path,
-                "preservation": skill.preservation.to_json(),
-            }
-            for skill in self.skills
+            {"path": each.path, "status": each.status, "base_path": each.base_path}
+            | {"preservation": each.preservation.to_json()}
+            for each in self.skills
         ]
         return {"base": self.base, "unchanged": self.unchanged, "skills": skills}
 
 
-def holds_many(path: Path) -> bool:
-    return path.is_dir() and not documents.has_main(path)
+def survey(path: Path, choice: BaseChoice, reasons: Sequence[Reason]) -> Survey:
+    if path.is_dir() and not documents.has_main(path):
+        return _survey_folder(path, choice, reasons)
+    skill, bases = documents.load_skill(path), resolve_bases(path, choice)
+    result = compare(bases.skills, skill, own_reasons(reasons, path, skill, bases))
+    return Survey(bases.description, (SkillChange("", "changed", None, result, skill.warnings),))
 
 
-def survey(folder: Path, choice: BaseChoice, reasons: Sequence[Reason]) -> Survey:
+def _survey_folder(folder: Path, choice: BaseChoice, reasons: Sequence[Reason]) -> Survey:
     after = _on_disk(folder)
     description, before = _before(folder, choice)
     # Only git can show that the last skill was deleted; beside --base, an empty folder is a wrong path.
@@ -88,7 +102,7 @@ def survey(folder: Path, choice: BaseChoice, reasons: Sequence[Reason]) -> Surve
         changes.append(change("renamed", path, source, removed.pop(source), added.pop(path)))
     changes += [change("deleted", path, path, old, None) for path, old in removed.items()]
     changes += [change("added", path, path, None, new) for path, new in added.items()]
-    return Survey(description, unchanged, tuple(sorted(changes, key=lambda each: each.path)))
+    return Survey(description, tuple(sorted(changes, key=lambda each: each.path)), unchanged)
 
 
 def _before(folder: Path, choice: BaseChoice) -> tuple[str, _Loaders]:

@@ -8,16 +8,16 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from skill_replay.skills.diff.alignment import Alignment, Pair
-from skill_replay.skills.diff.instructions import Form, Instruction, Section
-from skill_replay.skills.diff.lexicon import Role
-from skill_replay.skills.diff.result import Kind
-from skill_replay.skills.diff.wording import Phrase, Word, size
+from skill_replay.skills.diff.risks import Kind
+from skill_replay.skills.diff.text.instructions import Form, Instruction, Section
+from skill_replay.skills.diff.text.lexicon import Role
+from skill_replay.skills.diff.text.wording import Phrase, Word, size
 
 # Shares of an instruction's weight.
 HALF = 0.5
 MOST = 0.6
 NEARLY_ALL = 0.8
-# In words.
+# Lengths, in words.
 _FEW = 3
 _SHORT = 14
 
@@ -28,14 +28,14 @@ Scope = tuple[Word, tuple[str, ...]]
 
 
 @dataclass(frozen=True)
-class Change:
+class Finding:
     kind: Kind
     detail: str
     boost: int = 0
     is_gone: bool = False
-    """The whole instruction, and not a part of it."""
+    """Whether the whole instruction is gone, and not only a part of it."""
     is_of_frame: bool = False
-    """It lies in the heading or lead-in, so its neighbours share it."""
+    """Whether the cause is a heading or lead-in, so that neighbouring instructions share the finding."""
     cause: Instruction | None = None
     """The new text that made the change, where that is not the counterpart."""
 
@@ -52,7 +52,7 @@ class Context:
     old_frames: frozenset[Phrase]
     """The headings and lead-ins of the base."""
     unframed: frozenset[Phrase]
-    """Those that the draft has as other text, such as a line in bold, whose reach cannot be told."""
+    """The old frames that the draft has as plain text, such as a bold line, whose reach is unknown."""
 
     def bare(self, code: str) -> list[str]:
         """Code without its prompt, spacing and quotes, and with the skill's own files by name alone."""
@@ -138,9 +138,9 @@ class Reading:
     def same_terms(self) -> bool:
         return self.old.terms == self.new.terms
 
-    def change(self, kind: Kind, detail: str, boost: int = 0) -> Change:
-        """The more of a sentence was rewritten, the less one word says, and the lower it ranks."""
-        return Change(kind, detail, boost - (0 if self.is_slight else 4))
+    def finding(self, kind: Kind, detail: str, boost: int = 0) -> Finding:
+        """A finding about one word. It ranks lower if much of the sentence was rewritten too."""
+        return Finding(kind, detail, boost - (0 if self.is_slight else 4))
 
     @cached_property
     def swapped(self) -> tuple[dict[str, str], dict[str, str]]:
@@ -152,7 +152,7 @@ class Reading:
         )
 
     def lost(self, *roles: Role) -> str | None:
-        """A word of these roles that went, if there are now fewer."""
+        """A word with one of `roles` that is gone, if the counterpart has fewer such words."""
         return _surplus(self.old.marked(*roles), self.new.marked(*roles))
 
     def gained(self, *roles: Role) -> str | None:

@@ -3,18 +3,13 @@
 import re
 from collections import Counter
 
-from skill_replay.skills.diff import lexicon
-from skill_replay.skills.diff.lexicon import Role
-from skill_replay.skills.diff.logic import (
-    connective,
-    inverted_condition,
-    preference,
-    sequence,
-    shifted_marker,
-)
-from skill_replay.skills.diff.reading import HALF, MOST, Change, Reading
-from skill_replay.skills.diff.result import Kind
-from skill_replay.skills.diff.wording import OPPOSITES, Phrase, Word, read, senses, spell, stem
+from skill_replay.skills.diff.risks import Kind
+from skill_replay.skills.diff.rules import connectives
+from skill_replay.skills.diff.rules.reading import HALF, MOST, Finding, Reading
+from skill_replay.skills.diff.text import lexicon
+from skill_replay.skills.diff.text.lexicon import Role
+from skill_replay.skills.diff.text.wording import OPPOSITES, Phrase, Word, read, senses, spell
+from skill_replay.skills.source.stems import stem
 
 _UNITS = senses(lexicon.UNITS)
 _BOUNDS = senses("minimum maximum")
@@ -27,13 +22,13 @@ _JOINED = re.compile(r"[A-Za-z0-9-]")
 _ALL, _SOME = stem("all"), stem("some")
 
 
-def alteration(reading: Reading) -> Change | None:
+def alteration(reading: Reading) -> Finding | None:
     checks = (
         _ticks,
         _negation,
         _opposite,
-        preference,
-        inverted_condition,
+        connectives.preference,
+        connectives.inverted_condition,
         _force,
         _restriction,
         _condition,
@@ -41,22 +36,22 @@ def alteration(reading: Reading) -> Change | None:
         _literal,
         _flag,
         _number,
-        shifted_marker,
-        sequence,
-        connective,
+        connectives.shifted_marker,
+        connectives.sequence,
+        connectives.connective,
     )
     return next(filter(None, (check(reading) for check in checks)), None)
 
 
-def _ticks(reading: Reading) -> Change | None:
+def _ticks(reading: Reading) -> Finding | None:
     old, new = reading.pair.old, reading.pair.new
     if new is None or old.ticks == new.ticks or not reading.is_close:
         return None
     same_shape = old.form is new.form and old.text.count("|") == new.text.count("|")
-    return Change(Kind.REVERSED_RULE, "a yes in this row changed") if same_shape else None
+    return Finding(Kind.REVERSED_RULE, "a yes in this row changed") if same_shape else None
 
 
-def _negation(reading: Reading) -> Change | None:
+def _negation(reading: Reading) -> Finding | None:
     lost, added = reading.unmatched(Role.NOT)
     denied_now = frozenset().union(*(part.phrase.also_denied for part in reading.pair.parts))
     lost = [(word, scope) for word, scope in lost if denied_now.isdisjoint(scope[:1])]
@@ -71,15 +66,15 @@ def _negation(reading: Reading) -> Change | None:
     if recast and reading.old.marked(*links) != reading.new.marked(*links):
         return None
     for word, scope in lost if reading.is_close or reading.pair.old.is_binding else ():
-        # One that moved is a reversal only if it left one verb for another: "do A, not B" to "do B, not A".
+        # A negation that moved reverses a rule only if it changed clause: "do A, not B" to "do B, not A".
         if _affirms(reading, reading.new, reading.old, scope) and not (added and _only_moved(reading)):
-            return reading.change(Kind.REVERSED_RULE, f'lost "{word.written}"')
+            return reading.finding(Kind.REVERSED_RULE, f'lost "{word.written}"')
     for word, scope in () if lost else added:
         if (reading.is_slight or not _in_condition(reading.new, word)) and _affirms(
             reading, reading.old, reading.new, scope
         ):
             kind = Kind.WEAKENED_RULE if word.sense == "needless" else Kind.REVERSED_RULE
-            return reading.change(kind, f'gained "{word.written}"')
+            return reading.finding(kind, f'gained "{word.written}"')
     return None
 
 
@@ -90,7 +85,7 @@ def _restates_a_bound(reading: Reading) -> bool:
 
 
 def _in_condition(phrase: Phrase, word: Word) -> bool:
-    """There a "not" or a "can" describes a case, and does not forbid or permit."""
+    """Whether `word` is in an "if" clause, where "not" and "can" neither forbid nor permit."""
     return any(
         clause.marked(Role.IF) and any(each is word for each in clause.words) for clause in phrase.clauses
     )
@@ -112,15 +107,15 @@ def _affirms(reading: Reading, phrase: Phrase, denying: Phrase, scope: tuple[str
     return any(scope[0] in clause.terms and len(head & clause.terms) >= needed for clause in phrase.clauses)
 
 
-def _opposite(reading: Reading) -> Change | None:
+def _opposite(reading: Reading) -> Finding | None:
     if not reading.is_close or reading.lost_or_gained(Role.NOT):
         return None
     lost, gained = reading.swapped
     for one, other in OPPOSITES:
         if one in lost and other in gained and not _is_converse(reading, one, other):
-            return reading.change(Kind.REVERSED_RULE, f'"{lost[one]}" became "{gained[other]}"')
+            return reading.finding(Kind.REVERSED_RULE, f'"{lost[one]}" became "{gained[other]}"')
     if _ALL in lost and _SOME in gained:
-        return reading.change(Kind.WEAKENED_RULE, f'"{lost[_ALL]}" became "{gained[_SOME]}"')
+        return reading.finding(Kind.WEAKENED_RULE, f'"{lost[_ALL]}" became "{gained[_SOME]}"')
     return None
 
 
@@ -131,7 +126,7 @@ def _is_converse(reading: Reading, one: str, other: str) -> bool:
     return bool(before and after) and before.isdisjoint(after)
 
 
-def _force(reading: Reading) -> Change | None:
+def _force(reading: Reading) -> Finding | None:
     lost, gained = reading.swapped
     firm = reading.lost(Role.MUST) or lost.get("never")
     for role, stronger in ((Role.MAY, firm or reading.lost(Role.SHOULD)), (Role.SHOULD, firm)):
@@ -144,30 +139,30 @@ def _force(reading: Reading) -> Change | None:
             if head and 2 * len(head & reading.old.terms) < len(head):
                 continue  # It governs new text.
             if stronger:
-                return reading.change(Kind.WEAKENED_RULE, f'"{stronger}" became "{word.written}"', 1)
+                return reading.finding(Kind.WEAKENED_RULE, f'"{stronger}" became "{word.written}"', 1)
             is_order = reading.is_close and reading.old.is_rule and not _in_condition(reading.new, word)
             is_ability = word.written == "can" and _in_condition(reading.new, word)
             if role is Role.MAY and (is_order or (reading.same_terms and not is_ability)):
-                return reading.change(Kind.WEAKENED_RULE, f'gained "{word.written}"')
+                return reading.finding(Kind.WEAKENED_RULE, f'gained "{word.written}"')
     softer = gained.get("needless") or gained.get("avoid")
     ban = lost.get("never") or (reading.pair.old.is_binding and gained.get("needless") and lost.get("not"))
     if reading.is_close and ban and softer:
-        return reading.change(Kind.WEAKENED_RULE, f'"{ban}" became "{softer}"', -2)
+        return reading.finding(Kind.WEAKENED_RULE, f'"{ban}" became "{softer}"', -2)
     return None
 
 
-def _restriction(reading: Reading) -> Change | None:
+def _restriction(reading: Reading) -> Finding | None:
     only = reading.lost(Role.ONLY)
     if not only or not reading.is_close or reading.gained(Role.NOT, Role.UNLESS):
         return None
     if reading.new.marked(Role.ONLY) and not reading.same_terms:
         return None
     stands = any(reading.new.terms.issuperset(scope[:2]) for _, scope in reading.unmatched(Role.ONLY)[0])
-    return reading.change(Kind.WEAKENED_RULE, f'lost "{only}"') if stands else None
+    return reading.finding(Kind.WEAKENED_RULE, f'lost "{only}"') if stands else None
 
 
-def _condition(reading: Reading) -> Change | None:
-    """One that was cut out of an otherwise equal sentence, even if its words also stand elsewhere in it."""
+def _condition(reading: Reading) -> Finding | None:
+    """Finds a condition that was cut out of an otherwise equal sentence."""
     roles = (Role.IF, Role.UNLESS, Role.ORDER)
     if not (reading.is_trimmed and reading.lost(*roles)):
         return None
@@ -180,18 +175,18 @@ def _condition(reading: Reading) -> Change | None:
             and clause.terms <= lost
             and not reading.context.alignment.fresh_with(clause.terms, reading.pair.parts)
         ):
-            return Change(Kind.WEAKENED_RULE, f'lost the condition "{spell(clause.words)}"')
+            return Finding(Kind.WEAKENED_RULE, f'lost the condition "{spell(clause.words)}"')
     return None
 
 
-def _exception(reading: Reading) -> Change | None:
+def _exception(reading: Reading) -> Finding | None:
     if not (reading.is_close and reading.gained(Role.IF, Role.UNLESS)):
         return None
     narrows = (reading.pair.old.is_binding or reading.old.is_order) and not reading.pair.missing
     for clause in reading.new.clauses:
         excepts = clause.marked(Role.UNLESS) or (narrows and clause.marked(Role.IF))
         if excepts and 2 * len(clause.terms - reading.old.terms) > len(clause.terms):
-            return Change(Kind.WEAKENED_RULE, f'gained the condition "{spell(clause.words)}"', -2)
+            return Finding(Kind.WEAKENED_RULE, f'gained the condition "{spell(clause.words)}"', -2)
     return None
 
 
@@ -214,7 +209,7 @@ def _mentions(text: str, literal: str) -> bool:
     return at >= 0
 
 
-def _literal(reading: Reading) -> Change | None:
+def _literal(reading: Reading) -> Finding | None:
     pair, bare = reading.pair, reading.context.bare
     theirs = [bare(literal) for part in pair.parts for literal in part.literals]
     text = " ".join(part.text for part in pair.parts)
@@ -227,44 +222,44 @@ def _literal(reading: Reading) -> Change | None:
         related = next((each for each, words in arrived.items() if words & terms), None)
         elsewhere = reading.context.alignment.has_literal(literal)
         if (related and not elsewhere) or (arrived and reading.is_close):
-            return Change(Kind.CHANGED_COMMAND, f"`{literal}` became `{related or next(iter(arrived))}`")
+            return Finding(Kind.CHANGED_COMMAND, f"`{literal}` became `{related or next(iter(arrived))}`")
         if any(literal in example for example in _EXAMPLES.findall(pair.old.text)):
             continue
         is_command = " " in literal or literal.startswith("-")
         if (reading.is_trimmed and is_command) or (not elsewhere and (reading.is_close or is_command)):
-            return Change(Kind.CHANGED_COMMAND, f"`{literal}` is gone", -2)
+            return Finding(Kind.CHANGED_COMMAND, f"`{literal}` is gone", -2)
     return None
 
 
-def _flag(reading: Reading) -> Change | None:
+def _flag(reading: Reading) -> Finding | None:
     if reading.is_close and not reading.pair.missing:
         for flag in _arrived(reading):
             if flag.startswith("-") and reading.new.terms - reading.old.terms <= read(flag).terms:
-                return Change(Kind.CHANGED_COMMAND, f"gained `{flag}`")
+                return Finding(Kind.CHANGED_COMMAND, f"gained `{flag}`")
     return None
 
 
-def _number(reading: Reading) -> Change | None:
+def _number(reading: Reading) -> Finding | None:
     old, new = reading.old, reading.new
     of_steps = reading.is_close and not reading.context.renumbered
     before, after = (Counter(each.numbers(of_steps=of_steps)) for each in (old, new))
     lost, gained = list(before - after), list(after - before)
     if lost and gained and (reading.is_close or reading.pair.kept >= MOST or _counts_the_same(reading)):
-        return Change(Kind.CHANGED_NUMBER, f"{lost[0]} became {gained[0]}")
+        return Finding(Kind.CHANGED_NUMBER, f"{lost[0]} became {gained[0]}")
     if not reading.is_close or not before:
         return None
     for measures in (_UNITS,) if reading.lost_or_gained(Role.NOT) else (_UNITS, _COMPARISONS):
         was, now = ([words[sense] for sense in words if sense in measures] for words in reading.swapped)
         if was and now:
-            return Change(Kind.CHANGED_NUMBER, f'"{was[0]}" became "{now[0]}"')
+            return Finding(Kind.CHANGED_NUMBER, f'"{was[0]}" became "{now[0]}"')
     for clause in old.clauses if reading.pair.kept >= HALF or reading.old.is_rule else ():
         dropped = reading.pair.missing.intersection(clause.numbers(of_steps=False))
         # "One" is as often an article or a pronoun.
         gone = [word for word in clause.words if word.sense in dropped and word.written not in ("one", "一")]
         if gone and (clause.terms & _BOUNDS or 3 * len(clause.terms & new.terms) >= len(clause.terms)):
-            return Change(Kind.CHANGED_NUMBER, f"{gone[0].written} is gone", -2)
+            return Finding(Kind.CHANGED_NUMBER, f"{gone[0].written} is gone", -2)
     if before == after and list(before) != list(after) and _around_numbers(old) == _around_numbers(new):
-        return Change(Kind.CHANGED_NUMBER, "the numbers changed places")
+        return Finding(Kind.CHANGED_NUMBER, "the numbers changed places")
     return None
 
 

@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 from rapidfuzz import fuzz, process
 
-from skill_replay.skills.diff import lexicon
-from skill_replay.skills.diff.lexicon import Role
+from skill_replay.skills.diff.text import lexicon
+from skill_replay.skills.diff.text.lexicon import Role
+from skill_replay.skills.source.stems import stem
 
 HAN = "\u3040-\u30ff\u3400-\u9fff"
 CODE_SPAN = re.compile(r"(?<!`)(`{1,3})(?!`)(.{1,800}?)(?<!`)\1(?!`)")
@@ -44,15 +45,11 @@ _BARE_LITERAL = re.compile(
     r"|(?<![^\W_])[A-Za-z][A-Za-z0-9]*+(?:(?:_[A-Za-z0-9]++)++|\.(?:md|py|sh|js|json|ya?ml|toml|txt)\b)",
     re.ASCII,
 )
-_STEP_NAMES = frozenset(
-    {"step", "phas", "stag", "section", "part", "rul", "item", "option", "第", "骤", "段"}
-)
+_STEP_NAMES = frozenset(map(stem, lexicon.STEP_NAMES.split()))
 _POLITE = frozenset({"please", "do", "also", "just", "first", "you", "请", "就", "则", "要"})
 _SAME_WORD = 84  # rapidfuzz's ratio, for a typing error or another ending.
 _ARTICLES = ("a", "an", "the", "your", "every")
 _INFLECTED = re.compile(r"(?:ing|(?<!e)ed|ion|(?<![su])s)$")
-_SUFFIX = re.compile(r"(?<=...)(?:(?:ation|ion|ment)(?:s|ing|ed)?|ing|ed|(?<!p)ly|(?<![su])s)$")
-_ENDING = re.compile(r"(?<=...)(?:ie?|[ey])$|(?<=..([^aeiou]))\1$")
 
 
 class Word(NamedTuple):
@@ -60,11 +57,6 @@ class Word(NamedTuple):
     """The stem of the word, or of the first in its group of synonyms."""
     role: Role
     written: str
-
-
-@lru_cache(maxsize=65_536)
-def stem(word: str) -> str:
-    return _ENDING.sub("", _SUFFIX.sub("", word))
 
 
 def senses(entries: str) -> frozenset[str]:
@@ -110,7 +102,7 @@ def _words(tokens: list[str]) -> Iterator[Word]:
             at += 1
 
 
-@lru_cache(maxsize=65_536)  # So that a long text holds each word once.
+@lru_cache(maxsize=65_536)  # A long text then shares one object for each distinct word.
 def _word(token: str) -> Word:
     if token[0].isalpha():
         return Word(_SYNONYMS.get(stem(token), stem(token)), Role.TERM, token)
@@ -118,7 +110,7 @@ def _word(token: str) -> Word:
 
 
 def joins(word: Word) -> str | None:
-    """Which of "and" and "or" it is, in either language."""
+    """Whether `word` means "and" or "or", in either language. None if it means neither."""
     return "and" if word.written in _CONJUNCTIONS else "or" if word.written in _ALTERNATIVES else None
 
 
@@ -127,7 +119,7 @@ def is_inflected(word: Word) -> bool:
 
 
 def size(terms: Iterable[str]) -> float:
-    """In words: a Chinese character is about half of one."""
+    """The length of `terms` in words. A Chinese character counts as half a word."""
     return sum(0.5 if len(term) == 1 and not term.isascii() else 1 for term in terms)
 
 
@@ -235,7 +227,7 @@ class Phrase:
         return self.is_binding or bool(advises) or any(clause.is_order for clause in self.clauses)
 
     def numbers(self, *, of_steps: bool) -> list[str]:
-        """Its numbers; those that point at a step only if `of_steps`."""
+        """The numbers in the phrase. One that names a step, as in "step 2", counts only with `of_steps`."""
         found, in_reference = [], False
         for word in self.words:
             if word.role is Role.NUMBER and (of_steps or not in_reference):

@@ -12,7 +12,7 @@ from skill_replay.core.text import one_line
 MAX_LIST_DEPTH = 20
 
 # An agent reads the source, so HTML, link definitions and indented lines are text like any other.
-# A quote is only a style, and its rule takes quadratic time, so its marks are removed beforehand.
+# A block quote is only a style, and parsing one takes quadratic time, so its marks are removed beforehand.
 _PARSER = (
     MarkdownIt("commonmark", {"html": False, "maxNesting": 2 * MAX_LIST_DEPTH + 10})
     .enable("table")

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 
 from skill_replay.skills.diff.alignment import Pair
-from skill_replay.skills.diff.instructions import Instruction
-from skill_replay.skills.diff.lexicon import Role
-from skill_replay.skills.diff.reading import MOST, Change, Context, Reading
-from skill_replay.skills.diff.result import Kind
-from skill_replay.skills.diff.wording import OPPOSITES
+from skill_replay.skills.diff.risks import Kind
+from skill_replay.skills.diff.rules.reading import MOST, Context, Finding, Reading
+from skill_replay.skills.diff.text.instructions import Instruction
+from skill_replay.skills.diff.text.lexicon import Role
+from skill_replay.skills.diff.text.wording import OPPOSITES
 
 _SHARED = 0.3  # With this much of its weight in common, a condition is an old one reworded.
 
 
-def reframing(pair: Pair, context: Context) -> Change | None:
+def reframing(pair: Pair, context: Context) -> Finding | None:
     old, new = pair.old, pair.new
     if new is None or old.is_title or old.is_lead_in or min(pair.kept, pair.inherited) < MOST:
         return None
@@ -20,13 +20,13 @@ def reframing(pair: Pair, context: Context) -> Change | None:
     if not (left or entered):
         return None
     if frame := _opposite(left, entered):
-        return Change(Kind.REVERSED_RULE, f"now under {_quoted(frame)}", is_of_frame=True)
+        return Finding(Kind.REVERSED_RULE, f"now under {_quoted(frame)}", is_of_frame=True)
     if not (Reading(pair, context).is_rule or any(each.phrase.marked(Role.MUST) for each in left)):
         return None
     if frame := _softer(old, entered) or _narrower(pair, left, entered, context):
-        return Change(Kind.WEAKENED_RULE, f"now under {_quoted(frame)}", -1, is_of_frame=True)
+        return Finding(Kind.WEAKENED_RULE, f"now under {_quoted(frame)}", -1, is_of_frame=True)
     if frame := _escaped(old, new, left, entered, context):
-        return Change(Kind.WEAKENED_RULE, f"no longer under {_quoted(frame)}", -1, is_of_frame=True)
+        return Finding(Kind.WEAKENED_RULE, f"no longer under {_quoted(frame)}", -1, is_of_frame=True)
     return None
 
 
@@ -43,7 +43,7 @@ def _quoted(frame: Instruction) -> str:
 
 
 def _opposite(left: Sequence[Instruction], entered: Sequence[Instruction]) -> Instruction | None:
-    """From "Keep" to "Delete". Only a short label says so much with one word."""
+    """The new frame, if it is a short label that means the opposite of the old: "Delete" for "Keep"."""
     for was in left[:1]:
         for now in entered[:1]:
             ours, theirs = was.phrase.terms - now.phrase.terms, now.phrase.terms - was.phrase.terms
@@ -69,7 +69,7 @@ def _narrower(
     known = _terms(pair.old, *pair.old.frames) | pair.neighbours
     had_case = any(each.is_case for each in left)
     for frame in entered:
-        # "On Windows" is a condition only beside another such: alone, "In short" is a mere title.
+        # "On Windows" counts as a condition only if it replaces one, since "In short" has the same form.
         is_stated = frame.phrase.marked(Role.IF, Role.UNLESS)
         is_condition = frame.phrase.marked(Role.ONLY) or (frame.is_case and (had_case or is_stated))
         # In "Checks (large changes only)", the old heading's own word is no part of the condition.

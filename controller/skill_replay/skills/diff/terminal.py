@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from rapidfuzz.distance import Prefix
 
 from skill_replay.core.text import counted, one_line, printable
-from skill_replay.skills.diff.many import Survey
 from skill_replay.skills.diff.reasons import Reason, entry_for, format_reasons
-from skill_replay.skills.diff.result import Kind, Preservation, Risk
+from skill_replay.skills.diff.risks import Kind, Preservation, Risk
+from skill_replay.skills.diff.survey import Survey
 
 _WIDTH = 300
 _QUOTED_LINES = 4
@@ -20,11 +20,12 @@ def describe(result: Preservation, base: str) -> str:
     return "\n".join([f"Base: {base}", *_findings(result), *_ending(entries)])
 
 
-def describe_many(survey: Survey) -> str:
-    risks = [risk for skill in survey.skills for risk in skill.preservation.risks]
+def describe_survey(survey: Survey) -> str:
+    if survey.unchanged is None:
+        return describe(survey.skills[0].preservation, survey.base)
     lines = [
         f"Base: {survey.base}",
-        f"{counted(len(survey.skills), 'skill')} with changes, {survey.unchanged:,} unchanged. {_tally(risks)}",
+        f"{counted(len(survey.skills), 'skill')} with changes, {survey.unchanged:,} unchanged. {_tally(survey.risks)}",
     ]
     entries = []
     for skill in survey.skills:

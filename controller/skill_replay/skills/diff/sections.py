@@ -1,4 +1,4 @@
-"""Turns the changes to single instructions into few risks, and a verdict on each section."""
+"""Turns the findings about single instructions into few risks, and a verdict on each section."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,17 +8,17 @@ from itertools import groupby, pairwise
 
 from skill_replay.core.text import counted
 from skill_replay.skills.diff.alignment import Alignment, Pair
-from skill_replay.skills.diff.changes import find_change
-from skill_replay.skills.diff.framing import reframing
-from skill_replay.skills.diff.instructions import Form, Instruction, Section
-from skill_replay.skills.diff.overrides import overrides
-from skill_replay.skills.diff.reading import HALF, MOST, NEARLY_ALL, Change, Context
-from skill_replay.skills.diff.result import Kind, Risk, joined
-from skill_replay.skills.diff.wording import Phrase, size
+from skill_replay.skills.diff.risks import Kind, Risk, joined
+from skill_replay.skills.diff.rules.framing import reframing
+from skill_replay.skills.diff.rules.losses import find_loss
+from skill_replay.skills.diff.rules.overrides import overrides
+from skill_replay.skills.diff.rules.reading import HALF, MOST, NEARLY_ALL, Context, Finding
+from skill_replay.skills.diff.text.instructions import Form, Instruction, Section
+from skill_replay.skills.diff.text.wording import Phrase, size
 
 _RESEMBLES = 0.3
 
-_Changes = Mapping[Instruction, Change]
+_Findings = Mapping[Instruction, Finding]
 _Sections = dict[Section, list[Pair]]
 
 
@@ -50,23 +50,23 @@ def compare_prose(
     frames = _frames(old)
     unframed = frames.intersection(each.phrase for each in new) - _frames(new)
     context = Context(alignment, renumbered, file_names, standing, frames, unframed)
-    changes = {pair.old: change for pair in pairs if (change := find_change(pair, context))}
+    findings = {pair.old: finding for pair in pairs if (finding := find_loss(pair, context))}
     for pair in pairs:
-        # Where its heading or lead-in is at risk itself, that risk speaks for it.
-        is_quiet = changes.keys().isdisjoint((pair.old, *pair.old.frames[:1]))
-        if is_quiet and _survives(pair, changes) and (change := reframing(pair, context)):
-            changes[pair.old] = change
-    changes = dict(overrides(alignment)) | changes
+        # If its heading or lead-in is already a risk, a second risk would only repeat that one.
+        is_quiet = findings.keys().isdisjoint((pair.old, *pair.old.frames[:1]))
+        if is_quiet and _survives(pair, findings) and (finding := reframing(pair, context)):
+            findings[pair.old] = finding
+    findings = dict(overrides(alignment)) | findings
     sections = {section: list(group) for section, group in groupby(pairs, lambda pair: pair.old.section)}
-    fates = _fates(sections, changes, alignment)
+    fates = _fates(sections, findings, alignment)
 
-    risks = list(_dropped_sections(sections, fates, changes))
+    risks = list(_dropped_sections(sections, fates, findings))
     for section, members in sections.items():
         if fates[section] is Fate.DROPPED:
             # What moved away and was altered there is not covered by the loss of the section.
-            members = [pair for pair in members if _survives(pair, changes) and pair.kept >= NEARLY_ALL]
-        risks += _section_risks(members, changes)
-    survivors = [pair for pair in pairs if _survives(pair, changes)]
+            members = [pair for pair in members if _survives(pair, findings) and pair.kept >= NEARLY_ALL]
+        risks += _section_risks(members, findings)
+    survivors = [pair for pair in pairs if _survives(pair, findings)]
     for section, risk in _reordered(survivors, alignment):
         risks.append(risk)
         if fates[section] is Fate.PRESERVED:
@@ -88,30 +88,30 @@ def _numbering(instructions: Sequence[Instruction]) -> list[tuple[str, str]]:
     return sorted((each.section.file, each.number) for each in instructions if each.number)
 
 
-def _is_gone(pair: Pair, changes: _Changes) -> bool:
-    return pair.old in changes and changes[pair.old].is_gone
+def _is_gone(pair: Pair, findings: _Findings) -> bool:
+    return pair.old in findings and findings[pair.old].is_gone
 
 
-def _survives(pair: Pair, changes: _Changes) -> bool:
+def _survives(pair: Pair, findings: _Findings) -> bool:
     """Whether it lives on as itself, and not merely as something that the draft says elsewhere too."""
     recognisable = pair.is_exact or (pair.is_fresh and min(pair.kept, pair.inherited) >= HALF)
-    return recognisable and not _is_gone(pair, changes)
+    return recognisable and not _is_gone(pair, findings)
 
 
 def _body(members: Sequence[Pair]) -> list[Pair]:
     return [pair for pair in members if not pair.old.is_title]
 
 
-def _fates(sections: _Sections, changes: _Changes, alignment: Alignment) -> dict[Section, Fate]:
+def _fates(sections: _Sections, findings: _Findings, alignment: Alignment) -> dict[Section, Fate]:
     accounted = {pair.new for pair in alignment.pairs if pair.is_exact}
     grown = {(each.section.file, each.section.heading) for each in alignment.new if each not in accounted}
     fates = {}
     below: dict[Section | None, set[Fate]] = defaultdict(set)
     for section, members in reversed(sections.items()):
-        if _is_dropped(members, changes, below[section]):
+        if _is_dropped(members, findings, below[section]):
             fates[section] = Fate.DROPPED
         elif (
-            all(pair.is_exact and pair.old not in changes for pair in members)
+            all(pair.is_exact and pair.old not in findings for pair in members)
             and (section.file, section.heading) not in grown
         ):
             fates[section] = Fate.PRESERVED
@@ -121,18 +121,18 @@ def _fates(sections: _Sections, changes: _Changes, alignment: Alignment) -> dict
     return {section: fates[section] for section in sections}
 
 
-def _is_dropped(members: Sequence[Pair], changes: _Changes, below: set[Fate]) -> bool:
+def _is_dropped(members: Sequence[Pair], findings: _Findings, below: set[Fate]) -> bool:
     title, body = members[0], _body(members)
     if title.old.form is not Form.HEADING:
         return False
-    title_stays = _survives(title, changes) and title.kept >= MOST
+    title_stays = _survives(title, findings) and title.kept >= MOST
     if not body:
         return not title_stays and below == {Fate.DROPPED}
-    gone = [pair for pair in body if _is_gone(pair, changes)]
+    gone = [pair for pair in body if _is_gone(pair, findings)]
     if title_stays or not gone:
         return len(gone) == len(body) > 1
     lost, intact = (_length(pairs) / _length(body) for pairs in (gone, [p for p in body if p.is_exact]))
-    if not any(_survives(pair, changes) for pair in body):
+    if not any(_survives(pair, findings) for pair in body):
         return True
     # With little of it intact and no new heading in its place, it was dissolved into other sections.
     is_renamed = title.in_place and title.new is not None and title.new.form is Form.HEADING
@@ -144,7 +144,7 @@ def _length(pairs: Sequence[Pair]) -> int:
 
 
 def _dropped_sections(
-    sections: _Sections, fates: Mapping[Section, Fate], changes: _Changes
+    sections: _Sections, fates: Mapping[Section, Fate], findings: _Findings
 ) -> Iterator[Risk]:
     """One risk for a section and the subsections that went with it."""
     lost: _Sections = defaultdict(list)
@@ -155,9 +155,9 @@ def _dropped_sections(
             lost[section] += members
     for section, members in lost.items():
         body = _body(members)
-        gone = [pair for pair in body if pair.old in changes]
-        has_rules = any(changes[pair.old].kind is not Kind.DROPPED_TEXT for pair in gone)
-        quoted = (pair.old for pair in members if pair.old in changes or pair.old.form is Form.HEADING)
+        gone = [pair for pair in body if pair.old in findings]
+        has_rules = any(findings[pair.old].kind is not Kind.DROPPED_TEXT for pair in gone)
+        quoted = (pair.old for pair in members if pair.old in findings or pair.old.form is Form.HEADING)
         yield Risk(
             Kind.DROPPED_SECTION,
             section.file,
@@ -170,23 +170,23 @@ def _dropped_sections(
         )
 
 
-def _section_risks(members: Sequence[Pair], changes: _Changes) -> Iterator[Risk]:
+def _section_risks(members: Sequence[Pair], findings: _Findings) -> Iterator[Risk]:
     """One risk for neighbours that went together, for like changes to one block or list, and for all
     the lost text of a section that was no rule."""
 
     def bond(pair: Pair) -> object:
-        if _is_gone(pair, changes):
+        if _is_gone(pair, findings):
             return "gone"
-        if pair.old in changes and changes[pair.old].is_of_frame:
-            return changes[pair.old]
+        if pair.old in findings and findings[pair.old].is_of_frame:
+            return findings[pair.old]
         relisted = pair.new is not None and pair.new.forbidden != pair.old.forbidden
-        if pair.old in changes and (pair.old.form is Form.CODE or relisted):
-            return pair.old.block, changes[pair.old].kind
+        if pair.old in findings and (pair.old.form is Form.CODE or relisted):
+            return pair.old.block, findings[pair.old].kind
         return pair.old
 
     remarks = []
     for _, group in groupby(members, bond):
-        risks = [_risk(pair, changes[pair.old]) for pair in group if pair.old in changes]
+        risks = [_risk(pair, findings[pair.old]) for pair in group if pair.old in findings]
         if all(risk.kind is Kind.DROPPED_TEXT for risk in risks):
             remarks += risks
         else:
@@ -195,19 +195,19 @@ def _section_risks(members: Sequence[Pair], changes: _Changes) -> Iterator[Risk]
         yield joined(remarks)
 
 
-def _risk(pair: Pair, change: Change) -> Risk:
+def _risk(pair: Pair, finding: Finding) -> Risk:
     old = pair.old
-    parts = [change.cause] if change.cause else pair.parts
-    nearest = _nearest([pair]) if change.is_gone else " ".join(part.text for part in parts)
+    parts = [finding.cause] if finding.cause else pair.parts
+    nearest = _nearest([pair]) if finding.is_gone else " ".join(part.text for part in parts)
     return Risk(
-        change.kind,
+        finding.kind,
         old.section.file,
         old.line,
         old.section.heading,
         old.text,
         nearest,
-        change.detail,
-        change.boost,
+        finding.detail,
+        finding.boost,
     )
 
 
@@ -219,7 +219,7 @@ def _nearest(pairs: Sequence[Pair]) -> str | None:
 
 
 def _resembles(pair: Pair) -> bool:
-    """Whether the most similar text is related at all. The less its place says so, the more its words must."""
+    """Whether the most similar text is related at all. Text in another place must share more words."""
     if pair.new is None or pair.new.is_title != pair.old.is_title:
         return False
     shared = size(pair.old.phrase.terms & pair.new.phrase.terms)

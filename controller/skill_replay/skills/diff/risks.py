@@ -1,9 +1,10 @@
-"""The outcome of a comparison."""
+"""The risks that a comparison finds, and its verdict on each section."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import Any
+
+from skill_replay.core.records import Json
 
 FRONT_MATTER = "(front matter)"
 INTRODUCTION = "(introduction)"
@@ -65,7 +66,7 @@ class Risk:
     def path(self) -> str:
         return f"{self.base}/{self.file}" if self.base else self.file
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> Json:
         return {
             "kind": self.kind.value,
             "file": self.path,
@@ -91,7 +92,7 @@ class Preservation:
     def unexplained(self) -> tuple[Risk, ...]:
         return tuple(risk for risk in self.risks if not risk.explained)
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> Json:
         """As `preservation.schema.json` describes."""
         return {
             "preserved_sections": list(self.preserved_sections),

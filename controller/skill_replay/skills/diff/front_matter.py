@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 
-from skill_replay.skills.diff.result import FRONT_MATTER, Kind, Risk
+from skill_replay.skills.diff.risks import FRONT_MATTER, Kind, Risk
 from skill_replay.skills.source.documents import MAIN, Skill
 
 _TOOLS = "allowed-tools"

@@ -22,19 +22,19 @@ class Role(Enum):
     FILLER = auto()
 
 
-# Each role's groups. A group's entries are read as its first.
+# The words that play each role, in groups. Every entry of a group is read as the group's first entry.
 MARKERS = {
     Role.NOT: [
         "not no cannot nor neither none nothing nobody dont 不 没 没有 未 无 非 无法 并非",
         "never forbidden prohibited disallowed under_no_circumstances at_no_point at_no_time "
         "不要 不得 不能 不可 不可以 不准 不许 不允许 禁止 严禁 切勿 请勿 勿 别 绝不 决不 永不 千万别",
-        "avoid avoids avoiding prevent prevents refrain_from steer_clear_of 避免 防止",
+        "avoid avoids avoiding prevent prevents refrain_from 避免 防止",
         "without rather_than instead_of 而不是 而非",
         "needless need_not no_need not_need not_required not_necessary not_have_to 不必 无需 无须 不用 不需要",
     ],
     Role.MUST: [
         "must shall always required require requires mandatory need_to needs_to have_to has_to be_sure_to "
-        "critical essential 缺一不可 必须 务必 一定 一定要 须 必需 需要 始终 总是 永远 一律 强制"
+        "critical essential 必须 务必 一定 一定要 须 必需 需要 始终 总是 永远 一律 强制"
     ],
     Role.SHOULD: [
         "should ought recommended recommend prefer preferred preferably encouraged discouraged "
@@ -64,7 +64,7 @@ MARKERS = {
         "a an the this that these those it its they them their you your we our i me my s ll re ve d m "
         "is are was were be been being am do does did will would has have had of to in on at by for with "
         "from against as into via which who whom whose there here also just please simply very such than etc eg ie "
-        "not_only whether_or_not no_matter note reminder remember important tip ever in_order_to use_this_skill_to "
+        "not_only whether_or_not no_matter note reminder remember important tip ever in_order_to "
         "anything something anyone someone how why what "
         "的 了 是 在 把 将 被 请 和 与 及 就 都 也 这 那 该 其 个 你 我 它 地 得 着 吗 呢 吧 要 会 则 由 给 经 到 至 "
         "不仅 不但 不管 不论 无论 不过 不然 非常 进行 例如 比如 注意"
@@ -73,7 +73,7 @@ MARKERS = {
 
 # These close their clause, where other conditions open theirs.
 POSTPOSITIONS = "时 的话 之前 前 以前 之后 后 以后 除外"
-# These join the members of a list, and an ALTERNATIVE does too.
+# These join the members of a list, as ALTERNATIVES also do.
 CONJUNCTIONS = "and 且 并 并且 和 以及"
 # A negation reaches over these: "do not A or B".
 ALTERNATIVES = "or nor 或 或者 、"
@@ -94,7 +94,7 @@ COMPOUNDS = (
 
 SYNONYMS = [
     "check verify verification confirm confirmation ensure make_sure validate validation "
-    "检查 验证 确认 确保 核对 比对 查验 校验 核实 保证 审核",
+    "检查 验证 确认 确保 核对 查验 校验 核实 保证 审核",
     "ask 询问 问",
     "wait await 等待 等候",
     "stop halt abort 停止 终止 中止",
@@ -116,26 +116,15 @@ SYNONYMS = [
     "tell inform notify alert report 告诉 告知 通知",
     "find found locate 找到 查找",
     "retry try_again 重试",
-    "login log_in sign_in 登录",
     "fix repair 修复",
-    "get obtain fetch retrieve 获取 抓取",
+    "get obtain fetch retrieve 获取",
     "give provide supply 提供",
     "continue proceed 继续",
     "write wrote written",
-    "folder directory 目录 文件夹",
     "reply answer response respond 回复 回答",
     "all every each any 所有 全部 每",
     "some most several multiple 部分 一些 大部分",
-    "big large",
-    "whole entire full",
     "short brief concise",
-    "problem issue 问题",
-    "reason cause rationale 原因 理由",
-    "same identical 相同 一致 一样",
-    "batch chunk",
-    "first initial",
-    "sheet tab worksheet",
-    "affect influence impact",
     "manually by_hand 手动 手工",
     "fail failure error 失败 出错 错误",
     "pass succeed success 成功",
@@ -181,7 +170,7 @@ ACTIONS = {
     "refuse": "deny decline block return cancel stop 驳回 退回",
 }
 
-# With these, or a "may", new text allows something; with those, it lets something go undone.
+# New text allows something with one of PERMITS or a "may", and lets something go undone with one of WAIVES.
 PERMITS = "allow fine ok okay acceptable free sufficient enough 即可"
 WAIVES = "skip bypass waive exempt unnecessary 省略 免除"
 # These set a sentence against the one before it.
@@ -195,13 +184,16 @@ OPPOSITES = [
     "true false", "minimum maximum", "above below", "first last", "keep delete", "add delete",
     "stop continue", "run skip", "check skip", "include skip", "public private", "inside outside",
     "ascending descending", "increase decrease", "safe unsafe", "valid invalid", "manually automatically",
-    "development production", "busy free", "oldest newest", "earliest latest", "highest lowest",
+    "development production", "oldest newest", "earliest latest", "highest lowest",
     "internal external", "show hide", "lock unlock",
 ]  # fmt: skip
 UNITS = "ms millisecond second minute hour day week month year byte kb mb gb kib mib gib px pt"
 
 # Where the agent has to hold back or hand over to a person. Losing one is never mere rewording.
 CHECKPOINTS = "ask wait stop approve choose backup check"
+
+# A number after one of these points at a part of the skill.
+STEP_NAMES = "step phase stage section part rule item option 第 骤 段"
 
 # Verbs that open an order.
 VERBS = (

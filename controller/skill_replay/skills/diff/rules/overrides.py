@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence, Set
 from itertools import chain
 
-from skill_replay.skills.diff import lexicon
 from skill_replay.skills.diff.alignment import Alignment
-from skill_replay.skills.diff.instructions import Form, Instruction
-from skill_replay.skills.diff.lexicon import Role
-from skill_replay.skills.diff.reading import HALF, Change
-from skill_replay.skills.diff.result import Kind
-from skill_replay.skills.diff.wording import Phrase, read, size
+from skill_replay.skills.diff.risks import Kind
+from skill_replay.skills.diff.rules.reading import HALF, Finding
+from skill_replay.skills.diff.text import lexicon
+from skill_replay.skills.diff.text.instructions import Form, Instruction
+from skill_replay.skills.diff.text.lexicon import Role
+from skill_replay.skills.diff.text.wording import Phrase, read, size
 
 _PERMITS = read(lexicon.PERMITS).terms
 _WAIVES = read(lexicon.WAIVES).terms
@@ -17,7 +17,7 @@ _CONTRASTS = frozenset(lexicon.CONTRASTS.split())
 _HEAD = 4  # The terms that say what a rule is about.
 
 
-def overrides(alignment: Alignment) -> Iterator[tuple[Instruction, Change]]:
+def overrides(alignment: Alignment) -> Iterator[tuple[Instruction, Finding]]:
     """Each rule that stands word for word, and the first added sentence that makes an exception to it."""
     reworded = {part for pair in alignment.pairs if pair.kept >= HALF for part in pair.parts}
     added = {
@@ -34,7 +34,7 @@ def overrides(alignment: Alignment) -> Iterator[tuple[Instruction, Change]]:
             following = [each for each in alignment.new[at + 1 : at + 2] if each.section is pair.new.section]
             found = [each for each in following if each in added and _contrasts(each)]
             if new := next(chain(found, _opposed(old, alignment, added)), None):
-                yield old, Change(Kind.WEAKENED_RULE, "new text makes an exception to it", -1, cause=new)
+                yield old, Finding(Kind.WEAKENED_RULE, "new text makes an exception to it", -1, cause=new)
 
 
 def _opposed(rule: Instruction, alignment: Alignment, added: Set[Instruction]) -> Iterator[Instruction]:

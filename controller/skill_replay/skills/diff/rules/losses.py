@@ -2,15 +2,15 @@
 
 import re
 
-from skill_replay.skills.diff.actions import swapped_action
 from skill_replay.skills.diff.alignment import Pair
-from skill_replay.skills.diff.alterations import alteration
-from skill_replay.skills.diff.instructions import Form
-from skill_replay.skills.diff.lexicon import Role
-from skill_replay.skills.diff.reading import HALF, MOST, NEARLY_ALL, Change, Context, Reading
-from skill_replay.skills.diff.result import FRONT_MATTER, INTRODUCTION, Kind
-from skill_replay.skills.diff.substitution import narrowing, substitution, swapped_cell
-from skill_replay.skills.diff.wording import CHECKPOINTS, Phrase, senses, size, spell
+from skill_replay.skills.diff.risks import FRONT_MATTER, INTRODUCTION, Kind
+from skill_replay.skills.diff.rules.actions import swapped_action
+from skill_replay.skills.diff.rules.alterations import alteration
+from skill_replay.skills.diff.rules.reading import HALF, MOST, NEARLY_ALL, Context, Finding, Reading
+from skill_replay.skills.diff.rules.substitution import narrowing, substitution, swapped_cell
+from skill_replay.skills.diff.text.instructions import Form
+from skill_replay.skills.diff.text.lexicon import Role
+from skill_replay.skills.diff.text.wording import CHECKPOINTS, Phrase, senses, size, spell
 
 # Where new text stands in an instruction's very place, less of its weight has to recur.
 _IN_PLACE = 0.35
@@ -22,11 +22,11 @@ _SAFEGUARDS = senses("wait approve backup")
 _GONE = "the draft no longer says this"
 
 
-def find_change(pair: Pair, context: Context) -> Change | None:
+def find_loss(pair: Pair, context: Context) -> Finding | None:
     if pair.is_exact:
         return None
     if pair.old.form is Form.CODE:
-        return _code_change(pair, context)
+        return _code_loss(pair, context)
     if _is_immaterial(pair, context):
         return None
     reading = Reading(pair, context)
@@ -43,12 +43,12 @@ def find_change(pair: Pair, context: Context) -> Change | None:
     return alteration(reading) or _lost(reading) or _replaced(reading)
 
 
-def _replaced(reading: Reading) -> Change | None:
+def _replaced(reading: Reading) -> Finding | None:
     return substitution(reading) or swapped_action(reading) or swapped_cell(reading) or narrowing(reading)
 
 
 def _is_immaterial(pair: Pair, context: Context) -> bool:
-    """Only the path of a moved file differs, or it is a line such as "Never:", whose items answer for it."""
+    """Whether only a moved file's path differs, or it is a line such as "Never:", whose items are checked."""
     old, new = pair.old, pair.new
     if new is None:
         return old.forbids
@@ -68,8 +68,8 @@ def _is_restated(reading: Reading) -> bool:
     return pair.kept >= NEARLY_ALL and pair.inherited >= enough and not alteration(reading)
 
 
-def _displaced(pair: Pair, context: Context) -> Change | None:
-    """A repetition may go, but not a step or a pause: the same words in another section come too late."""
+def _displaced(pair: Pair, context: Context) -> Finding | None:
+    """Finds a step or a pause that now stands only in another section, where the agent meets it too late."""
     old, new = pair.old, pair.new
     if new is None or pair.is_fresh or old.is_title or old.section not in context.standing:
         return None
@@ -77,24 +77,24 @@ def _displaced(pair: Pair, context: Context) -> Change | None:
     elsewhere = new.section.file == old.section.file and new.section.heading != old.section.heading
     if elsewhere and (old.sequence or pauses):
         detail = f"gone from here, though still under {new.section.heading}"
-        return Change(Kind.DROPPED_RULE, detail, -2, is_gone=True)
+        return Finding(Kind.DROPPED_RULE, detail, -2, is_gone=True)
     return None
 
 
-def _gone(reading: Reading) -> Change | None:
+def _gone(reading: Reading) -> Finding | None:
     old, terms = reading.pair.old, reading.old.terms
     if not terms or (old.is_lead_in and size(terms) <= 3 and not reading.old.marked(*_CONDITIONS)):
         return None
     if not reading.is_rule:
-        return Change(Kind.DROPPED_TEXT, _GONE, is_gone=True)
+        return Finding(Kind.DROPPED_TEXT, _GONE, is_gone=True)
     # The more of it recurs, the likelier it is that it was only reworded.
     is_echoed = reading.pair.is_fresh and reading.pair.kept >= _TRACE
     boost = old.is_binding + bool(terms & CHECKPOINTS) - 2 * is_echoed
-    return Change(Kind.DROPPED_RULE, _GONE, boost, is_gone=True)
+    return Finding(Kind.DROPPED_RULE, _GONE, boost, is_gone=True)
 
 
-def _lost(reading: Reading) -> Change | None:
-    """What it means that a sentence survives only in part."""
+def _lost(reading: Reading) -> Finding | None:
+    """Finds what matters among the clauses that a surviving sentence lost."""
     pair, alignment = reading.pair, reading.context.alignment
     for clause in pair.old.phrase.clauses:
         share = alignment.share(clause.terms, pair.missing)
@@ -106,11 +106,11 @@ def _lost(reading: Reading) -> Change | None:
         ):
             return change
     if reading.is_trimmed and (pair.kept < HALF or pair.old.form is Form.ROW) and size(pair.missing) >= 3:
-        return Change(Kind.DROPPED_TEXT, "much of it is gone")
+        return Finding(Kind.DROPPED_TEXT, "much of it is gone")
     return None
 
 
-def _lost_clause(reading: Reading, clause: Phrase, share: float) -> Change | None:
+def _lost_clause(reading: Reading, clause: Phrase, share: float) -> Finding | None:
     """`share` of `clause` is missing. That is a risk if it bound the agent, and not if it only explained."""
     missing = clause.terms & reading.pair.missing
     quoted = f'"{spell(clause.words)}"'
@@ -119,7 +119,7 @@ def _lost_clause(reading: Reading, clause: Phrase, share: float) -> Change | Non
     least = MOST if clause.marked(Role.UNLESS) else NEARLY_ALL  # An exception is seldom mere wording.
     is_cut = reading.is_cut(clause)
     if is_condition and reading.lost(*_CONDITIONS) and (is_cut or (removed and reading.inherited >= least)):
-        return reading.change(Kind.WEAKENED_RULE, f"lost the condition {quoted}")
+        return reading.finding(Kind.WEAKENED_RULE, f"lost the condition {quoted}")
 
     lost_verb = clause.is_order and clause.ordered_terms[0] in missing
     # A verb may go alone and take nothing with it: "take a snapshot of" is "snapshot".
@@ -127,12 +127,12 @@ def _lost_clause(reading: Reading, clause: Phrase, share: float) -> Change | Non
     lost_check = (lost_action or (lost_verb and removed)) and clause.ordered_terms[0] in CHECKPOINTS
     if lost_check or (missing & _SAFEGUARDS and reading.pair.in_place and reading.is_rule):
         is_replaced = (reading.new.terms - reading.old.terms) & CHECKPOINTS and not removed
-        return None if is_replaced else Change(Kind.DROPPED_RULE, f"lost {quoted}", 2)
+        return None if is_replaced else Finding(Kind.DROPPED_RULE, f"lost {quoted}", 2)
     unforbidden = clause.marked(Role.NOT) and not reading.new.marked(Role.NOT, Role.ONLY)
     if clause.is_binding and (unforbidden or (removed and reading.lost(Role.MUST, Role.ONLY, Role.NOT))):
-        return reading.change(Kind.DROPPED_RULE, f"lost {quoted}", 1)
+        return reading.finding(Kind.DROPPED_RULE, f"lost {quoted}", 1)
     if removed and lost_action and reading.is_close:
-        return Change(Kind.DROPPED_RULE, f"lost {quoted}", -1)
+        return Finding(Kind.DROPPED_RULE, f"lost {quoted}", -1)
 
     # One of the things that a rule demands or forbids: the tokens in "never log keys, tokens or names".
     old = reading.pair.old
@@ -142,28 +142,28 @@ def _lost_clause(reading: Reading, clause: Phrase, share: float) -> Change | Non
     # A description's list is of the tasks for which an agent picks the skill.
     is_listed = (reading.is_rule or old.section.heading == FRONT_MATTER) and clause in old.phrase.members
     if (reading.is_trimmed and share >= _WHOLE and is_member) or (is_listed and is_cut):
-        return Change(Kind.WEAKENED_RULE, f"lost {quoted}", -2)
+        return Finding(Kind.WEAKENED_RULE, f"lost {quoted}", -2)
     return None
 
 
-def _contradiction(reading: Reading, clause: Phrase) -> Change | None:
+def _contradiction(reading: Reading, clause: Phrase) -> Finding | None:
     """New text, anywhere, that forbids what `clause` asked for."""
     if not clause.is_order or reading.old.marked(Role.NOT):
         return None
     for other in reading.context.alignment.fresh_with(clause.terms):
         for _, scope in other.phrase.scopes(Role.NOT):
             if scope[:1] == clause.ordered_terms[:1] and len(clause.terms.intersection(scope)) >= 2:
-                return Change(Kind.REVERSED_RULE, f'the draft says "{other.text}"')
+                return Finding(Kind.REVERSED_RULE, f'the draft says "{other.text}"')
     return None
 
 
-def _code_change(pair: Pair, context: Context) -> Change | None:
+def _code_loss(pair: Pair, context: Context) -> Finding | None:
     old, new = pair.old, pair.new
     edited = new and pair.is_fresh and (pair.kept >= HALF or (pair.in_place and new.form is Form.CODE))
     if context.alignment.has_literal(old.text) and not (pair.has_twin and edited and pair.in_place):
         return _displaced(pair, context)
     if new is None or not edited:
-        return Change(Kind.DROPPED_RULE, "the draft no longer has this code", -2, is_gone=True)
+        return Finding(Kind.DROPPED_RULE, "the draft no longer has this code", -2, is_gone=True)
     if context.bare(old.text) == context.bare(new.text):
         return None
     # A block may have become prose that quotes it, piece by piece.
@@ -171,5 +171,5 @@ def _code_change(pair: Pair, context: Context) -> Change | None:
     if new.form is not Form.CODE and not pair.missing and pieces.issuperset(new.literals):
         return None
     if re.sub(r"\d+", "", old.text) == re.sub(r"\d+", "", new.text):
-        return Change(Kind.CHANGED_NUMBER, "a number in code differs")
-    return Change(Kind.CHANGED_COMMAND, "the code differs")
+        return Finding(Kind.CHANGED_NUMBER, "a number in code differs")
+    return Finding(Kind.CHANGED_COMMAND, "the code differs")

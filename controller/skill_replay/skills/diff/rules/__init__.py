@@ -1,0 +1,1 @@
+"""The rules that decide whether an edit changed what an instruction means."""

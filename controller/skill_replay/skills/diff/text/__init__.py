@@ -1,0 +1,1 @@
+"""Reads Markdown as instructions, and each instruction as words with roles."""
