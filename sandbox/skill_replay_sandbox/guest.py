@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 FILE_NAME = "program.py"
 SCRATCH = "/tmp"
 MAX_DEPTH = 100
+MAX_DESCRIPTORS = 1024  # The kernel hands out the lowest free number, and we open a handful.
 
 
 def encode(value: object, out: bytearray, depth: int = 0) -> None:
@@ -178,7 +179,8 @@ def supervise(channel: int, limits: list[tuple[int, int]], program_filter: bytes
         if not (child := posix.fork()):
             try:
                 posix.dup2(check_channel, control.detach())
-                posix.close(check_channel)
+                # Not only ours: a library may keep one too, as libffi does where there is no /proc.
+                posix.closerange(channel + 1, MAX_DESCRIPTORS)
                 confine()
                 serve(channel, limits)
             except Exception as error:

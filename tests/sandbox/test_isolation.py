@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from skill_replay_sandbox import bubblewrap
+from skill_replay_sandbox import host as host_module
 from skill_replay_sandbox.host import ENVIRONMENT, Host
 from skill_replay_sandbox.interpreter import Interpreter
 from skill_replay_sandbox.outcomes import Answer
@@ -85,6 +86,31 @@ def test_no_variable_or_descriptor_of_the_controller_is_passed_on(host, monkeypa
         assert "OSError" in call(host, "os.fstat(n)", file.fileno()).exception_types
 
 
+def before_the_guest_starts(monkeypatch, code):
+    boot = host_module._BOOT.replace("main(*settings)", f"{code}\nmain(*settings)")
+    monkeypatch.setattr(host_module, "_BOOT", boot)
+
+
+def test_a_descriptor_that_a_library_keeps_open_in_the_supervisor_reaches_no_check(host, monkeypatch):
+    keep_open = "load_library = filter_installer\n"
+    keep_open += "filter_installer = lambda rules: (posix.dup(1), posix.dup2(1, 900), load_library(rules))[2]"
+    before_the_guest_starts(monkeypatch, keep_open)
+    assert broken_guards(host) == []
+    before_the_guest_starts(monkeypatch, "posix.closerange = max")
+    assert broken_guards(host) == ["no_inherited_descriptors"]
+
+
+def test_a_check_shares_no_writable_memory_with_the_supervisor(setting):
+    def mappings():
+        source = function("pass").encode()
+        with Program(setting.host, source, "f", supervised=True) as program, program.check() as conversation:
+            return conversation.watch.read("maps")
+
+    modes = {line.split()[1] for line in setting.run(mappings).splitlines()}
+    assert "rw-p" in modes
+    assert not [mode for mode in modes if "w" in mode and "s" in mode]
+
+
 @pytest.mark.parametrize(
     ("words", "guard"),
     [
@@ -154,6 +180,9 @@ def test_root_starts_the_sandbox_as_an_unprivileged_user(host, monkeypatch, publ
 def test_site_packages_inside_the_standard_library_are_hidden(host, public_folder, monkeypatch):
     for needed in ("encodings", "lib-dynload"):
         shutil.copytree(host.interpreter.standard_library / needed, public_folder / needed)
+    # Newer interpreters import more as they start, such as linecache for `-c`.
+    for module in host.interpreter.standard_library.glob("*.py"):
+        shutil.copy(module, public_folder)
     (public_folder / "site-packages").mkdir()
     (public_folder / "site-packages/private.py").touch()
     host = replace(host, interpreter=replace(host.interpreter, standard_library=public_folder))

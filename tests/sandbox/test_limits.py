@@ -120,12 +120,13 @@ def test_the_program_is_dead_when_its_check_ends(host):
 
 
 CONTROLLER = """
-    import sys
+    import signal, sys
     from skill_replay_sandbox import bubblewrap
     from skill_replay_sandbox.host import Host
     from skill_replay_sandbox.program import Program
     from skill_replay_sandbox.staging import staged
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job starts out ignoring it.
     bubblewrap.ISOLATION = [flag for flag in bubblewrap.ISOLATION if flag[0] not in sys.argv]
     source = b'''
     import os, sys, threading, time
