@@ -18,7 +18,7 @@ ISOLATION = (
     ("--unshare-user",),  # Mandatory here; --unshare-all would only try.
     ("--disable-userns",),  # A nested user namespace would hand capabilities back.
     ("--unshare-pid",),  # No host process is visible, and all inside die with the first.
-    ("--unshare-net",),  # No interface, and none of the host's abstract sockets.
+    ("--unshare-net",),  # Only a loopback of its own, and none of the host's abstract sockets.
     ("--unshare-ipc",),  # None of the host's System V objects or message queues.
     ("--unshare-uts", "--hostname", "sandbox"),  # The same name on every host.
     ("--uid", str(NOBODY), "--gid", str(NOBODY)),  # The same identity for every caller.

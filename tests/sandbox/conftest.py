@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from skill_replay_sandbox.host import Host
-from support import programs
+from support import programs, workspaces
 
 ORDINARY_USER = 54321
 
@@ -56,3 +56,9 @@ def setting(request, host):
     if chosen.get("python"):
         host = Host.find(Path(chosen["python"]))
     return Setting(replace(host, bubblewrap=chosen.get("bwrap") or host.bubblewrap), chosen.get("user"))
+
+
+@pytest.fixture
+def roomy(host):
+    """A workspace's host, with the usual limits."""
+    return workspaces.like(host)

@@ -1,65 +1,18 @@
 """What an agent can do in a workspace, what it cannot, and that each guard is needed."""
 
 import os
-import socket
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skill_replay_sandbox import bubblewrap, seccomp
 from skill_replay_sandbox.limits import MIB
 from skill_replay_sandbox.outcomes import SandboxError
-from skill_replay_sandbox.workspace.limits import WorkspaceLimits
-from skill_replay_sandbox.workspace.probe import isolation
-from skill_replay_sandbox.workspace.profile import WorkspaceHost
+from skill_replay_sandbox.workspace import profile
 from skill_replay_sandbox.workspace.session import Failed, open_workspace
-from skill_replay_sandbox.workspace.syscalls import WORKSPACE
 from skill_replay_sandbox.workspace.tree import Entry, Tree
-
-
-def like(host):
-    return WorkspaceHost(host.bubblewrap, host.interpreter, WorkspaceLimits(), seccomp.compiled(WORKSPACE))
-
-
-@pytest.fixture
-def roomy(host):
-    return like(host)
-
-
-def limited(host, **limits):
-    return replace(host, limits=replace(host.limits, **limits))
-
-
-def allowing(host, calls):
-    return replace(host, syscall_filter=seccomp.compiled((*WORKSPACE, *seccomp.allow(calls))))
-
-
-def run(host, command):
-    with open_workspace(host, {}) as workspace:
-        return workspace.run(command, 4096)
-
-
-def python(host, code):
-    return run(host, f"python3 -I -S - <<'EOF'\n{code}\nEOF")
-
-
-def broken_guards(host, private=()):
-    return [guard for guard, held in isolation(host, private).items() if not held]
-
-
-def rewrite(monkeypatch, old, new=()):
-    """Replaces the first run of the words `old` among bubblewrap's arguments."""
-    original = bubblewrap._arguments
-
-    def arguments(*given):
-        line = original(*given)
-        start = next(i for i in range(len(line)) if tuple(line[i : i + len(old)]) == old)
-        return [*line[:start], *new, *line[start + len(old) :]]
-
-    monkeypatch.setattr(bubblewrap, "_arguments", arguments)
+from support.workspaces import allowing, broken_guards, like, limited, python, rewrite, run
 
 
 def test_every_guard_holds(setting):
@@ -71,6 +24,7 @@ def test_everyday_programs_work(setting):
     host = like(setting.host)
     script = """set -e
         echo b > a.txt; sed -i s/b/c/ a.txt; cp -p a.txt b.txt; tar czf /tmp/a.tgz b.txt; mv b.txt c.txt
+        mkdir sub; ln c.txt sub/d.txt
         git init -q . 2>/dev/null; git add .; git commit -qm first; git log --format=%s
         cat <(timeout 9 awk '{print}' c.txt) > /dev/stderr; whoami
         python -c 'import sqlite3, sys; sqlite3.connect("d").execute("create table t(a)"); print(sys.version)'
@@ -96,6 +50,13 @@ def test_the_probe_notices_a_missing_guard(roomy, monkeypatch, old, new, guard):
     assert guard in broken_guards(roomy)
 
 
+def test_a_descriptor_that_a_library_keeps_open_in_the_helper_reaches_no_command(roomy, monkeypatch):
+    monkeypatch.setattr(profile, "_HELPER", profile._HELPER + b"\nos.dup2(1, 3); os.dup2(1, 200)")
+    assert broken_guards(roomy) == []
+    monkeypatch.setattr(profile, "_HELPER", profile._HELPER + b"\nos.closerange = max")
+    assert broken_guards(roomy) == ["no_inherited_descriptors"]
+
+
 def test_the_probe_notices_a_private_folder_among_the_systems(roomy, public_folder):
     assert broken_guards(roomy, [public_folder]) == []
     assert broken_guards(roomy, [Path("/usr/share")]) == ["host_files_hidden"]
@@ -103,17 +64,7 @@ def test_the_probe_notices_a_private_folder_among_the_systems(roomy, public_fold
 
 def test_nothing_of_the_owners_is_there(roomy):
     ran = run(roomy, "ls /etc; ls /usr | grep -c -e local -e src; cat /proc/keys /proc/cmdline 2>/dev/null")
-    assert set(ran.head.split()) <= {b"alternatives", b"group", b"passwd", b"0"}
-
-
-def test_a_listener_on_the_host_is_reached_only_without_the_filter_and_the_namespace(roomy, monkeypatch):
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        connect = f"echo > /dev/tcp/127.0.0.1/{listener.getsockname()[1]}"
-        open_filter = allowing(roomy, "socket connect")
-        assert b"not implemented" in run(roomy, connect).head
-        assert run(open_filter, connect).status == 1
-        rewrite(monkeypatch, ("--unshare-net",))
-        assert run(open_filter, connect).status == 0
+    assert set(ran.head.split()) <= {b"alternatives", b"group", b"hosts", b"passwd", b"0"}
 
 
 @pytest.mark.parametrize(

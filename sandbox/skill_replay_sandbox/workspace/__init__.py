@@ -1,7 +1,8 @@
 """An agent's workspace: the launcher's second profile, with a shell and the system's programs.
 
 1. `profile` says what the sandbox holds: the system's programs read-only, and a few size-limited tmpfs
-   folders. No host folder is writable, so files go in and come out through one socket.
+   folders. No host folder is writable, so files go in and come out through one socket. Its network is
+   its own loopback, and `sockets` keeps the host's socket files out of it.
 2. `helper` is the sandbox's first process, which the kernel lets nothing inside signal. It runs each command,
    holds it to its `limits`, and kills whatever the command leaves behind.
 3. `session` talks to the helper. Until the starting files are in place a failure is ours, a `SandboxError`.

@@ -7,17 +7,21 @@ method of `Helper`, and its arguments. A reply is a 4-byte count of fields, each
 The first field is empty, or says why the request failed. No other process lives between two requests.
 """
 
+import ctypes
 import marshal
 import os
 import resource
 import select
 import signal
 import stat
+import struct
 import time
 
 TICK_SECONDS = 0.02
 SOCKET_BYTES = 256 * 1024  # What the kernel may buffer for one socket.
 MAX_PATH = 1024
+LANDLOCK_CREATE_RULESET, LANDLOCK_ADD_RULE, LANDLOCK_RESTRICT_SELF = 444, 445, 446  # On every architecture.
+LANDLOCK_REFER, LANDLOCK_RESOLVE_UNIX = 1 << 13, 1 << 16
 
 
 class Helper:
@@ -96,6 +100,7 @@ class Helper:
             os.dup2(1, 0)  # /dev/null replaces the channel.
             os.dup2(output, 1)
             os.dup2(output, 2)
+            os.closerange(3, int(self.limits["open_files"]))  # A library of ours may keep one open.
             os.nice(10)  # However many of them spin, we get to look.
             for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
                 signal.signal(ignored, signal.SIG_DFL)
@@ -182,7 +187,7 @@ def reaped_seconds() -> float:
 
 def usage() -> tuple[float, int]:
     """The CPU seconds and the bytes of memory of every other process."""
-    ticks, memory = 0, int(words("/proc/net/sockstat")[2]) * SOCKET_BYTES
+    ticks, memory = 0, socket_bytes()
     for pid in os.listdir("/proc"):
         if pid.isdigit() and pid != "1":
             try:
@@ -191,6 +196,18 @@ def usage() -> tuple[float, int]:
             except OSError:  # It has just ended.
                 continue
     return ticks / os.sysconf("SC_CLK_TCK"), memory
+
+
+def socket_bytes() -> int:
+    """A fixed amount for each socket, and what waits in TCP's queues, which grow by themselves."""
+    if not (count := int(words("/proc/net/sockstat")[2])):
+        return 0
+    queued = 0
+    for table in filter(os.path.exists, ("/proc/net/tcp", "/proc/net/tcp6")):
+        with open(table, "rb") as rows:
+            next(rows)
+            queued += sum(int(size, 16) for row in rows for size in row.split()[4].split(b":"))
+    return count * SOCKET_BYTES + queued
 
 
 def resident_bytes(pid: str) -> int:
@@ -209,6 +226,22 @@ def words(path: str, after: bytes = b"\0") -> list[bytes]:
         return file.read().rpartition(after)[2].split()
 
 
+def refuse_outside_socket_files() -> None:
+    """From here on, no process of ours can connect to a socket file whose server is outside the workspace."""
+    syscall, word = ctypes.CDLL(None).syscall, ctypes.c_long
+    handled = struct.pack("=Q", LANDLOCK_RESOLVE_UNIX | LANDLOCK_REFER)
+    if (rules := syscall(word(LANDLOCK_CREATE_RULESET), handled, word(len(handled)), word(0))) < 0:
+        return  # An older kernel. The socket files that the controller knew of are covered all the same.
+    # Landlock forbids moving a file to another folder, except beneath a path that a rule names.
+    root = os.open("/", os.O_PATH)
+    beneath = struct.pack("=Qi", LANDLOCK_REFER, root)
+    refused = syscall(word(LANDLOCK_ADD_RULE), rules, 1, beneath, 0)
+    if refused or syscall(word(LANDLOCK_RESTRICT_SELF), rules, 0):
+        raise OSError("The kernel refused the Landlock rules.")
+    os.close(root)
+    os.close(rules)
+
+
 def main(
     kernel_limits: list[tuple[int, int]],
     limits: dict[str, float],
@@ -219,6 +252,7 @@ def main(
         resource.setrlimit(name, (value, value))
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # A first process gets only the signals that it handles.
     os.umask(0o022)
+    refuse_outside_socket_files()
     os.dup2(1, 2)  # Standard error is for our own failures to start.
     helper = Helper(limits, environment, writable)
     with open(0, "rb", closefd=False) as requests, open(0, "wb", closefd=False) as replies:

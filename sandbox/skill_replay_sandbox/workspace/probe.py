@@ -2,18 +2,22 @@
 
 import json
 import os
+import secrets
 import shlex
+import socket
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from skill_replay_sandbox.probe import seen_from_outside
+from skill_replay_sandbox.workspace import sockets
 from skill_replay_sandbox.workspace.profile import ENVIRONMENT, PYTHON, WRITABLE, WorkspaceHost
 from skill_replay_sandbox.workspace.session import Ran, open_workspace
 
-# It only looks, so it harms nothing even where the sandbox does not hold.
+# This program only looks, and connects to nothing but our own listener, so it does no harm even where the
+# sandbox does not hold.
 _SOURCE = """
-import _socket, json, os, resource, sys
+import _socket, json, os, resource, stat, sys
 
 def attempt(action, *arguments):
     try:
@@ -21,22 +25,32 @@ def attempt(action, *arguments):
     except OSError:
         return None
 
-paths, writable, limits = json.loads(sys.argv[1])
+paths, writable, limits, kinds, listener, socket_files = json.loads(sys.argv[1])
 descriptors = [number for number in range(256) if attempt(os.fstat, number)]
+first_environment = file.read() if (file := attempt(open, "/proc/1/environ")) else ""
 mounts = [line.split() for line in open("/proc/self/mounts")]
 print(json.dumps({
     "found": [(status.st_dev, status.st_ino) for path in paths if (status := attempt(os.stat, path))],
     "writable": [mount[1] for mount in mounts if "rw" in mount[3].split(",") and os.path.isdir(mount[1])],
     "sizes": [space.f_blocks * space.f_frsize for space in map(os.statvfs, writable)],
     "descriptors": descriptors,
-    "variables": [*os.environ, *(v.split("=")[0] for v in open("/proc/1/environ").read().split(chr(0)) if v)],
-    "sockets": [f for f in (1, 2, 10, 16, 40) for kind in (1, 2) if attempt(_socket.socket, f, kind)],
+    "variables": [*os.environ, *(v.split("=")[0] for v in first_environment.split(chr(0)) if v)],
+    "sockets": [kind for kind in kinds if attempt(_socket.socket, *kind)],
+    "reached": _socket.socket(_socket.AF_UNIX).connect_ex(listener) == 0,
+    "socket_files": [p for p in socket_files if (s := attempt(os.stat, p)) and stat.S_ISSOCK(s.st_mode)],
     "limits": [(name, resource.getrlimit(name)[1]) for name in limits],
     "parent": os.getppid(),
     "helper_open": [name for name in ("mem", "fd/0") if attempt(os.open, "/proc/1/" + name, os.O_RDWR)],
 }))
 """
 _PRIVATE = ("/etc", "/etc/passwd", "/home", "/root", "/run", "/sys", "/tmp", "/usr/local", "/usr/src", "/var")
+# Sockets that the filter must refuse, each as a family, a type and a protocol.
+_REFUSED_SOCKETS = (
+    (16, socket.SOCK_RAW, 0),  # Netlink
+    (17, socket.SOCK_RAW, 0),  # Packet
+    (40, socket.SOCK_STREAM, 0),  # vsock
+    (socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_RAW),
+)
 _ADDED_INSIDE = {"PWD", "SHLVL", "_", "LD_LIBRARY_PATH", "LC_CTYPE"}  # By the shell and the interpreter.
 
 
@@ -44,8 +58,10 @@ def isolation(host: WorkspaceHost, private: Sequence[Path] = ()) -> dict[str, bo
     """Each guard, and whether it held. `private` are further host paths that must be out of sight."""
     paths = list(filter(os.path.exists, [*_PRIVATE, "/dev/tty", *map(os.path.realpath, private)]))
     limits = host.limits.kernel_limits()
-    arguments = json.dumps([paths, WRITABLE, list(dict(limits))])
-    with open_workspace(host, {}) as workspace:
+    name = f"\0skill-replay-probe-{secrets.token_hex(8)}"  # An abstract name, which needs no file.
+    socket_files = sockets.shown_by(host.host_folders())
+    arguments = json.dumps([paths, WRITABLE, list(dict(limits)), _REFUSED_SOCKETS, name, socket_files])
+    with socket.create_server(name, family=socket.AF_UNIX), open_workspace(host, {}) as workspace:
         ran = workspace.run("exec " + shlex.join([PYTHON, "-I", "-S", "-c", _SOURCE, arguments]), 65536)
         if not isinstance(ran, Ran) or ran.status != 0:
             return {"probe_answered": False}
@@ -61,7 +77,8 @@ def isolation(host: WorkspaceHost, private: Sequence[Path] = ()) -> dict[str, bo
         "resources_limited": list(map(tuple, seen["limits"])) == limits,
         "no_inherited_descriptors": seen["descriptors"] == [0, 1, 2],
         "fixed_environment": set(seen["variables"]) - _ADDED_INSIDE == set(ENVIRONMENT),
-        "no_sockets": not seen["sockets"],
+        "only_local_sockets": not seen["sockets"],
+        "host_sockets_hidden": not seen["reached"] and not seen["socket_files"],
         "helper_protected": seen["parent"] == 1 and not seen["helper_open"],
         **outside,
     }

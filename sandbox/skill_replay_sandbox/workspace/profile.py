@@ -9,6 +9,7 @@ from pathlib import Path
 from skill_replay_sandbox import bubblewrap, seccomp
 from skill_replay_sandbox.bubblewrap import NOBODY, Profile
 from skill_replay_sandbox.interpreter import DEFAULT_PYTHON, EXECUTABLE, LIBRARIES, Interpreter, inspect
+from skill_replay_sandbox.workspace import sockets
 from skill_replay_sandbox.workspace.limits import WorkspaceLimits
 from skill_replay_sandbox.workspace.syscalls import WORKSPACE
 
@@ -35,6 +36,7 @@ _LINKS = {
     "/dev/shm": "/tmp",
     "/etc/passwd": f"{RUNTIME}/passwd",
     "/etc/group": f"{RUNTIME}/group",
+    "/etc/hosts": f"{RUNTIME}/hosts",
 }
 # No namespace covers these: the names of the user's keys, and the host's boot arguments.
 _MASKED = ("/proc/keys", "/proc/cmdline")
@@ -89,14 +91,24 @@ class WorkspaceHost:
         return Profile(self._mounts(), variables, ROOT, self.syscall_filter, command, preamble)
 
     def runtime_files(self) -> dict[str, bytes]:
-        """Made-up accounts, and the chosen interpreter under both of its usual names."""
+        """Made-up accounts, the names of the loopback, and the chosen interpreter under both of its usual names."""
         executable, variables = self._python()
         start = " ".join([*(f"{name}={value}" for name, value in variables.items()), "exec", executable])
         return {
             **dict.fromkeys((PYTHON, f"{PROGRAMS}/python"), f'#!/bin/sh\n{start} "$@"\n'.encode()),
             _LINKS["/etc/passwd"]: f"agent:x:{NOBODY}:{NOBODY}::/tmp:/bin/sh\n".encode(),
             _LINKS["/etc/group"]: f"agent:x:{NOBODY}:\n".encode(),
+            _LINKS["/etc/hosts"]: b"127.0.0.1 localhost sandbox\n::1 localhost\n",
         }
+
+    def host_folders(self) -> dict[str, Path]:
+        """Every folder of the host that a workspace sees, by its place there. All are read-only."""
+        python = self.interpreter
+        system = [place for place in map(Path, SYSTEM) if place.is_dir() and not place.is_symlink()]
+        folders = {str(folder): folder.resolve() for folder in system}
+        if not _is_system(python.files[EXECUTABLE]):
+            folders[python.standard_library_place] = python.standard_library
+        return folders
 
     def _python(self) -> tuple[str, dict[str, str]]:
         executable = self.interpreter.files[EXECUTABLE]
@@ -108,9 +120,11 @@ class WorkspaceHost:
         mounts: list[tuple[str, ...]] = [
             ("--as-pid-1",)
         ]  # Nothing inside can signal a namespace's first process.
-        for place in map(Path, filter(os.path.exists, SYSTEM)):
-            kind, source = ("--symlink", place.readlink()) if place.is_symlink() else ("--ro-bind", place)
-            mounts.append((kind, str(source), str(place)))
+        links = filter(Path.is_symlink, map(Path, filter(os.path.exists, SYSTEM)))
+        mounts += [("--symlink", str(link.readlink()), str(link)) for link in links]
+        folders = self.host_folders()
+        mounts += [("--ro-bind", str(folder), place) for place, folder in folders.items()]
+        mounts += [("--ro-bind", "/dev/null", place) for place in sockets.shown_by(folders)]
         mounts += self._interpreter_mounts()
         # Shells need /proc for /dev/stdin and <(…). Read-only, it gives no way into the helper's memory.
         mounts.append(("--proc", "/proc"))
@@ -132,7 +146,6 @@ class WorkspaceHost:
                 for place, file in python.files.items()
                 if not _is_system(file)
             ),
-            ("--ro-bind", str(python.standard_library), python.standard_library_place),
             *(("--tmpfs", place, "--remount-ro", place) for place in python.hidden),
         ]
 

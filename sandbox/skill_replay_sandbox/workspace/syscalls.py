@@ -1,6 +1,6 @@
 """The workspace's allow-list: a graded program's, and what shells and their programs need besides.
 
-Still refused: every socket but a connected pair, namespaces, mounts, ptrace, keyrings, io_uring, memfd,
+Still refused: every socket but Unix, TCP and UDP, namespaces, mounts, ptrace, keyrings, io_uring, memfd,
 System V and anonymous shared memory, extended attributes, and any change to another process's limits.
 """
 
@@ -9,10 +9,39 @@ import os
 import socket
 import termios
 
-from skill_replay_sandbox.seccomp import PROGRAM, Where, allow, allow_values
+from skill_replay_sandbox.seccomp import PROGRAM, Rule, Where, allow, allow_values
 
 _CLONE_NAMESPACES = 0x7E02_0000
 _PR_SET_NAME, _PR_GET_NAME, _PR_CAPBSET_READ = 15, 16, 23
+_TCP_CORK, _TCP_KEEPIDLE = 3, 4  # By number, so that this module can be imported on macOS.
+_SOCKET_TYPE = 0xF  # The other bits are flags.
+
+
+def _options(level: int, *names: int) -> tuple[Rule, ...]:
+    return tuple(Rule("setsockopt", (Where(1, level), Where(2, name))) for name in names)
+
+
+# The workspace's network namespace holds these kinds. It does not hold vsock, and netlink, raw and packet
+# sockets and the rarer protocols would open much more of the kernel.
+_SOCKETS = (
+    *allow("socket socketpair", Where(0, socket.AF_UNIX)),
+    *(
+        Rule("socket", (Where(0, family), Where(1, kind, mask=_SOCKET_TYPE), Where(2, protocol)))
+        for family in (socket.AF_INET, socket.AF_INET6)
+        for kind, usual in ((socket.SOCK_STREAM, socket.IPPROTO_TCP), (socket.SOCK_DGRAM, socket.IPPROTO_UDP))
+        for protocol in (0, usual)
+    ),
+    *allow("bind listen accept accept4 connect shutdown getpeername sendmsg recvmsg sendmmsg recvmmsg"),
+    *allow_values("getsockopt", 1, socket.SOL_SOCKET, socket.IPPROTO_TCP),
+    *allow("getsockopt", Where(1, socket.IPPROTO_IPV6), Where(2, socket.IPV6_V6ONLY)),
+    # No buffer sizes, since the memory limit counts on the usual ones. No filters, and no firewall tables.
+    *_options(socket.SOL_SOCKET, socket.SO_REUSEADDR, socket.SO_REUSEPORT, socket.SO_BROADCAST),
+    *_options(socket.SOL_SOCKET, socket.SO_KEEPALIVE, socket.SO_LINGER),
+    *_options(socket.SOL_SOCKET, socket.SO_RCVTIMEO, socket.SO_SNDTIMEO),
+    *_options(socket.IPPROTO_TCP, socket.TCP_NODELAY, _TCP_CORK),
+    *_options(socket.IPPROTO_TCP, _TCP_KEEPIDLE, socket.TCP_KEEPINTVL, socket.TCP_KEEPCNT),
+    *_options(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY),
+)
 
 WORKSPACE = (
     *PROGRAM,
@@ -31,7 +60,6 @@ WORKSPACE = (
     *allow("sendfile copy_file_range fadvise64 preadv pwritev flock"),
     *allow_values("fcntl", 1, fcntl.F_GETLK, fcntl.F_SETLK, fcntl.F_SETLKW),  # SQLite needs them.
     *allow_values("ioctl", 1, termios.FIONREAD, termios.TIOCGWINSZ),
-    # Node talks to its children over socket pairs.
-    *allow("shutdown getpeername"),
-    *allow("getsockopt", Where(1, socket.SOL_SOCKET)),
+    *_SOCKETS,
+    *allow("landlock_create_ruleset landlock_add_rule landlock_restrict_self"),  # They only take rights away.
 )
