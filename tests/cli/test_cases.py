@@ -3,8 +3,8 @@ import json
 import pytest
 
 from skill_replay.evidence.schema import validate
+from skill_replay.skills.cases.formats import read_cases
 from skill_replay.skills.cases.history.selection import select_cases
-from skill_replay.skills.cases.model import read_cases
 from skill_replay.skills.source.documents import load_skill
 from support.repository import commit
 from support.transcripts import FOLDER, Claude, skill_text, write_lines

@@ -6,7 +6,7 @@ The skill, its cases and the agent are model-written.
 import json
 
 from skill_replay.evidence import schema
-from skill_replay.skills.cases.model import read_cases
+from skill_replay.skills.cases.formats import read_cases
 from support import mcp_server
 from support.endpoint import call, endpoint
 from support.skill_run import BASE, HEADING, case, has_draft, in_turn, with_judge, write, write_skills

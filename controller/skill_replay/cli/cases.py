@@ -69,7 +69,7 @@ def command(
     \b
     $ skill-replay cases skills/notes --history ~/.claude/projects --output skills/notes/evals/evals.json
     """
-    from skill_replay.skills.cases.model import write_cases
+    from skill_replay.skills.cases.formats.evals import write_cases
     from skill_replay.skills.source.bases import resolve_bases
     from skill_replay.skills.source.documents import load_skill
 

@@ -6,7 +6,7 @@ import pytest
 from skill_replay.core.errors import ReplayError
 from skill_replay.skills.cases import inputs as cases_inputs
 from skill_replay.skills.cases.checks import Command, FileMatches, OutputMatches, ToolCalled, ToolNotCalled
-from skill_replay.skills.cases.model import read_cases
+from skill_replay.skills.cases.formats import read_cases
 
 PINNED = "15e97640b2817e228350bfb6426a650381451f9515b9aa2e22e91fa44fad9f38"
 CASE = {

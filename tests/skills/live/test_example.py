@@ -10,7 +10,7 @@ from skill_replay.guidance.skill import advise
 from skill_replay.guidance.skill_markdown import report_markdown
 from skill_replay.skills.attempts.report import build_report
 from skill_replay.skills.attempts.store import Store
-from skill_replay.skills.cases.model import read_cases
+from skill_replay.skills.cases.formats import read_cases
 from skill_replay.skills.source.documents import load_skill
 from support.skill_run import read_report
 

@@ -13,9 +13,8 @@ import fcntl
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import get_args
 
 from skill_replay.core import strict_json
 from skill_replay.core.digests import canonical_sha256, sha256
@@ -25,8 +24,8 @@ from skill_replay.core.records import Json, plain, typed
 from skill_replay.evidence import schema
 from skill_replay.skills.attempts.plan import Plan
 from skill_replay.skills.attempts.records import Attempt, Qualification, Results, Settings
-from skill_replay.skills.cases.checks import Check, Command, check_json
-from skill_replay.skills.cases.model import Case, CaseSet, SideEffect, Turn
+from skill_replay.skills.cases.checks import Command, check_json
+from skill_replay.skills.cases.model import Case, CaseSet
 from skill_replay.skills.diff import Reason
 from skill_replay.skills.source.documents import Skill, skill_from_files
 from skill_replay.skills.tools.catalogue import Tool
@@ -34,8 +33,6 @@ from skill_replay.skills.tools.catalogue import Tool
 PLAN = "run.json"
 JUDGE = "judge.json"
 MAX_BYTES = 256 * MIB
-
-_CHECKS = {kind.type: kind for kind in get_args(Check)}
 
 
 @dataclass(frozen=True)
@@ -203,26 +200,9 @@ class Store:
         }
 
     def _case(self, record: Json) -> Case:
-        values: Json = {
-            **{field.name: record[field.name] for field in fields(Case) if field.name in record},
-            "files": self._blobs(record["files"]),
-            "missing_files": tuple(record["missing_files"]),
-            "checks": tuple(map(self._check, record["checks"])),
-            "expectations": tuple(record["expectations"]),
-            "context": tuple(Turn(turn["role"], turn["content"]) for turn in record["context"]),
-            "expected_side_effects": tuple(
-                SideEffect(each["tool"], each.get("arguments", {}))
-                for each in record["expected_side_effects"]
-            ),
-            "tools": tuple(map(Tool.from_json, record["tools"])),
-        }
-        return Case(**values)
-
-    def _check(self, record: Json) -> Check:
-        if record["type"] == Command.type:
-            return Command(record["run"], self._blobs(record["files"]))
-        check: Check = _CHECKS[record["type"]](**{key: record[key] for key in record.keys() - {"type"}})
-        return check
+        for holder in (record, *record["checks"]):
+            holder["files"] = self._blobs(holder.get("files", {}))
+        return typed(record | {"tools": [*map(Tool.from_json, record["tools"])]}, Case, PLAN, "invalid_run")
 
     def _write(self, name: str, document: object) -> None:
         write_atomic(self.folder / name, json_bytes(document), replace=True)

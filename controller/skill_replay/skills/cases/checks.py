@@ -1,82 +1,93 @@
-"""A case's `checks` as typed values. Every pattern compiles, and every path is inside the workspace."""
+"""The check types. A check grades a finished attempt with no model.
 
-import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any, ClassVar
+To add one, write its class here, add it to `Check`, and give its keys in `evals.schema.json`. Its fields
+are its stored form and are bound by the cases' digest, so a field that is added later needs a default.
+"""
 
-from skill_replay.skills.cases.inputs import Inputs, inside, invalid, relative_path
-from skill_replay.skills.tools.catalogue import callable_name
+from collections.abc import Mapping, Sequence
+from typing import Protocol
 
-_SCRIPT = re.compile(r"[\w./-]+\.(?:py|sh|bash|js|mjs|rb|pl)\b")
+import msgspec
+
+from skill_replay.core.records import Json, plain
 
 
-@dataclass(frozen=True)
-class FileMatches:
-    type: ClassVar[str] = "file_matches"
+class Finished(Protocol):
+    """What a check may ask about an attempt."""
+
+    @property
+    def answer(self) -> str: ...
+
+    def file(self, path: str) -> bytes | None:
+        """The content of a plain file in the final workspace."""
+
+    def uses(self, tool: str, *, malformed: bool) -> list[str]:
+        """The arguments of each call of `tool`. With `malformed`, also of calls that had no JSON object."""
+
+    def search(self, pattern: str | None, texts: Sequence[str | bytes]) -> bool:
+        """Whether any of `texts` matches. With no pattern, whether there is any text."""
+
+    def run(self, command: str, trusted: Mapping[str, bytes]) -> str:
+        """Runs a shell command over the final workspace. Returns its output if it fails, and otherwise ""."""
+
+
+class _Check(msgspec.Struct, frozen=True, omit_defaults=True, tag_field="type"):
+    """Each type's `fault` returns why the check fails, or "" if it passes."""
+
+    @property
+    def type(self) -> str:
+        return str(self.__struct_config__.tag)
+
+
+class FileMatches(_Check, frozen=True, tag="file_matches"):
     path: str
     pattern: str
 
+    def fault(self, attempt: Finished) -> str:
+        if (data := attempt.file(self.path)) is None:
+            return "There is no such file."
+        return "" if attempt.search(self.pattern, [data]) else "The file does not match."
 
-@dataclass(frozen=True)
-class OutputMatches:
-    type: ClassVar[str] = "output_matches"
+
+class OutputMatches(_Check, frozen=True, tag="output_matches"):
     pattern: str
 
+    def fault(self, attempt: Finished) -> str:
+        return "" if attempt.search(self.pattern, [attempt.answer]) else "The final answer does not match."
 
-@dataclass(frozen=True)
-class ToolCalled:
-    type: ClassVar[str] = "tool_called"
+
+class ToolCalled(_Check, frozen=True, tag="tool_called"):
     tool: str
     pattern: str | None = None
     """Only calls whose arguments, as JSON text, match it count."""
 
+    def fault(self, attempt: Finished) -> str:
+        if not (uses := attempt.uses(self.tool, malformed=False)):
+            return "The tool was not called."
+        return "" if attempt.search(self.pattern, uses) else "No call's arguments match."
 
-@dataclass(frozen=True)
-class ToolNotCalled:
-    type: ClassVar[str] = "tool_not_called"
+
+class ToolNotCalled(_Check, frozen=True, tag="tool_not_called"):
     tool: str
     pattern: str | None = None
-    """As in `ToolCalled`."""
+
+    def fault(self, attempt: Finished) -> str:
+        called = attempt.search(self.pattern, attempt.uses(self.tool, malformed=True))
+        return "The tool was called." if called else ""
 
 
-@dataclass(frozen=True)
-class Command:
-    type: ClassVar[str] = "command"
+class Command(_Check, frozen=True, tag="command"):
     run: str
-    files: Mapping[str, bytes] = field(default_factory=dict)
+    files: Mapping[str, bytes] = {}
     """Its trusted files, to be written over the final workspace. The agent is not given them."""
+
+    def fault(self, attempt: Finished) -> str:
+        return attempt.run(self.run, self.files)
 
 
 Check = FileMatches | OutputMatches | ToolCalled | ToolNotCalled | Command
 
 
-def read_check(entry: Mapping[str, Any], inputs: Inputs, given: Mapping[str, bytes], where: str) -> Check:
-    """From an entry that has passed the schema. `given` holds the case's own input files."""
-    pattern = entry.get("pattern")
-    try:
-        re.compile(pattern or "")
-    except (re.error, OverflowError, RecursionError) as error:
-        raise invalid(where, f"its pattern is no regular expression ({error}).") from None
-    match entry["type"]:
-        case FileMatches.type:
-            return FileMatches(inside(entry["path"], where), entry["pattern"])
-        case OutputMatches.type:
-            return OutputMatches(entry["pattern"])
-        case ToolCalled.type:
-            return ToolCalled(callable_name(entry["tool"].strip()), pattern)
-        case ToolNotCalled.type:
-            return ToolNotCalled(callable_name(entry["tool"].strip()), pattern)
-    run = entry["run"]
-    if entry.get("files") is not None:
-        return Command(run, inputs.read(entry["files"], run, where))
-    # With no list, the scripts that the command names are the trusted ones.
-    scripts = list(filter(None, map(relative_path, _SCRIPT.findall(run))))
-    beside = inputs.read(list(filter(inputs.is_beside, scripts)), run, where)
-    return Command(run, {path: given[path] for path in scripts if path in given} | beside)
-
-
-def check_json(check: Check) -> dict[str, Any]:
-    """As evals.json writes it, without a command's files."""
-    fields = {key: value for key, value in vars(check).items() if key != "files" and value is not None}
-    return {"type": check.type} | fields
+def check_json(check: Check) -> Json:
+    """The check as evals.json writes it, without a command's files."""
+    return {key: value for key, value in plain(check).items() if key != "files"}

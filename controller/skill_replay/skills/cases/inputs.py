@@ -35,7 +35,7 @@ def inside(written: str, where: str) -> str:
 
 
 class Inputs:
-    """The files around one evals.json. They are found from its place alone, so any checkout agrees."""
+    """The files around one evals.json. Paths are relative to it, so every checkout finds the same ones."""
 
     def __init__(self, cases_file: Path) -> None:
         self._folder = cases_file.parent.resolve()

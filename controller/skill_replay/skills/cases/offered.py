@@ -1,4 +1,4 @@
-"""Finds checks on tools that no arm is offered. Both arms would fare alike there, which looks like no change."""
+"""Finds checks on tools that no arm is offered. Such a check scores both arms alike, hiding any change."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace

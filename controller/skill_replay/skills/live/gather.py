@@ -6,7 +6,9 @@ from pathlib import Path
 
 from skill_replay.core.errors import ReplayError
 from skill_replay.skills.attempts.store import PLAN, Store
-from skill_replay.skills.cases.model import DEFAULT_PATH, CaseSet, read_cases
+from skill_replay.skills.cases.formats import read_cases
+from skill_replay.skills.cases.formats.evals import DEFAULT_PATH
+from skill_replay.skills.cases.model import CaseSet
 from skill_replay.skills.source.documents import belongs, is_main, skill_folder
 
 

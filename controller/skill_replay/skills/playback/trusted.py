@@ -11,9 +11,9 @@ from skill_replay.core import git
 from skill_replay.core.errors import ReplayError
 from skill_replay.core.files import read_bounded
 from skill_replay.core.text import counted
-from skill_replay.skills.cases import model as cases
+from skill_replay.skills.cases.formats import evals, read_cases
 from skill_replay.skills.cases.inputs import Inputs
-from skill_replay.skills.cases.model import CaseSet, read_cases
+from skill_replay.skills.cases.model import CaseSet
 from skill_replay.skills.source.documents import Skill, load_skill
 
 SEARCH_SECONDS = 60
@@ -74,7 +74,7 @@ def _checkout() -> Path:
 
 
 def _has_usual_name(file: Path) -> bool:
-    return file.name.lower() == cases.DEFAULT_PATH.name
+    return file.name.lower() == evals.DEFAULT_PATH.name
 
 
 def _candidates(root: Path, deadline: float) -> Iterator[Path]:
@@ -88,7 +88,7 @@ def _candidates(root: Path, deadline: float) -> Iterator[Path]:
     for file in others:
         _require_time(deadline)
         with suppress(ReplayError):
-            if b'"prompt"' in read_bounded(file, cases.MAX_BYTES, "a file"):
+            if b'"prompt"' in read_bounded(file, evals.MAX_BYTES, "a file"):
                 yield file
 
 

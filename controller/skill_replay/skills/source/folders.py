@@ -26,7 +26,7 @@ def skill_folders(files: Iterable[str]) -> list[str]:
 
 
 def renames(removed: Mapping[str, Skill], added: Mapping[str, Skill]) -> list[tuple[str, str]]:
-    """Pairs that share a name or half of the old one's pairs of words, the most alike first."""
+    """Old and new paths whose skills share a name, or half of the old body's word pairs. Best first."""
     before, after = ({path: _shingles(skill) for path, skill in side.items()} for side in (removed, added))
     scores = sorted(
         (-(len(ours & theirs) / (len(ours) or 1) + (removed[source].name == added[path].name)), source, path)

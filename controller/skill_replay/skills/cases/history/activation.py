@@ -18,7 +18,7 @@ _FILLED_IN = re.compile(r"\$ARGUMENTS(?:\[\d+\])?|\$\d+|\$\{CLAUDE_\w+\}|!`[^`]*
 
 
 def activated_by(call: Call) -> Activated | None:
-    """By a finished call: one that names a skill, or reads its SKILL.md."""
+    """The skill that a finished call activates, by naming it or by reading its SKILL.md."""
     if call.tool == "Skill" and not call.failed and (name := call.text("skill", "command")):
         return Activated(name)
     read = call.read() if "skill.md" in (call.path or call.command or "").lower() else None
@@ -29,13 +29,13 @@ def activated_by(call: Call) -> Activated | None:
 
 
 def edits_skill(calls: Iterable[Call], names: Collection[str]) -> bool:
-    """Whether they change the SKILL.md of such a skill. Its author reads it too, and that is no use of it."""
+    """Whether the calls change a named skill's SKILL.md. Reading a skill to edit it is not using it."""
     paths = (path for call in calls for path in call.changed_paths())
     return any((found := _SKILL_FILE.search(path)) and plain_name(found[1]) in names for path in paths)
 
 
 def plain_name(name: str) -> str:
-    """Without a slash or the prefix of a plugin."""
+    """The name without a leading slash or the prefix of a plugin."""
     return name.rpartition(":")[2].strip().lstrip("/").lower()
 
 
@@ -57,7 +57,7 @@ def version_used(skill: Skill, active: Iterable[Activated]) -> Version | None:
 
 
 def _squeezed(text: str) -> str:
-    """Without white space, which editors, git and transcripts each change."""
+    """The text without white space, which editors, git and transcripts each change."""
     return "".join(text.split())
 
 

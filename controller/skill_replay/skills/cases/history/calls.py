@@ -4,7 +4,6 @@ import re
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 _SHELLS = {"bash", "shell", "shell_command", "exec_command", "execute_bash", "run_command", "terminal"}
 _EDITORS = {"str_replace_editor", "str_replace_based_edit_tool"}
@@ -33,10 +32,10 @@ class Read:
 
 @dataclass
 class Call:
-    """Filled in when its result arrives."""
+    """A recorded call. Its last three fields are filled in when its result arrives."""
 
     tool: str
-    arguments: Mapping[str, Any] = field(default_factory=dict)
+    arguments: Mapping[str, object] = field(default_factory=dict)
     own: bool = False
     result: str | None = None
     failed: bool = False

@@ -2,19 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from skill_replay.skills.tools.catalogue import Tool
 
 
 @dataclass(frozen=True)
 class Session:
-    """The records that follow belong to it. One with no id takes its file's name."""
+    """The events that follow belong to this session. One with no id takes its file's name."""
 
     id: str = ""
     folder: str = ""
     fresh: bool = False
-    """It starts here even if the last one had the same id."""
+    """A new session starts here, even if the last one had the same id."""
     by_agent: bool = False
     """Another agent wrote its requests."""
 
@@ -24,7 +23,7 @@ class Asked:
     text: str
     time: str = ""
     copied: bool = False
-    """From an earlier part of the same run."""
+    """The log repeats this request from an earlier part of the same run."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class Said:
 class Called:
     id: str
     tool: str
-    arguments: Mapping[str, Any]
+    arguments: Mapping[str, object]
     own: bool = False
     """The format shows that the tool is the agent's own, and no third party's."""
 

@@ -4,9 +4,9 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import PurePosixPath
-from typing import Any
 
 from skill_replay.core.digests import canonical_sha256
+from skill_replay.core.records import Json
 from skill_replay.skills.cases.history.calls import Call
 from skill_replay.skills.cases.history.runs import Run
 from skill_replay.skills.cases.inputs import relative_path
@@ -26,7 +26,7 @@ _JSON_TYPES = {str: "string", bool: "boolean", int: "number", float: "number", d
 
 
 def as_case(run: Run, reason: str, *, source_run: bool) -> Case:
-    """Its id depends only on what an arm is given, so one task in two transcripts is one case."""
+    """The case's id depends only on what an arm is given, so one task in two transcripts is one case."""
     files = _Files(run.folder, run.skills)
     files.follow(run.earlier_calls)
     files.begin_run()
@@ -57,7 +57,7 @@ def _local(text: str, folder: str) -> str:
 
 
 def _placed(files: Mapping[str, str]) -> dict[str, str]:
-    """Those that a workspace can hold."""
+    """The files that a workspace can hold: their paths are relative, and none is below another file."""
     safe = {path: text for written, text in sorted(files.items()) if (path := relative_path(written))}
     return {
         path: text
@@ -75,7 +75,7 @@ def _within_limit(files: Mapping[str, str]) -> dict[str, str]:
 
 
 class _Files:
-    """No transcript holds its workspace, but a file that was read before it could be written was in it."""
+    """Rebuilds the workspace. A file that was read before anything could write it was there at the start."""
 
     def __init__(self, folder: str, skills: Iterable[str]) -> None:
         self._folder = folder.replace("\\", "/").rstrip("/")
@@ -137,7 +137,7 @@ def _may_write(script: str) -> bool:
 
 def _tools(run: Run) -> dict[str, Tool]:
     """Third-party tools. With no definition, the arguments that were seen are all that is known."""
-    seen: dict[str, dict[str, Any]] = {}
+    seen: dict[str, Json] = {}
     for call in run.calls:
         if call.third_party and call.tool.strip() and len(call.tool) <= 256:
             seen.setdefault(call.tool, {}).update(
@@ -149,7 +149,7 @@ def _tools(run: Run) -> dict[str, Tool]:
     }
 
 
-def _schema(value: object) -> dict[str, Any]:
+def _schema(value: object) -> Json:
     if isinstance(value, list):  # Some endpoints refuse an array with no `items`.
         return {"type": "array", "items": {"type": _JSON_TYPES.get(type(next(iter(value), "")), "string")}}
     return {"type": kind} if (kind := _JSON_TYPES.get(type(value))) else {}

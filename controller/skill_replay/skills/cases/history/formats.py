@@ -7,8 +7,8 @@ are passed over. A known kind with fields of the wrong type raises one of `MALFO
 import json
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any
 
+from skill_replay.core.records import Json
 from skill_replay.evidence.schema import validator
 from skill_replay.skills.cases.history.events import (
     Activated,
@@ -28,8 +28,6 @@ from skill_replay.skills.tools.catalogue import Tool
 
 MALFORMED = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
 
-Record = Mapping[str, Any]
-
 # What the agent's program, and not its user, put into a user message.
 _INJECTED = re.compile(
     r"<(?:system-reminder|local-command-|bash-(?:input|stdout|stderr)|ide_|task-notification|environment_context"
@@ -42,7 +40,7 @@ _CODEX_OUTPUT = re.compile(r"(?:[A-Z][^\n]*\n){1,8}?Output:\n")
 _CODEX_FAILED = re.compile(r"(?:exited with code|Exit code:) -?[1-9]")
 
 
-def events(record: Record) -> Iterator[Event]:
+def events(record: Json) -> Iterator[Event]:
     if isinstance(record.get("payload"), dict):
         yield from _codex(record)
     elif record.get("type") in ("user", "assistant") and "message" in record:
@@ -61,23 +59,23 @@ def _string(value: object) -> str:
     raise TypeError
 
 
-def _texts(content: Any) -> list[str]:
+def _texts(content: object) -> list[str]:
     """The text parts of a message, which may be null, a string or a list of parts."""
     if not isinstance(content, list):
         return [_string(content)]
     return [part if isinstance(part, str) else _string(part.get("text")) for part in content]
 
 
-def _text(content: Any) -> str:
+def _text(content: object) -> str:
     return "\n".join(filter(None, _texts(content)))
 
 
-def _typed(content: Any) -> str:
+def _typed(content: object) -> str:
     """What the user wrote."""
     return "\n".join(text for text in _texts(content) if text and not _INJECTED.match(text.lstrip())).strip()
 
 
-def _arguments(written: Any) -> Mapping[str, Any]:
+def _arguments(written: object) -> Mapping[str, object]:
     try:
         value = json.loads(written, parse_constant=lambda name: None) if isinstance(written, str) else written
     except ValueError:  # The model's mistake, and no damage to the log.
@@ -86,11 +84,11 @@ def _arguments(written: Any) -> Mapping[str, Any]:
 
 
 def _is_own(name: str) -> bool:
-    """Claude Code and Codex name a server's tool `mcp__server__tool`. A search cannot be done locally."""
+    """Whether a tool works locally. A server's tool, named `mcp__server__tool`, and a web search do not."""
     return "__" not in name and name not in ("WebSearch", "web_search")
 
 
-def _claude(record: Record) -> Iterator[Event]:
+def _claude(record: Json) -> Iterator[Event]:
     if record.get("isSidechain") or record.get("parent_tool_use_id"):
         return
     yield Session(_string(record.get("sessionId") or record.get("session_id")), _string(record.get("cwd")))
@@ -108,7 +106,7 @@ def _claude(record: Record) -> Iterator[Event]:
             yield Called(_string(block["id"]), name, arguments, _is_own(name))
 
 
-def _claude_user(record: Record, content: Any, blocks: list[Any]) -> Iterator[Event]:
+def _claude_user(record: Json, content: object, blocks: list[Json]) -> Iterator[Event]:
     results = [block for block in blocks if block.get("type") == "tool_result"]
     for block in results:
         text, failed = _text(block.get("content")), bool(block.get("is_error"))
@@ -134,7 +132,7 @@ def _tag(text: str, name: str) -> str:
     return text.partition(f"<{name}>")[2].partition(f"</{name}>")[0]
 
 
-def _claude_file(result: Any) -> str | None:
+def _claude_file(result: object) -> str | None:
     match result:
         case {"originalFile": str(content)}:
             return content
@@ -143,7 +141,7 @@ def _claude_file(result: Any) -> str | None:
     return None
 
 
-def _codex(record: Record) -> Iterator[Event]:
+def _codex(record: Json) -> Iterator[Event]:
     payload = record["payload"]
     match record.get("type"), payload.get("type"):
         case "session_meta", _:
@@ -172,7 +170,7 @@ def _codex(record: Record) -> Iterator[Event]:
             yield Returned(_string(payload["call_id"]), text.removeprefix(header), failed)
 
 
-def _chat(message: Record) -> Iterator[Event]:
+def _chat(message: Json) -> Iterator[Event]:
     content = message.get("content")
     match message["role"]:
         case "user" if text := _typed(content):
@@ -191,7 +189,7 @@ def _chat(message: Record) -> Iterator[Event]:
                 yield Returned(_string(call_id), _text(content))
 
 
-def _atif(step: Record) -> Iterator[Event]:
+def _atif(step: Json) -> Iterator[Event]:
     text, copied = _text(step.get("message")), bool(step.get("is_copied_context"))
     if step["source"] == "user":
         yield Asked(text.strip(), _string(step.get("timestamp")), copied)
@@ -210,7 +208,7 @@ def _atif(step: Record) -> Iterator[Event]:
                 yield Returned(_string(call_id), _text(result.get("content")))
 
 
-def _conversation(record: Record) -> Iterator[Event]:
+def _conversation(record: Json) -> Iterator[Event]:
     """A whole ATIF trajectory or chat request, or the members before or after its streamed messages."""
     items = next((record[key] for key in CONVERSATION_KEYS if isinstance(record.get(key), list)), None)
     if items is not None:

@@ -23,7 +23,7 @@ _DECODER = json.JSONDecoder(parse_constant=lambda name: None)
 
 @dataclass
 class Damage:
-    """What was skipped."""
+    """The lines that were skipped because they could not be read."""
 
     count: int = 0
     first: str = ""
@@ -68,7 +68,7 @@ def _is_chat(value: object) -> bool:
     return isinstance(value, list) and any(isinstance(first, dict) and "role" in first for first in value[:1])
 
 
-def _values(file: TextIO, path: Path, damage: Damage) -> Iterator[tuple[int, Any]]:
+def _values(file: TextIO, path: Path, damage: Damage) -> Iterator[tuple[int, object]]:
     number, started = 0, False
     while line := file.readline(MAX_RECORD):
         number += 1
@@ -101,7 +101,10 @@ def _utf8(text: str) -> str:
 
 
 class _Document:
-    """JSON that spans lines. The outer list or object is walked here, and `json` reads each item."""
+    """JSON that spans lines. The outer list or object is walked here, and `json` reads each item.
+
+    ijson would not do: it holds a string of any length whole, refuses NaN, and gives no line numbers.
+    """
 
     def __init__(self, file: TextIO, start: str, line: int) -> None:
         self._file = file
@@ -110,7 +113,7 @@ class _Document:
         self._line = line
         self._last_size = 0
 
-    def values(self, path: Path, damage: Damage) -> Iterator[tuple[int, Any]]:
+    def values(self, path: Path, damage: Damage) -> Iterator[tuple[int, object]]:
         try:
             while char := self._peek():
                 yield from self._list() if char == "[" else self._object()
@@ -119,13 +122,13 @@ class _Document:
         except (ValueError, RecursionError):
             damage.note(path, self._line, "starts a broken or oversized item, so the rest is lost")
 
-    def _list(self) -> Iterator[tuple[int, Any]]:
+    def _list(self) -> Iterator[tuple[int, object]]:
         for _ in self._items("[]"):
             yield self._line, self._value()
 
-    def _object(self) -> Iterator[tuple[int, Any]]:
+    def _object(self) -> Iterator[tuple[int, object]]:
         line, size = self._line, 0
-        members: dict[str, Any] = {}
+        members: dict[str, object] = {}
         for _ in self._items("{}"):
             key = str(self._value())
             self._expect(":")
@@ -151,7 +154,7 @@ class _Document:
             yield
         self._expect(brackets[1])
 
-    def _value(self) -> Any:
+    def _value(self) -> object:
         self._peek()
         while True:
             try:

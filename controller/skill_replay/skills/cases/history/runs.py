@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 from skill_replay.core.errors import ReplayError
+from skill_replay.core.records import Json
 from skill_replay.evidence import schema
 from skill_replay.skills.cases.history import acceptance, formats
 from skill_replay.skills.cases.history.activation import activated_by, plain_name
@@ -54,7 +54,7 @@ class Run:
     result: str = ""
     calls: list[Call] = field(default_factory=list)
     earlier_calls: tuple[Call, ...] = ()
-    """Those of the run before, which tell what the workspace held."""
+    """The calls of the run before, which tell what the workspace held."""
     skills: dict[str, Activated] = field(default_factory=dict)
     earlier_skills: tuple[Activated, ...] = ()
     tools: Mapping[str, Tool] = field(default_factory=dict)
@@ -62,7 +62,7 @@ class Run:
     files: Mapping[str, str] = field(default_factory=dict)
     accepted: bool = False
     inferred_from: str | None = None
-    """What suggests that it was accepted; None where the record says."""
+    """What suggests that the run was accepted. It is None where the record states acceptance itself."""
     stopped: bool = False
     too_large: bool = False
 
@@ -85,7 +85,7 @@ def read_runs(path: Path, damage: Damage) -> Iterator[Run]:
     yield from gatherer.end()
 
 
-def _own(record: Mapping[str, Any]) -> Run:
+def _own(record: Json) -> Run:
     schema.validate(record, "history", "it", "invalid_history")
     if (time := _seconds(record.get("time", ""))) == 0 and "time" in record:
         raise ReplayError("invalid_history", "Cannot read it: /time must be an ISO 8601 time.")
@@ -153,7 +153,7 @@ class _Session:
         self._instructions = ""
         self._tools: dict[str, Tool] = {}
         self._run: Run | None = None
-        self._waiting: Run | None = None  # For the next real request, which decides on it.
+        self._waiting: Run | None = None  # The next real request shows whether this run was accepted.
         self._unanswered: dict[str, list[Call]] = {}
         self._arguments = self._results = 0
 
@@ -247,7 +247,7 @@ class _Session:
         run, self._run = self._run, None
         if run is None:
             return
-        if run.task.startswith("/") and not (run.result or run.calls):  # As `/model`: no word on the work.
+        if run.task.startswith("/") and not (run.result or run.calls):  # Such as `/model`: it is no task.
             self._count -= 1
             return
         if self._instructions:

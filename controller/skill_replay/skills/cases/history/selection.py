@@ -11,13 +11,14 @@ from skill_replay.core import strict_json
 from skill_replay.core.errors import ReplayError
 from skill_replay.core.secrets import find_secrets
 from skill_replay.core.text import counted, one_line
+from skill_replay.skills.cases.formats.evals import cases_document
 from skill_replay.skills.cases.history import suitability
 from skill_replay.skills.cases.history.evidence import as_case
 from skill_replay.skills.cases.history.records import Damage, history_files
 from skill_replay.skills.cases.history.runs import Run, read_runs
 from skill_replay.skills.cases.history.shortlist import MAX_CASES, Shortlist
 from skill_replay.skills.cases.history.themes import Terms, terms
-from skill_replay.skills.cases.model import Case, CaseSet, cases_document
+from skill_replay.skills.cases.model import Case, CaseSet
 from skill_replay.skills.source.documents import Skill
 
 MAX_CASE_BYTES = 512 * 1024
