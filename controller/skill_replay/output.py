@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from skill_replay.core.errors import ReplayError
-from skill_replay.core.files import json_bytes, write_atomic
+from skill_replay.core.files import drafting, json_bytes
 from skill_replay.guidance import page
 
 EARLIER = "earlier"
@@ -22,10 +22,14 @@ def write(files: dict[str, bytes], folder: Path) -> Path | None:
     """The first file is the evidence, and the others are views. Returns where differing evidence was moved to."""
     evidence, data = next(iter(files.items()))
     moved = None
-    if (folder / evidence).exists() and not _holds(folder / evidence, data):
-        moved = _move_aside(folder, [f"{evidence}.dsse", *files])
-    for name, content in files.items():
-        write_atomic(folder / name, content, replace=True)
+    with drafting(folder, folder / evidence) as draft:  # A full disk fails before anything is moved.
+        draft.mkdir()
+        for name, content in files.items():
+            (draft / name).write_bytes(content)
+        if (folder / evidence).exists() and not _holds(folder / evidence, data):
+            moved = _move_aside(folder, [f"{evidence}.dsse", *files])
+        for name in files:
+            (draft / name).replace(folder / name)
     return moved
 
 

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,17 +17,23 @@ _PARENT = "/tmp"  # Not TMPDIR, which the sandbox's user may be unable to enter.
 
 @contextmanager
 def staged(host: Host) -> Iterator[Host]:
-    """`host`, with a root folder of copies. A program sees exactly the same files."""
-    if os.statvfs(_PARENT).f_flag & (os.ST_NOEXEC | os.ST_RDONLY):
+    """`host`, with a root folder of copies where there is room. A program sees exactly the same files."""
+    with ExitStack() as stack:
+        with suppress(OSError):
+            if not os.statvfs(_PARENT).f_flag & os.ST_NOEXEC:
+                host = replace(host, root=stack.enter_context(_copies(host)))
         yield host
-        return
+
+
+@contextmanager
+def _copies(host: Host) -> Iterator[Path]:
     root = Path(tempfile.mkdtemp(prefix="skill-replay-root-", dir=_PARENT))
     # Removes the folder when we say so, or when our death closes its pipe.
     sweep = ["/bin/sh", "-c", 'read -r _; exec /bin/rm -rf -- "$0"', str(root)]
     with subprocess.Popen(sweep, stdin=subprocess.PIPE, start_new_session=True) as sweeper:
         try:
             _fill(root, host)
-            yield replace(host, root=root)
+            yield root
         finally:
             sweeper.communicate(b"\n")
 

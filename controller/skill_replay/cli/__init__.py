@@ -2,14 +2,16 @@
 
 import importlib
 import io
+import os
 import signal
 import sys
-from typing import Any
 
 import click
 
 from skill_replay import __version__
 from skill_replay.core.errors import ReplayError
+from skill_replay.core.failures import as_failure
+from skill_replay.core.files import NO_SPACE
 from skill_replay.core.text import printable
 from skill_replay_sandbox.outcomes import NEEDS_LINUX, SandboxError
 
@@ -75,12 +77,16 @@ class _Commands(click.Group):
                 formatter.write_dl([(name.ljust(7), summary) for name, summary in commands.items()])
                 formatter.write(f"  $ skill-replay {example}\n")
 
-    def invoke(self, ctx: click.Context) -> Any:
+    def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)
-        except (ReplayError, SandboxError) as error:
-            raise click.ClickException(printable(error.message)) from None
+        except (ReplayError, SandboxError, KeyboardInterrupt) as error:
+            raise click.ClickException(printable(as_failure(error).message)) from None
         except OSError as error:
+            if error.errno in NO_SPACE:
+                # If standard output is what is full, Python would fail again when it flushes that at exit.
+                os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+                raise click.ClickException(printable(as_failure(error).message)) from None
             if not error.filename:
                 raise
             raise click.ClickException(printable(f"Cannot use {error.filename}: {error.strerror}.")) from None

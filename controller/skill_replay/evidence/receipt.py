@@ -1,13 +1,15 @@
 """The receipt: its blank form, its results digest, and its files."""
 
+import json
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from skill_replay import guidance
 from skill_replay.core.digests import canonical_sha256
 from skill_replay.core.errors import ReplayError
-from skill_replay.core.files import json_bytes, write_atomic
+from skill_replay.core.files import json_bytes, whole_folder
 from skill_replay.guidance.receipt import receipt_markdown
 from skill_replay.guidance.records import SKILL_RUN
 from skill_replay.programs.bundle import SCHEMA_VERSION
@@ -94,11 +96,17 @@ def require_unused(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     if not os.access(folder, os.W_OK | os.X_OK):
         raise ReplayError("unwritable_output", f"Cannot write in {folder}. Choose another folder.")
+    with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
+        # Such a receipt holds no result, and tells its reader to try again.
+        if json.loads((folder / FILES[0]).read_bytes())["error"]["code"] in ("interrupted", "no_space"):
+            for name in reversed(FILES):
+                (folder / name).unlink(missing_ok=True)
     if any((folder / name).exists() for name in FILES):
         message = f"{folder} already holds a receipt, and evidence is never overwritten. Choose a new folder."
         raise ReplayError("output_exists", message)
 
 
 def write(receipt: Receipt, folder: Path) -> None:
-    write_atomic(folder / "replay.json", json_bytes(receipt))
-    write_atomic(folder / "replay.md", receipt_markdown(receipt))
+    with whole_folder(folder) as draft:
+        (draft / "replay.json").write_bytes(json_bytes(receipt))
+        (draft / "replay.md").write_bytes(receipt_markdown(receipt).encode())

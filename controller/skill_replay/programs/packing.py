@@ -11,6 +11,7 @@ from skill_replay.programs import bundle
 from skill_replay.programs.bundle import Bundle, Provenance
 from skill_replay.programs.grading.task import Task
 
+TASK_ID = re.compile(r"[A-Za-z0-9_.-]{1,128}")
 REMINDER = (
     "Before you publish this: be sure that you are authorised to, and check it for private data. "
     "Whoever can read the commit can read all of it."
@@ -19,7 +20,7 @@ REMINDER = (
 
 def provenance(task: Task, task_id: str | None, inputs: Path | None, protocol: Path | None) -> Provenance:
     label = task.entry.name if task_id is None else task_id
-    if not re.fullmatch(r"[A-Za-z0-9_.-]{1,128}", label):
+    if not TASK_ID.fullmatch(label):
         message = "A task id is 1 to 128 ASCII letters, digits, `_`, `.` or `-`. Give one with --task-id."
         raise ReplayError("invalid_task_id", message)
     digests = file_digest(inputs, "--inputs"), file_digest(protocol, "--protocol")

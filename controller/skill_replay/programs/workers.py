@@ -20,6 +20,7 @@ Job = TypeVar("Job")
 Done = TypeVar("Done")
 
 _PR_SET_PDEATHSIG = 1
+_INTERRUPTS = {signal.SIGINT, signal.SIGTERM}
 _LOST = ReplayError(
     "worker_lost",
     "The process that ran the grader died. Check that the host has free memory and that the grader does not end "
@@ -67,9 +68,14 @@ class _Worker(Generic[Job, Done]):
     def __init__(self, work: Callable[[Job], Done]) -> None:
         context = multiprocessing.get_context("fork")
         self.connection, theirs = context.Pipe()
-        with theirs:
-            self._process = context.Process(target=_serve, args=(work, theirs, os.getpid()), daemon=True)
+        self._process = context.Process(target=_serve, args=(work, theirs, os.getpid()), daemon=True)
+        # Python loses a KeyboardInterrupt during a fork, and the worker has no handlers of its own yet.
+        signal.pthread_sigmask(signal.SIG_BLOCK, _INTERRUPTS)
+        try:
             self._process.start()
+        finally:
+            theirs.close()
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, _INTERRUPTS)
 
     def send(self, job: Job) -> None:
         with suppress(OSError):  # The worker has died, which `receive` will report.
@@ -92,6 +98,8 @@ def _serve(work: Callable[[Job], Done], connection: Connection, controller: int)
         return
     # Ctrl-C is the controller's to act on. Unlike SIG_IGN, a handler is not inherited by the sandbox.
     signal.signal(signal.SIGINT, lambda *_: None)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _INTERRUPTS)
     while True:
         job = connection.recv()
         try:

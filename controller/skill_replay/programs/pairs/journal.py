@@ -10,7 +10,7 @@ from typing import IO, Any
 
 from skill_replay.core import strict_json
 from skill_replay.core.errors import ReplayError
-from skill_replay.core.files import MIB
+from skill_replay.core.files import MIB, unwritable
 from skill_replay.evidence import schema
 
 SCHEMA_VERSION = "pairs-journal-v1"
@@ -53,7 +53,9 @@ class Journal:
             self._file.write(f"{json.dumps(line)}\n".encode())
             self._file.flush()
         except OSError as error:
-            raise ReplayError("unwritable_output", f"Cannot write the journal: {error.strerror}.") from None
+            with suppress(OSError):  # Closing tries the failed write again, so it must not happen later.
+                self._file.close()
+            raise unwritable("the run's journal", error) from None
 
     def _lines(self) -> Iterator[dict[str, Any]]:
         """A damaged line is passed over, so its pair is graded again."""
@@ -71,7 +73,7 @@ def opened(path: Path, *, resume: bool) -> Iterator[Journal]:
         # The folder may be a stranger's, whose link would have us empty some other file.
         file = os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW, 0o666), "a+b")
     except OSError as error:
-        raise ReplayError("unwritable_output", f"Cannot write {path}: {error.strerror or error}.") from None
+        raise unwritable(path, error) from None
     with file:
         try:
             # Unlike flock's, this lock is not the workers' too.

@@ -1,6 +1,8 @@
 """Turns two sample files into a retained run: ordinary bundles, and a manifest that pins them."""
 
+import filecmp
 import re
+import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
@@ -9,7 +11,7 @@ from pathlib import Path
 
 from skill_replay.core.digests import sha256
 from skill_replay.core.errors import ReplayError
-from skill_replay.core.files import write_atomic
+from skill_replay.core.files import whole_folder
 from skill_replay.core.text import counted
 from skill_replay.programs import bundle as bundles
 from skill_replay.programs import packing
@@ -20,10 +22,8 @@ from skill_replay.programs.pairs import manifest
 from skill_replay.programs.pairs.manifest import Pair, Sample
 from skill_replay.programs.pairs.samples import Reader, Spooled
 
-LABEL = re.compile(r"[A-Za-z0-9_.-]{1,128}")
-
 _ATTRIBUTES = (
-    "# These files are pinned by their digests, so git must never convert their line ends.\n*.json -text\n"
+    b"# These files are pinned by their digests, so git must never convert their line ends.\n*.json -text\n"
 )
 
 _Arms = dict[str, dict[str, list[Spooled]]]  # By arm, then by task.
@@ -56,22 +56,30 @@ def pack(
     files: tuple[Path, Path], run: Path, catalogue: Catalogue, inputs: Path | None, protocol: Path | None
 ) -> Packed:
     """Writes nothing unless both files are sound."""
-    if any((run / name).exists() for name in (manifest.FILE, manifest.BUNDLES, "report.json")):
-        message = f"{run} already holds a run, and evidence is never overwritten. Choose a new folder."
-        raise ReplayError("output_exists", message)
+    taken = ReplayError(
+        "output_exists", f"{run} already holds a run, and evidence is never overwritten. Choose a new folder."
+    )
+    if (run / manifest.FILE).exists() or (run / "report.json").exists():
+        raise taken
     digests = packing.file_digest(inputs, "--inputs"), packing.file_digest(protocol, "--protocol")
-    try:
-        with tempfile.TemporaryFile() as spool:
-            reader = Reader(catalogue, spool)
-            arms = {arm: reader.read(file) for arm, file in zip(ARMS, files, strict=True)}
-            tasks = [reader.tasks[name] for name in sorted(reader.tasks, key=_natural)]
-            _require_sound(tasks, arms)
-            labels = [
-                Provenance(t.entry.name, t.request_sha256, t.entry.grader_sha256, *digests) for t in tasks
-            ]
-            return _write(run, labels, _bundles(reader, labels, arms))
-    except OSError as error:
-        raise ReplayError("unwritable_output", f"Cannot write {run}: {error.strerror}.") from None
+    # In a folder that exists, the manifest is moved into place last, since its name sorts last.
+    with whole_folder(run) as draft, tempfile.TemporaryFile(dir=draft) as spool:
+        reader = Reader(catalogue, spool)
+        arms = {arm: reader.read(file) for arm, file in zip(ARMS, files, strict=True)}
+        tasks = [reader.tasks[name] for name in sorted(reader.tasks, key=_natural)]
+        _require_sound(tasks, arms)
+        labels = [Provenance(t.entry.name, t.request_sha256, t.entry.grader_sha256, *digests) for t in tasks]
+        packed = _write(draft, labels, _bundles(reader, labels, arms))
+        if not (run / ".gitattributes").exists():
+            (draft / ".gitattributes").write_bytes(_ATTRIBUTES)
+        if (run / manifest.BUNDLES).exists():  # A pack may have been killed just before its last step.
+            if filecmp.cmpfiles(run, draft, [pair.file for pair in packed.pairs], shallow=False)[1:] != (
+                [],
+                [],
+            ):
+                raise taken
+            shutil.rmtree(draft / manifest.BUNDLES)
+    return packed
 
 
 def _natural(name: str) -> tuple[list[str], str]:
@@ -82,7 +90,7 @@ def _natural(name: str) -> tuple[list[str], str]:
 def _require_sound(tasks: list[Task], arms: _Arms) -> None:
     first_with: dict[str, str] = {}
     for entry in (task.entry for task in tasks):
-        if not LABEL.fullmatch(entry.name):
+        if not packing.TASK_ID.fullmatch(entry.name):
             message = (
                 f"Rename the task {entry.name}: a run needs 1 to 128 ASCII letters, digits, `_`, `.` or `-`."
             )
@@ -110,23 +118,18 @@ def _bundles(
             yield Bundle(label, sources[0], sources[-1]), {arm: each.sample for arm, each in present.items()}
 
 
-def _write(run: Path, labels: list[Provenance], made: Iterator[tuple[Bundle, dict[str, Sample]]]) -> Packed:
-    run.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=run, prefix=".", suffix=".part") as name:
-        draft, pairs = Path(name), []
-        (draft / manifest.BUNDLES).mkdir()
-        for number, (bundle, samples) in enumerate(made, 1):
-            data = bundles.dump(bundle)
-            pairs.append(Pair(number, bundle.provenance.task_id, sha256(data), samples))
-            (draft / pairs[-1].file).write_bytes(data)
-        data = manifest.dump({label.task_id: label.grader_sha256 for label in labels}, pairs)
-        if len(data) > manifest.MAX_BYTES:
-            message = (
-                f"The manifest would exceed its limit of {manifest.MAX_BYTES:,} bytes. Split the run by task."
-            )
-            raise ReplayError("too_large", message)
-        (draft / manifest.BUNDLES).rename(run / manifest.BUNDLES)
-    if not (run / ".gitattributes").exists():
-        write_atomic(run / ".gitattributes", _ATTRIBUTES)
-    write_atomic(run / manifest.FILE, data)
+def _write(draft: Path, labels: list[Provenance], made: Iterator[tuple[Bundle, dict[str, Sample]]]) -> Packed:
+    (draft / manifest.BUNDLES).mkdir()
+    pairs = []
+    for number, (bundle, samples) in enumerate(made, 1):
+        data = bundles.dump(bundle)
+        pairs.append(Pair(number, bundle.provenance.task_id, sha256(data), samples))
+        (draft / pairs[-1].file).write_bytes(data)
+    data = manifest.dump({label.task_id: label.grader_sha256 for label in labels}, pairs)
+    if len(data) > manifest.MAX_BYTES:
+        message = (
+            f"The manifest would exceed its limit of {manifest.MAX_BYTES:,} bytes. Split the run by task."
+        )
+        raise ReplayError("too_large", message)
+    (draft / manifest.FILE).write_bytes(data)
     return Packed(sha256(data), pairs)

@@ -2,12 +2,12 @@
 
 import os
 import shutil
-import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from skill_replay.core.errors import ReplayError
+from skill_replay.core.files import DRAFT_SUFFIX, whole_folder
 from skill_replay.core.text import counted, one_line, printable
 from skill_replay.skills.diff.reasons import format_reasons
 from skill_replay.skills.diff.terminal import describe
@@ -39,24 +39,16 @@ def revise_into(output: Path, skills: tuple[Path, ...], reason: str, model: str)
     return revised, "\n".join([*lines, "", describe(result, bases.description)])
 
 
-@contextmanager
-def new_folder(output: Path, bases: Sequence[Path]) -> Iterator[Path]:
+def new_folder(output: Path, bases: Sequence[Path]) -> AbstractContextManager[Path]:
     """A folder that becomes `output` when the block ends. A bad `output` fails before a model is paid."""
     target = Path(os.path.realpath(output))
     if any(target.is_relative_to(folder.resolve()) for folder in filter(None, map(skill_folder, bases))):
         raise ReplayError(
             "output_in_base", f"{output} is within a base, which is never touched. Choose another."
         )
-    try:
-        if target.exists() and (not target.is_dir() or any(target.iterdir())):
-            raise ReplayError("output_exists", f"{output} already exists. Choose a new folder.")
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".revise-", dir=target.parent) as scratch:
-            (staged := Path(scratch, "draft")).mkdir()
-            yield staged
-            staged.rename(target)
-    except OSError as error:
-        raise ReplayError("unwritable_output", f"Cannot write {output}: {error.strerror or error}.") from None
+    if target.exists() and (not target.is_dir() or any(p.suffix != DRAFT_SUFFIX for p in target.iterdir())):
+        raise ReplayError("output_exists", f"{output} already exists. Choose a new folder.")
+    return whole_folder(target)
 
 
 def write_revision(revised: Revised, folder: Path, first_base: Path) -> None:
