@@ -43,12 +43,17 @@ def command(
     $ skill-replay pack --samples old.jsonl new.jsonl --tasks tasks --output run
     $ skill-replay pack --run run --output artifacts/skill-eval-cloud/bundle.json --force
     """
+    from skill_replay.programs import packing
+
     if run:
         if baseline or samples or inputs or protocol or tasks or task is not None or task_id is not None:
             raise click.UsageError("--run takes only --output and --force: the run holds all the rest.")
         if run.resolve() in output.resolve().parents and output.exists() and output.name != "bundle.json":
             raise click.UsageError("--output names one of the run's own files.")
-        _pack_skill_run(run, output, force)
+        from skill_replay.skills.playback.packing import pack
+
+        skill_run = pack(run)
+        click.echo("\n".join([*skill_run.notes, packing.write(skill_run.data, output, force=force)]))
         return
     if not (baseline and candidate):
         raise click.UsageError("Name a BASELINE and a CANDIDATE, or a skill run with --run.")
@@ -59,7 +64,6 @@ def command(
     ):
         raise click.UsageError("To pack files of samples, add --samples.")
 
-    from skill_replay.programs import packing
     from skill_replay.programs.grading.catalogue import Catalogue
     from skill_replay.programs.grading.task import load
     from skill_replay.programs.pairs import packing as runs
@@ -71,13 +75,5 @@ def command(
     if output.resolve() in (baseline.resolve(), candidate.resolve()):
         raise click.UsageError("--output names one of the two programs.")
     trusted = load(Catalogue(tasks).named("engineering" if task is None else task))
-    data = packing.pack(baseline, candidate, packing.provenance(trusted, task_id, inputs, protocol))
+    data = packing.pack((baseline, candidate), trusted, task_id, inputs, protocol)
     click.echo(packing.write(data, output, force=force))
-
-
-def _pack_skill_run(run: Path, output: Path, force: bool) -> None:
-    from skill_replay.programs.packing import write
-    from skill_replay.skills.playback.packing import pack
-
-    packed = pack(run)
-    click.echo("\n".join([*packed.notes, write(packed.data, output, force=force)]))

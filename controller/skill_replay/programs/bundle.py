@@ -1,12 +1,12 @@
-"""The bundle of two programs: bytes, then a strict parse, then a frozen `Bundle`, by one path."""
+"""The bundle of two programs. The only way from its bytes to a `Bundle` is a strict parse and its schema."""
 
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
 
 from skill_replay.core import strict_json
 from skill_replay.core.digests import sha256
 from skill_replay.core.errors import ReplayError
 from skill_replay.core.files import MIB, json_bytes
+from skill_replay.core.records import Json, plain, typed
 from skill_replay.evidence import schema
 
 SCHEMA_VERSION = "engineering-cloud-replay-v1"
@@ -44,14 +44,14 @@ def read(data: bytes) -> Bundle:
     return from_document(strict_json.parse(data, "the bundle"))
 
 
-def from_document(document: Any) -> Bundle:
+def from_document(document: Json) -> Bundle:
     """Both arms are checked here, so neither runs unless both are sound."""
     if isinstance(document, dict) and "verdict" in document:
         raise ReplayError(
             "invalid_bundle", "That has a verdict, so it is a receipt. Give the bundle instead."
         )
     schema.validate(document, "bundle", "the bundle", "invalid_bundle")
-    provenance = Provenance(**{name: document[name] for name in Provenance.__dataclass_fields__})
+    provenance = typed(document, Provenance, "the bundle", "invalid_bundle")
     return Bundle(provenance, *map(_source, document["artifacts"]))
 
 
@@ -82,4 +82,4 @@ def dump(bundle: Bundle) -> bytes:
         {"arm": arm, "source": source.decode(), "sha256": sha256(source)}
         for arm, source in bundle.sources.items()
     ]
-    return json_bytes({"schema_version": SCHEMA_VERSION, **asdict(bundle.provenance), "artifacts": artifacts})
+    return json_bytes({"schema_version": SCHEMA_VERSION, **plain(bundle.provenance), "artifacts": artifacts})

@@ -6,7 +6,6 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from skill_replay.core.errors import ReplayError
 from skill_replay.core.files import MIB
@@ -19,14 +18,14 @@ MAX_LINE_BYTES = 4 * MIB
 class Line:
     path: Path
     number: int
-    fields: dict[str, Any]
+    fields: dict[str, object]
 
     def error(self, reason: str, code: str = "invalid_line") -> ReplayError:
         return _error(self.path, self.number, code, reason)
 
     @property
     def task_id(self) -> str:
-        """As a bundle spells it: `HumanEval/0` is `HumanEval-0`."""
+        """The task's name, in which a slash becomes a hyphen: `HumanEval/0` gives `HumanEval-0`."""
         if type(written := self.fields.get("task_id")) not in (str, int):
             raise self.error("It needs a `task_id`.")
         return str(written).strip().replace("/", "-")
@@ -44,14 +43,14 @@ def read(path: Path) -> Iterator[Line]:
             raise _error(path, number, "invalid_json", reason) from None
 
 
-def _object(text: str) -> dict[str, Any]:
+def _object(text: str) -> dict[str, object]:
     # Python's harnesses write NaN, which is no JSON, under keys that we may never read.
     if isinstance(value := json.loads(text, object_pairs_hook=_unique, parse_constant=str), dict):
         return value
     raise ValueError("it is another kind of value")
 
 
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _unique(pairs: list[tuple[str, object]]) -> dict[str, object]:
     if len(members := dict(pairs)) != len(pairs):
         raise ValueError("it repeats a key")
     return members
@@ -74,9 +73,8 @@ def _lines(path: Path) -> Iterator[tuple[int, bytes]]:
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise ReplayError("unreadable_file", f"Cannot read {path}: it is not a whole gzip file.") from None
     except OSError as error:
-        raise ReplayError(
-            "unreadable_file", f"Cannot read {path}: {error.strerror}. Check its path."
-        ) from None
+        message = f"Cannot read {path}: {error.strerror}. Check its path."
+        raise ReplayError("unreadable_file", message) from None
 
 
 def _error(path: Path, number: int, code: str, reason: str) -> ReplayError:

@@ -18,18 +18,17 @@ REMINDER = (
 )
 
 
-def provenance(task: Task, task_id: str | None, inputs: Path | None, protocol: Path | None) -> Provenance:
+def pack(
+    files: tuple[Path, Path], task: Task, task_id: str | None, inputs: Path | None, protocol: Path | None
+) -> bytes:
+    """Sources are kept byte for byte, a BOM and CRLF included, so their digests are the files' own."""
     label = task.entry.name if task_id is None else task_id
     if not TASK_ID.fullmatch(label):
         message = "A task id is 1 to 128 ASCII letters, digits, `_`, `.` or `-`. Give one with --task-id."
         raise ReplayError("invalid_task_id", message)
     digests = file_digest(inputs, "--inputs"), file_digest(protocol, "--protocol")
-    return Provenance(label, task.request_sha256, task.entry.grader_sha256, *digests)
-
-
-def pack(baseline: Path, candidate: Path, provenance: Provenance) -> bytes:
-    """Sources are kept byte for byte, a BOM and CRLF included, so their digests are the files' own."""
-    return bundle.dump(Bundle(provenance, _source(baseline), _source(candidate)))
+    provenance = Provenance(label, task.request_sha256, task.entry.grader_sha256, *digests)
+    return bundle.dump(Bundle(provenance, *map(_source, files)))
 
 
 def write(data: bytes, output: Path, *, force: bool) -> str:

@@ -8,7 +8,7 @@ from skill_replay.programs.grading.task import Task, load
 
 
 def loaded(entry: Entry) -> Task:
-    """A broken grader's error has its detail here, since the reader is its author."""
+    """Loads a task. If its grader is broken, the error includes the detail that its author needs."""
     try:
         return load(entry)
     except BrokenGraderError as error:

@@ -28,7 +28,7 @@ class Verdict:
 
 
 def qualify_all(entries: list[Entry], trust: Trust) -> Iterator[Verdict]:
-    """In the order of `entries`, though they run on all cores."""
+    """Qualifies tasks on all cores, and gives their verdicts in the order of `entries`."""
     with staged(Host.find(trust.python, trust.limits)) as host:
         require_isolation(isolation(host))
         finished: dict[int, Verdict] = {}

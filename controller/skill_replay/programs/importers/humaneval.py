@@ -74,7 +74,7 @@ def import_file(path: Path, root: Path) -> Imported:
 def _files(line: jsonl.Line) -> folders.Files:
     if lacking := [field for field in _FIELDS if not isinstance(line.fields.get(field), str)]:
         raise line.error(f"A problem needs text under these keys too: {', '.join(lacking)}.")
-    prompt, solution, test, entry_point = (line.fields[field] for field in _FIELDS)
+    prompt, solution, test, entry_point = (str(line.fields[field]) for field in _FIELDS)
     reference = _parse(line, prompt + solution, "`prompt` with its `canonical_solution`")
     if not entry_point.isidentifier() or not any(entry_point in _bound(s) for s in reference.statements):
         raise line.error("Its `entry_point` must name a function that its prompt or solution defines.")

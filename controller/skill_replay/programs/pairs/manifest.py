@@ -1,12 +1,12 @@
 """The manifest of a retained run: which bundles it has, and which of their arms are samples."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from skill_replay.core import strict_json
 from skill_replay.core.digests import sha256
 from skill_replay.core.errors import ReplayError
 from skill_replay.core.files import MIB, json_bytes
+from skill_replay.core.records import Json, plain, typed
 from skill_replay.evidence import schema
 from skill_replay.programs import bundle as bundles
 from skill_replay.programs.bundle import ARMS, Bundle
@@ -21,10 +21,10 @@ MAX_PAIRS = 50_000
 @dataclass(frozen=True)
 class Sample:
     refused: str | None  # Why no bundle could hold it: `empty`, `oversized` or `not_unicode`.
-    producer: dict[str, Any]  # The producer's own verdict, which decides nothing here.
+    producer: dict[str, object]  # The producer's own verdict, which decides nothing here.
 
-    def to_json(self) -> dict[str, Any]:
-        return {"refused": self.refused, "producer": self.producer}
+    def to_json(self) -> Json:
+        return plain(self)
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def bundle_file(number: int) -> str:
 
 
 def stand_in(refused: str) -> bytes:
-    """Takes a refused sample's place. It defines nothing, so it fails wherever its bundle is replayed."""
+    """The program stored for a refused sample. It defines nothing, so it fails in every replay."""
     return f"# Refused sample: {refused}\n".encode()
 
 
@@ -78,8 +78,10 @@ def read(data: bytes) -> Manifest:
     return Manifest(sha256(data), graders, pairs)
 
 
-def _pair(number: int, entry: dict[str, Any]) -> Pair:
-    samples = {arm: Sample(**entry[arm]) for arm in ARMS if entry[arm]}
+def _pair(number: int, entry: Json) -> Pair:
+    samples = {
+        arm: typed(entry[arm], Sample, "the manifest", "invalid_manifest") for arm in ARMS if entry[arm]
+    }
     if not samples or entry["bundle"] != bundle_file(number):
         raise _invalid(f"pair {number} must have a sample and be in {bundle_file(number)}")
     return Pair(number, entry["task_id"], entry["sha256"], samples)
@@ -90,7 +92,7 @@ def _invalid(reason: str) -> ReplayError:
 
 
 def admit(manifest: Manifest, pair: Pair, data: bytes) -> Bundle:
-    """The pair's bundle, once its bytes are the pinned ones and it holds what the manifest says of it."""
+    """Reads the pair's bundle, after checking its digest and that it agrees with the manifest."""
     if (found := sha256(data)) != pair.sha256:
         raise ReplayError(
             "digest_mismatch",

@@ -114,7 +114,7 @@ def _bundles(
         for place in range(max(map(len, of_task.values()))):
             present = {arm: spooled[place] for arm, spooled in of_task.items() if place < len(spooled)}
             sources = [reader.source(spooled) for spooled in present.values()]
-            # A sample with no partner meets itself, so that its bundle, replayed alone, claims no change.
+            # A sample with no partner fills both arms, so that a replay of its bundle shows no change.
             yield Bundle(label, sources[0], sources[-1]), {arm: each.sample for arm, each in present.items()}
 
 

@@ -22,7 +22,7 @@ _Read = Callable[[str, int, str], bytes | None]  # A file's name, its limit, and
 
 @dataclass(frozen=True)
 class Place:
-    """Where the run is, as typed. With a commit, `folder` is a clone."""
+    """Where the user said that the run is. With a commit, `folder` is a clone."""
 
     folder: Path
     commit: str | None = None

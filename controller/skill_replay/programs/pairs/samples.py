@@ -5,7 +5,7 @@ import os
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from skill_replay.core import strict_json
 from skill_replay.core.errors import ReplayError
@@ -17,17 +17,7 @@ from skill_replay.programs.grading.task import Task, load
 from skill_replay.programs.pairs.manifest import MAX_BYTES, MAX_PAIRS, Sample, stand_in
 
 # Other keys are dropped: they are often prompts and raw replies, which nobody meant to publish.
-VERDICT_KEYS = (
-    "passed",
-    "result",
-    "verdict",
-    "status",
-    "base_status",
-    "plus_status",
-    "success",
-    "correct",
-    "score",
-)
+VERDICT_KEYS = "passed result verdict status base_status plus_status success correct score"
 
 
 @dataclass(frozen=True)
@@ -77,8 +67,8 @@ class Reader:
             self.tasks[entry.name] = load(entry)
         return self.tasks[entry.name]
 
-    def _verdict(self, line: jsonl.Line) -> dict[str, Any]:
-        if not (verdict := {key: line.fields[key] for key in VERDICT_KEYS if key in line.fields}):
+    def _verdict(self, line: jsonl.Line) -> dict[str, object]:
+        if not (verdict := {key: line.fields[key] for key in VERDICT_KEYS.split() if key in line.fields}):
             return verdict
         nested = json.dumps([[[[verdict]]]]).encode()  # As deep as it will lie in a manifest or a report.
         strict_json.parse(nested, f"the producer's verdict in {line.path}, line {line.number}")
@@ -89,7 +79,7 @@ class Reader:
 
 
 def _source(line: jsonl.Line, task: Task) -> tuple[bytes, str | None]:
-    """The whole program, or else why it is refused."""
+    """The whole program, and the reason if no bundle can hold it."""
     if not line.fields.keys() & {"solution", "completion"}:
         raise line.error("It needs a `completion` or a `solution`.")
     key = "completion" if line.fields.get("solution") is None else "solution"
