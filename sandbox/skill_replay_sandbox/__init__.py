@@ -2,7 +2,7 @@
 
 Theory of operation:
 
-1. `interpreter` finds the files that the guest's Python needs. They are all of the host that a program sees.
+1. `interpreter` finds the files that the guest's Python needs. A program sees no other file of the host.
 2. `bubblewrap` starts that Python in new namespaces, as an unprivileged user, under a `seccomp` filter.
 3. `guest` takes on its `limits` and greets us over a `channel`. The kernel tells us who greeted, and `watch`
    follows that process. Up to here only our own code has run, so any failure is ours: a `SandboxError`,

@@ -1,4 +1,4 @@
-"""The one launcher. A profile says what a sandbox holds; the isolation around it never varies."""
+"""Starts bubblewrap. A profile says what a sandbox holds, and every sandbox gets the same isolation."""
 
 import os
 import platform
@@ -17,7 +17,7 @@ NOBODY = 65534
 ISOLATION = (
     ("--unshare-user",),  # Mandatory here; --unshare-all would only try.
     ("--disable-userns",),  # A nested user namespace would hand capabilities back.
-    ("--unshare-pid",),  # No host process is visible, and all inside die with the first.
+    ("--unshare-pid",),  # Hides host processes. When the first process inside ends, the rest are killed.
     ("--unshare-net",),  # Only a loopback of its own, and none of the host's abstract sockets.
     ("--unshare-ipc",),  # None of the host's System V objects or message queues.
     ("--unshare-uts", "--hostname", "sandbox"),  # The same name on every host.
@@ -34,7 +34,7 @@ class Profile:
     working_folder: str
     syscall_filter: bytes
     command: tuple[str, ...]
-    preamble: bytes  # Waits on the command's standard input when it starts.
+    preamble: bytes  # The first bytes that the command reads from its standard input.
 
 
 def find() -> str:
@@ -113,7 +113,10 @@ def _arguments(profile: Profile, filter_descriptor: int) -> list[str]:
 
 
 def _unprivileged() -> list[str]:
-    """Started by root, the guest would be root to the host's files and exempt from the limit on threads."""
+    """The command prefix with which root starts bubblewrap as an unprivileged user.
+
+    Without it, the guest would have root's access to the host's files and be exempt from the limit on threads.
+    """
     # With these flags alone, unshare only changes user and drops every other group. Popen could do that too, but
     # only by copying this whole process, and setpriv looks names up: either costs a twentieth of a launch more.
     return ["/usr/bin/unshare", f"--setuid={NOBODY}", f"--setgid={NOBODY}"] if os.geteuid() == 0 else []

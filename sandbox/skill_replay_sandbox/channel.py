@@ -3,7 +3,7 @@
 import socket
 import struct
 
-_PATIENCE_SECONDS = 60  # For our own code in the sandbox, which needs milliseconds.
+_PATIENCE_SECONDS = 60  # How long we wait for our own code in the sandbox, which needs milliseconds.
 _CREDENTIALS = struct.Struct("iII")  # Process, user, group.
 
 
@@ -15,7 +15,7 @@ def socket_pair() -> tuple[socket.socket, socket.socket]:
 
 
 def greeter(channel: socket.socket) -> int:
-    """The host's id for the process that greets us, as the kernel gives it."""
+    """Waits for the greeting, and returns its sender's process id on the host, which the kernel attaches."""
     greeting, credentials, _, _ = channel.recvmsg(1, socket.CMSG_SPACE(_CREDENTIALS.size))
     pid: int = _CREDENTIALS.unpack(credentials[0][2])[0] if greeting == b"+" else 0
     if pid <= 0:

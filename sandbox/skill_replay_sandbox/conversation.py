@@ -59,7 +59,7 @@ class Conversation:
         self._bytes_left -= size
         if size > self._limits.answer_bytes or self._bytes_left < 0:
             raise BadAnswerError("The answer is too large.")
-        # A program can lie here about how it failed. It cannot claim more than a value that it could return.
+        # A program can forge a reply, but that gains it nothing: it could have returned the same value.
         match status, self._decoder.decode(self._receive(size)):
             case b"=", value:
                 return Answer(value)
@@ -79,7 +79,7 @@ class Conversation:
             except BlockingIOError:
                 self._wait(select.POLLOUT)
             except ConnectionError:
-                return  # What it wrote before it went still counts, so timing cannot change the outcome.
+                return  # A reply sent before it hung up still counts, so timing cannot change the outcome.
 
     def _receive(self, size: int) -> bytes:
         while len(self._received) < size:

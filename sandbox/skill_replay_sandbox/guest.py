@@ -14,7 +14,8 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterable
+    from importlib.machinery import ModuleSpec
     from typing import Any, NoReturn
 
 FILE_NAME = "program.py"
@@ -52,7 +53,7 @@ SCALARS: "list[tuple[type, bytes, Callable[[Any], bytes]]]" = [
     (float, b"f", lambda number: float.hex(number).encode()),
     (bytes, b"b", bytes),
 ]
-CONTAINERS: "list[tuple[type, bytes, Callable[[Any], Any]]]" = [
+CONTAINERS: "list[tuple[type, bytes, Callable[[Any], Iterable[object]]]]" = [
     (list, b"l", list.__iter__),
     (tuple, b"t", tuple.__iter__),
     (dict, b"d", lambda mapping: [part for item in dict.items(mapping) for part in item]),
@@ -62,28 +63,30 @@ CONTAINERS: "list[tuple[type, bytes, Callable[[Any], Any]]]" = [
 
 
 class SeedRandom:
-    """An import hook that seeds `random` on first use, since importing it in advance costs half a launch."""
+    """An import hook that seeds `random` on first use, since importing it early would slow a launch by half."""
 
-    def find_spec(self, name: str, path: object, target: object = None) -> "Any":
+    def find_spec(self, name: str, path: object, target: object = None) -> "ModuleSpec | None":
         if name != "random":
             return None
         sys.meta_path.remove(self)
         from importlib.machinery import PathFinder
 
-        spec: Any = PathFinder.find_spec(name)
-        execute = spec.loader.exec_module
-        spec.loader.exec_module = lambda module: (execute(module), module.seed(0))
+        if (spec := PathFinder.find_spec(name)) and spec.loader:
+            execute = spec.loader.exec_module
+            vars(spec.loader)["exec_module"] = lambda module: (execute(module), module.seed(0))
         return spec
 
 
-def load(source: bytes, entry_point: str, tracebacks: bool) -> "Any":
+def load(source: bytes, entry_point: str, tracebacks: bool) -> "Callable[..., object]":
     module = sys.modules["program"] = type(sys)("program")
     module.__file__ = FILE_NAME
     sys.meta_path.insert(0, SeedRandom())
     vars(builtins).update(exit=sys.exit, quit=sys.exit)  # `site` would provide them.
-    # `compile` names the file, but its first use builds every AST class, a twentieth of a launch.
+    # `compile` puts the file's name in tracebacks. Its first use builds every AST class, which would make
+    # each launch 5% slower, so it is used only when tracebacks are wanted.
     exec(compile(source, FILE_NAME, "exec") if tracebacks else source, vars(module))
-    return getattr(module, entry_point)
+    function: Callable[..., object] = getattr(module, entry_point)
+    return function
 
 
 def describe(error: BaseException, source: bytes) -> str:
@@ -103,7 +106,7 @@ def serve(channel: int, limits: list[tuple[int, int]]) -> "NoReturn":
     """Takes on its limits, greets, loads one program, and answers calls until the controller hangs up."""
     for name, value in limits:
         resource.setrlimit(name, (value, value))
-    # These two would otherwise be inherited from the reviewer's shell.
+    # The threads' stack size and the umask would otherwise come from the shell that started the controller.
     _thread.stack_size(dict(limits)[resource.RLIMIT_STACK])
     posix.umask(0o022)
     posix.dup2(1, 2)  # Standard error is for our own failures to start. A program's output goes nowhere.
@@ -143,7 +146,10 @@ def serve(channel: int, limits: list[tuple[int, int]]) -> "NoReturn":
 
 
 def filter_installer(program: bytes) -> "Callable[[], None]":
-    """A function that puts its caller under the seccomp `program`. `ctypes` proper is slow to import."""
+    """Returns a function that puts its caller under the seccomp `program`.
+
+    It uses the C module `_ctypes` directly, because `ctypes` is slow to import.
+    """
     ffi: Any = __import__("_ctypes")
     word: Any = type("Word", (ffi._SimpleCData,), {"_type_": "L"})
     function = type("Function", (ffi.CFuncPtr,), {"_flags_": ffi.FUNCFLAG_CDECL})
@@ -172,14 +178,14 @@ def supervise(channel: int, limits: list[tuple[int, int]], program_filter: bytes
 
     control = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM, 0, channel)
     confine = filter_installer(program_filter)
-    posix.utime(SCRATCH, (0, 0))  # Any later touch now shows, however coarse the clock.
+    posix.utime(SCRATCH, (0, 0))  # With its times at zero, a later change shows even on a coarse clock.
     untouched = scratch_state()
     while passed := control.recvmsg(1, _socket.CMSG_SPACE(4))[1]:
         check_channel = int.from_bytes(passed[0][2], sys.byteorder)
         if not (child := posix.fork()):
             try:
                 posix.dup2(check_channel, control.detach())
-                # Not only ours: a library may keep one too, as libffi does where there is no /proc.
+                # A library may hold descriptors that we never opened, as libffi does where there is no /proc.
                 posix.closerange(channel + 1, MAX_DESCRIPTORS)
                 confine()
                 serve(channel, limits)
@@ -196,7 +202,7 @@ def supervise(channel: int, limits: list[tuple[int, int]], program_filter: bytes
 
 
 def main(limits: list[tuple[int, int]], program_filter: bytes) -> None:
-    """Called by the command line in `host`. A filter is given only to a supervisor."""
+    """Called by the command line in `host`. With a `program_filter` it supervises; without, it runs one check."""
     channel = posix.dup(0)
     posix.dup2(1, 0)
     if program_filter:

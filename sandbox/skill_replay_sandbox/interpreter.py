@@ -35,7 +35,7 @@ class Interpreter:
 
     @property
     def hidden(self) -> list[str]:
-        """Places inside the standard library that hold the host's own packages."""
+        """The places inside the standard library that hold the host's own packages, and so must be covered."""
         names = ("site-packages", "dist-packages")
         return [f"{self.standard_library_place}/{n}" for n in names if (self.standard_library / n).is_dir()]
 

@@ -24,12 +24,12 @@ class Limits:
     def kernel_limits(self) -> list[tuple[int, int]]:
         """The hard limits that the guest sets on itself before it greets us. Nothing can raise them again."""
         return [
-            (resource.RLIMIT_CPU, math.ceil(self.cpu_seconds) + 1),  # For when the controller cannot look.
+            (resource.RLIMIT_CPU, math.ceil(self.cpu_seconds) + 1),  # In case the controller stalls.
             (resource.RLIMIT_AS, self.memory_bytes),
             (resource.RLIMIT_STACK, 8 * MIB),
             (resource.RLIMIT_NPROC, self.threads + 2),  # It also counts bubblewrap's init and the supervisor.
             (resource.RLIMIT_NOFILE, self.open_files),
             (resource.RLIMIT_FSIZE, self.scratch_bytes),
-            # Of all sizes, only 1 also keeps a core dump from being piped to the host's crash handler.
+            # The kernel pipes a core dump to the host's crash handler under any limit, even 0, except exactly 1.
             (resource.RLIMIT_CORE, 1 if resource.getrlimit(resource.RLIMIT_CORE)[1] else 0),
         ]

@@ -24,7 +24,7 @@ class Answer:
 @dataclass(frozen=True)
 class Failure:
     kind: Kind
-    detail: str = ""  # May be the program's own text: for a person's terminal, never a log or a receipt.
+    detail: str = ""  # May be the program's own text. Show it in a terminal, never in a log or a receipt.
     exception_types: tuple[str, ...] = ()  # What the program says that it raised, with the base classes.
     stalled: bool = False  # The wall clock ran out rather than CPU time, so the host may be to blame.
 

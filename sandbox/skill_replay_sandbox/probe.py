@@ -8,7 +8,7 @@ from skill_replay_sandbox.outcomes import Answer
 from skill_replay_sandbox.program import Program
 from skill_replay_sandbox.watch import SCRATCH, Watch
 
-# It only looks, so it harms nothing even where the sandbox does not hold.
+# This program only looks, so it does no harm even where the sandbox does not hold.
 _SOURCE = b"""
 import _socket, posix, resource
 
@@ -80,6 +80,7 @@ def _observe(host: Host, supervised: bool) -> dict[str, bool]:
 
 
 def seen_from_outside(watch: Watch) -> dict[str, bool]:
+    """The guards that the host's /proc shows for a sandboxed process, and whether each held."""
     fields = (line.partition(":") for line in watch.read("status").splitlines())
     status = {name: value.split() for name, _, value in fields}
     terminal = watch.read("stat").rpartition(") ")[2].split()[4]

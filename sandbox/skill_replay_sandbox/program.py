@@ -63,7 +63,7 @@ class Program:
             raise error from None
 
     def _ended_clean(self) -> bool:
-        """Has the supervisor end the check's process. True if the scratch space is untouched."""
+        """Tells the supervisor to end the check's process. Returns whether the scratch space is untouched."""
         assert self._running
         control = self._running.channel
         with suppress(OSError):

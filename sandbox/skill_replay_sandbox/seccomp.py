@@ -1,6 +1,6 @@
 """System call filters. They are allow-lists: any other call, on any other architecture, is refused.
 
-A refused call fails with ENOSYS, so that libc falls back from a new call (clone3) to one that can be read.
+A refused call fails with ENOSYS, so that libc falls back from clone3, whose flags a filter cannot read, to clone.
 """
 
 import errno
@@ -98,9 +98,8 @@ def compiled(rules: tuple[Rule, ...]) -> bytes:
         ) from None
 
     program = pyseccomp.SyscallFilter(pyseccomp.ERRNO(errno.ENOSYS))
-    program.set_attr(
-        pyseccomp.Attr.CTL_OPTIMIZE, 2
-    )  # A binary tree, which the kernel loads faster than a list.
+    # Level 2 builds a binary tree, which the kernel loads faster than a list.
+    program.set_attr(pyseccomp.Attr.CTL_OPTIMIZE, 2)
     for rule in rules:
         conditions = (
             pyseccomp.Arg(c.argument, pyseccomp.MASKED_EQ, c.mask, c.value) for c in rule.conditions

@@ -17,7 +17,10 @@ _PARENT = "/tmp"  # Not TMPDIR, which the sandbox's user may be unable to enter.
 
 @contextmanager
 def staged(host: Host) -> Iterator[Host]:
-    """`host`, with a root folder of copies where there is room. A program sees exactly the same files."""
+    """Yields `host` with its interpreter's files copied into one root folder, or unchanged if that fails.
+
+    A program sees exactly the same files either way.
+    """
     with ExitStack() as stack:
         with suppress(OSError):
             if not os.statvfs(_PARENT).f_flag & os.ST_NOEXEC:
@@ -28,7 +31,7 @@ def staged(host: Host) -> Iterator[Host]:
 @contextmanager
 def _copies(host: Host) -> Iterator[Path]:
     root = Path(tempfile.mkdtemp(prefix="skill-replay-root-", dir=_PARENT))
-    # Removes the folder when we say so, or when our death closes its pipe.
+    # This shell removes the folder when we send it a line, or when this process dies and so closes the pipe.
     sweep = ["/bin/sh", "-c", 'read -r _; exec /bin/rm -rf -- "$0"', str(root)]
     with subprocess.Popen(sweep, stdin=subprocess.PIPE, start_new_session=True) as sweeper:
         try:

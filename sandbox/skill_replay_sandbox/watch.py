@@ -13,11 +13,11 @@ TICK_SECONDS = 0.05
 
 
 class Watch:
-    """Made while the process is still ours, waiting for its source."""
+    """Create it before the process is sent untrusted code, while `pid` is still sure to name that process."""
 
     def __init__(self, pid: int, limits: Limits) -> None:
         self._pid, self._limits = pid, limits
-        # A handle on this very process, whatever becomes of its number.
+        # The open folder keeps referring to this process even if the kernel reuses its id.
         self._proc = os.open(f"/proc/{pid}", os.O_RDONLY | os.O_DIRECTORY)
         self._waited = 0.0
         self._queued = 0.0
@@ -25,7 +25,7 @@ class Watch:
 
     def waited(self, seconds: float) -> Failure | None:
         """Notes time spent waiting for the process, and returns the limit that it has passed, if any."""
-        # A wait much longer than we asked for means that the host stood still, which is not its doing.
+        # A wait much longer than we asked for means that the host stalled, which is not the program's fault.
         self._waited += min(seconds, 2 * TICK_SECONDS)
         if (now := time.monotonic()) < self._next_look:
             return None
@@ -52,7 +52,7 @@ class Watch:
         return os.readlink(f"ns/{name}", dir_fd=self._proc)
 
     def kill(self) -> None:
-        """Returns once the process is gone."""
+        """Kills the process, and waits until it has ended."""
         with suppress(OSError):
             while True:
                 os.stat("stat", dir_fd=self._proc)
@@ -68,8 +68,8 @@ class Watch:
         return time.clock_gettime(~self._pid << 3 | 2)  # What clock_getcpuclockid(3) computes.
 
     def _scratch_files(self) -> int:
-        """A tmpfs's size does not bound its files, each of which holds kernel memory."""
-        # Through a thread, since a first thread that has exited has no root.
+        """The number of files in the scratch space. Each holds kernel memory that the tmpfs's size omits."""
+        # The main thread may have exited, and then /proc shows no root for it, so each thread is tried.
         for thread in self._threads():
             with suppress(OSError):
                 usage = os.statvfs(f"/proc/self/fd/{self._proc}/task/{thread}/root{SCRATCH}")

@@ -6,9 +6,9 @@ many bytes; a container's by a 4-byte count and that many values, a dict's keys 
 
 import time
 from collections.abc import Callable, Iterator
-from typing import Any
 
-# For requests, which are ours. Every supported Python reads it, and it shares no object between arguments.
+# Our own requests are sent with marshal. Every supported Python reads this version, and it has no references,
+# so two arguments never arrive as the same object.
 MARSHAL_VERSION = 2
 
 MAX_DEPTH = 100
@@ -22,8 +22,9 @@ _SCALARS: dict[int, Callable[[bytes], object]] = {
     ord("f"): lambda data: float.fromhex(data.decode()),
     ord("b"): bytes,
 }
-# No frozenset: nested as keys, a few hundred bytes of them make one uninterruptible comparison take years.
-_CONTAINERS: dict[int, Callable[[Iterator[Any]], object]] = {
+# There is no frozenset. A few hundred bytes of nested ones can make a single comparison, which cannot be
+# interrupted, take years.
+_CONTAINERS: dict[int, Callable[[Iterator[object]], object]] = {
     ord("l"): list,
     ord("t"): tuple,
     ord("e"): set,
@@ -32,7 +33,7 @@ _CONTAINERS: dict[int, Callable[[Iterator[Any]], object]] = {
 
 
 class BadAnswerError(Exception):
-    """The bytes are not one plain value within the limits. The text is ours."""
+    """The bytes are not one plain value within the limits. The message says why."""
 
 
 class Decoder:

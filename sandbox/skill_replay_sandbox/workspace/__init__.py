@@ -6,7 +6,7 @@
 2. `helper` is the sandbox's first process, which the kernel lets nothing inside signal. It runs each command,
    holds it to its `limits`, and kills whatever the command leaves behind.
 3. `session` talks to the helper. Until the starting files are in place a failure is ours, a `SandboxError`.
-   After that every failure is the agent's, and a value. The helper's replies are bounded and not believed.
+   After that every failure is the agent's, and is returned as a value. Replies are bounded and untrusted.
 4. `tree` turns what comes out into entries whose names are safe. Nothing is unpacked on the host.
 
 `probe` runs one of our own commands through all of this to prove that it isolates on this host.

@@ -51,7 +51,7 @@ class Helper:
         return [b"\n".join(names)[:limit]]
 
     def tree(self, root: str) -> list[bytes]:
-        """A kind, a path and the content for all that is under `root`. No link is followed."""
+        """Three fields for each entry under `root`: its kind, path and content. No link is followed."""
         fields: list[bytes] = []
         room, pending = self.limits["folder_bytes"], [b""]
         while pending:
@@ -60,7 +60,8 @@ class Helper:
             for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
                 path, status = prefix + entry.name, entry.stat(follow_symlinks=False)
                 kind, data = b"other", b""
-                if len(path) > MAX_PATH or status.st_size > room:  # A sparse file takes no room in there.
+                # A sparse file can be far larger than the tmpfs that holds it.
+                if len(path) > MAX_PATH or status.st_size > room:
                     pass
                 elif stat.S_ISDIR(status.st_mode):
                     kind = b"folder"
@@ -76,7 +77,8 @@ class Helper:
         return fields
 
     def run(self, command: bytes, keep: int) -> list[bytes]:
-        """The limit that it reached or its exit status, the size of its output, and the two ends of that."""
+        """Runs a shell command. Returns its exit status or the limit that stopped it, the size of its output,
+        and the first and last `keep` bytes of that output."""
         output = Output(keep)
         spent, deadline = reaped_seconds(), time.monotonic() + self.limits["wall_seconds"]
         try:
@@ -100,8 +102,8 @@ class Helper:
             os.dup2(1, 0)  # /dev/null replaces the channel.
             os.dup2(output, 1)
             os.dup2(output, 2)
-            os.closerange(3, int(self.limits["open_files"]))  # A library of ours may keep one open.
-            os.nice(10)  # However many of them spin, we get to look.
+            os.closerange(3, int(self.limits["open_files"]))  # A library that we load may hold descriptors.
+            os.nice(10)  # Busy commands must not keep this process from checking their limits.
             for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
                 signal.signal(ignored, signal.SIG_DFL)
             shell = "bash" if os.path.exists("/bin/bash") else "sh"
@@ -120,7 +122,7 @@ class Helper:
         return next((name.encode() for name, amount in used.items() if amount > self.limits[name]), b"")
 
     def count_files(self) -> int:
-        """A tmpfs's size does not bound its files, each of which holds kernel memory."""
+        """The number of files in the workspace. Each holds kernel memory that a tmpfs's size omits."""
         return sum(space.f_files - space.f_ffree for space in map(os.statvfs, self.writable))
 
 
@@ -152,7 +154,7 @@ class Output:
 
 
 def open_plain(path: str, flags: int, mode: int = 0) -> int:
-    """A pipe or a device could keep us waiting."""
+    """Opens a regular file. Anything else is refused, since a pipe or a device could block for ever."""
     descriptor = os.open(path, flags | os.O_NONBLOCK, mode)
     if not stat.S_ISREG(kind := os.fstat(descriptor).st_mode):
         os.close(descriptor)
@@ -161,7 +163,7 @@ def open_plain(path: str, flags: int, mode: int = 0) -> int:
 
 
 def reap(shell: int) -> bytes:
-    """Collects orphans too. The shell's exit status, once it has one."""
+    """Collects ended processes, orphans included. Returns the shell's exit status, or nothing while it runs."""
     for _ in range(100):  # Bounded, or a stream of orphans would keep us from the limits.
         pid, status = os.waitpid(-1, os.WNOHANG)
         if pid == shell:
@@ -199,7 +201,7 @@ def usage() -> tuple[float, int]:
 
 
 def socket_bytes() -> int:
-    """A fixed amount for each socket, and what waits in TCP's queues, which grow by themselves."""
+    """The kernel's memory for sockets: a fixed amount for each, plus TCP's queues, which can outgrow that."""
     if not (count := int(words("/proc/net/sockstat")[2])):
         return 0
     queued = 0
@@ -211,7 +213,7 @@ def socket_bytes() -> int:
 
 
 def resident_bytes(pid: str) -> int:
-    """Through any thread that lives, since a first thread that has exited shows no memory."""
+    """A process's memory, read from any living thread, since a main thread that has exited shows none."""
     for thread in os.listdir(f"/proc/{pid}/task"):
         try:
             status = words(f"/proc/{pid}/task/{thread}/status", after=b"\nState:")
@@ -231,7 +233,7 @@ def refuse_outside_socket_files() -> None:
     syscall, word = ctypes.CDLL(None).syscall, ctypes.c_long
     handled = struct.pack("=Q", LANDLOCK_RESOLVE_UNIX | LANDLOCK_REFER)
     if (rules := syscall(word(LANDLOCK_CREATE_RULESET), handled, word(len(handled)), word(0))) < 0:
-        return  # An older kernel. The socket files that the controller knew of are covered all the same.
+        return  # This kernel is too old. The mounts still cover the socket files that the controller found.
     # Landlock forbids moving a file to another folder, except beneath a path that a rule names.
     root = os.open("/", os.O_PATH)
     beneath = struct.pack("=Qi", LANDLOCK_REFER, root)
@@ -250,7 +252,7 @@ def main(
 ) -> None:
     for name, value in kernel_limits:
         resource.setrlimit(name, (value, value))
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # A first process gets only the signals that it handles.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # With no handler, no command can interrupt process 1.
     os.umask(0o022)
     refuse_outside_socket_files()
     os.dup2(1, 2)  # Standard error is for our own failures to start.

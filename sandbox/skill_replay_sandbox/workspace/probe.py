@@ -7,7 +7,7 @@ import shlex
 import socket
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from skill_replay_sandbox.probe import seen_from_outside
 from skill_replay_sandbox.workspace import sockets
@@ -54,6 +54,22 @@ _REFUSED_SOCKETS = (
 _ADDED_INSIDE = {"PWD", "SHLVL", "_", "LD_LIBRARY_PATH", "LC_CTYPE"}  # By the shell and the interpreter.
 
 
+class _Seen(TypedDict):
+    """What the program above prints."""
+
+    found: list[list[int]]  # The device and inode of each private path that exists inside.
+    writable: list[str]
+    sizes: list[int]
+    descriptors: list[int]
+    variables: list[str]
+    sockets: list[list[int]]
+    reached: bool
+    socket_files: list[str]
+    limits: list[list[int]]
+    parent: int
+    helper_open: list[str]
+
+
 def isolation(host: WorkspaceHost, private: Sequence[Path] = ()) -> dict[str, bool]:
     """Each guard, and whether it held. `private` are further host paths that must be out of sight."""
     paths = list(filter(os.path.exists, [*_PRIVATE, "/dev/tty", *map(os.path.realpath, private)]))
@@ -66,8 +82,8 @@ def isolation(host: WorkspaceHost, private: Sequence[Path] = ()) -> dict[str, bo
         if not isinstance(ran, Ran) or ran.status != 0:
             return {"probe_answered": False}
         outside = seen_from_outside(workspace.watch)
-    seen: dict[str, Any] = json.loads(ran.head.splitlines()[-1])
-    # By identity, since the sandbox has a /tmp and an /etc of its own.
+    seen: _Seen = json.loads(ran.head.splitlines()[-1])
+    # Paths are compared by device and inode, since the sandbox has a /tmp and an /etc of its own.
     ours = [[status.st_dev, status.st_ino] for status in map(os.stat, paths)]
     return {
         "probe_answered": True,

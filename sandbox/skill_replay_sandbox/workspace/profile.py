@@ -21,7 +21,8 @@ PROGRAMS = f"{RUNTIME}/bin"  # First on PATH.
 PYTHON = f"{PROGRAMS}/python3"
 
 # Only what the distribution's packages own. /usr/local and /usr/src hold the owner's own software and
-# checkouts, and /etc their names and credentials. /etc/alternatives is links alone; `awk` is one.
+# checkouts, and /etc their names and credentials. /etc/alternatives holds only links, which programs such
+# as `awk` need.
 SYSTEM = (
     *(f"{top}/{name}" for top in ("/usr", "") for name in ("bin", "sbin", "lib", "lib32", "lib64")),
     *("/usr/libexec", "/usr/include", "/usr/share", "/etc/alternatives"),
@@ -117,9 +118,8 @@ class WorkspaceHost:
         )
 
     def _mounts(self) -> tuple[str, ...]:
-        mounts: list[tuple[str, ...]] = [
-            ("--as-pid-1",)
-        ]  # Nothing inside can signal a namespace's first process.
+        # Nothing inside a namespace can signal its first process, which is the helper.
+        mounts: list[tuple[str, ...]] = [("--as-pid-1",)]
         links = filter(Path.is_symlink, map(Path, filter(os.path.exists, SYSTEM)))
         mounts += [("--symlink", str(link.readlink()), str(link)) for link in links]
         folders = self.host_folders()
@@ -136,7 +136,7 @@ class WorkspaceHost:
         return tuple(word for mount in mounts for word in mount)
 
     def _interpreter_mounts(self) -> list[tuple[str, ...]]:
-        """An interpreter from elsewhere appears as it does to graded programs, without its packages."""
+        """Mounts an interpreter that is not the system's where graded programs see it, without its packages."""
         python = self.interpreter
         if _is_system(python.files[EXECUTABLE]):
             return []

@@ -1,4 +1,4 @@
-"""One running workspace. Once it has started, whatever goes wrong in it is a value, and the agent's."""
+"""One running workspace. Once it has started, a failure is the agent's, and is returned as a value."""
 
 import marshal
 import socket
@@ -21,7 +21,7 @@ _PATIENCE_SECONDS = 60  # For the helper's own work, beyond a command's time.
 
 @dataclass(frozen=True)
 class Failed:
-    reason: str  # May be the helper's text, so the agent's.
+    reason: str  # Untrusted: it may come from inside the sandbox.
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class Workspace:
         return self._lose()
 
     def tree(self) -> Tree:
-        """All that is under `ROOT`. A lost workspace holds nothing."""
+        """Every entry under `ROOT`. The tree of a lost workspace is empty."""
         reply = self._ask(("tree", ROOT), self._limits.folder_bytes + 1100 * self._limits.files)
         return Tree() if isinstance(reply, Failed) else Tree.from_fields(reply)
 

@@ -1,6 +1,6 @@
 """Keeps the host's socket files out of a workspace.
 
-A network namespace holds addresses and abstract names, but a socket file leads to its server from any
+A network namespace confines addresses and abstract names, but a socket file leads to its server from any
 namespace, even through a read-only mount. So each one that a mount would show is covered. On kernels that
 can, `helper` also has Landlock refuse those that this listing misses.
 """
@@ -22,11 +22,11 @@ def shown_by(folders: Mapping[str, Path]) -> list[str]:
 
 
 def _bound_files() -> set[Path]:
-    """From the kernel's table of sockets, since a search of /usr would take seconds."""
+    """The host's socket files, from the kernel's table of sockets. A search of /usr would take seconds."""
     rows = (line.split(maxsplit=7) for line in Path("/proc/net/unix").read_bytes().split(b"\n"))
     files = set()
     for name in {row[7] for row in rows if len(row) == 8 and row[7].startswith(b"/")}:
-        with suppress(OSError):  # What we may not look at, a workspace may not either.
+        with suppress(OSError):  # A file that we cannot reach is out of a workspace's reach too.
             if (file := Path(os.fsdecode(name))).is_socket():
                 files.add(file.resolve())
     return files

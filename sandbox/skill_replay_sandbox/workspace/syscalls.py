@@ -21,7 +21,7 @@ def _options(level: int, *names: int) -> tuple[Rule, ...]:
     return tuple(Rule("setsockopt", (Where(1, level), Where(2, name))) for name in names)
 
 
-# The workspace's network namespace holds these kinds. It does not hold vsock, and netlink, raw and packet
+# The workspace's network namespace confines these kinds. It does not confine vsock. Netlink, raw and packet
 # sockets and the rarer protocols would open much more of the kernel.
 _SOCKETS = (
     *allow("socket socketpair", Where(0, socket.AF_UNIX)),
@@ -49,7 +49,7 @@ WORKSPACE = (
     *allow("clone", Where(0, 0, mask=_CLONE_NAMESPACES)),
     *allow("fork vfork execveat waitid kill tkill tgkill rt_sigpending"),
     *allow("setsid getsid setpgid getpgid getpgrp getresuid getresgid capget getpriority getcpu"),
-    *allow("setuid setgid setresuid setresgid"),  # `make` sets its own again. The sandbox has no others.
+    *allow("setuid setgid setresuid setresgid"),  # `make` resets its ids. The sandbox has only one user.
     *allow("sched_getparam sched_getscheduler sched_get_priority_min sched_get_priority_max"),
     *allow("setpriority", Where(0, os.PRIO_PROCESS), Where(1, 0)),
     *allow_values("prctl", 0, _PR_SET_NAME, _PR_GET_NAME, _PR_CAPBSET_READ),

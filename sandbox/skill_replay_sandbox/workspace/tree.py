@@ -29,14 +29,14 @@ class Entry:
 
 @dataclass(frozen=True)
 class Tree:
-    """Every path is relative and printable, and lies under nothing but folders."""
+    """A folder's entries. Every path is relative and printable, and none leads through a link or a file."""
 
     entries: Mapping[str, Entry] = field(default_factory=dict)
     left_out: int = 0  # Pipes, unsafe or very long names, and sparse files past the workspace's size.
 
     @classmethod
     def from_fields(cls, fields: Sequence[bytes]) -> "Tree":
-        """From the helper's kinds, paths and contents, in which a folder comes before what it holds."""
+        """Reads the helper's reply: a kind, a path and the content for each entry, with parents first."""
         entries: dict[str, Entry] = {}
         folders = {""}
         for kind, name, data in zip(fields[::3], fields[1::3], fields[2::3], strict=False):
@@ -51,7 +51,7 @@ class Tree:
         return cls(dict(sorted(entries.items())), len(fields) // 3 - len(entries))
 
     def overlaid(self, files: Mapping[str, Entry]) -> dict[str, Entry]:
-        """With `files` in place of whatever is in their way, such as a link where they need a folder."""
+        """These entries and `files`, without any entry in their way, such as a link where they need a folder."""
         needed = {path[:at] for path in files for at, mark in enumerate(path) if mark == "/"}
         covered = tuple(f"{path}/" for path in files)
         kept = {p: e for p, e in self.entries.items() if p not in needed and not p.startswith(covered)}
