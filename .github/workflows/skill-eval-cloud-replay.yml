@@ -41,6 +41,11 @@ jobs:
           persist-credentials: false
           fetch-depth: 0 # To tell this repository's own commits from a fork's. None is checked out.
 
+      - id: find
+        name: Look for trusted tasks
+        run: |
+          if compgen -G 'tasks/*' >/dev/null; then echo tasks=tasks >>"$GITHUB_OUTPUT"; fi
+
       - id: replay
         name: Replay
         uses: ./.github/actions/replay # zizmor: ignore[self-repository] The checkout above is this revision.
@@ -48,7 +53,7 @@ jobs:
           evidence_commit: ${{ inputs.evidence_commit }}
           bundle_sha256: ${{ inputs.bundle_sha256 }}
           transport: ${{ github.event.repository.private && 'git' || 'https' }}
-          tasks: ${{ hashFiles('tasks/**') && 'tasks' || '' }}
+          tasks: ${{ steps.find.outputs.tasks }}
 
   # Its own job, so that the power to sign is never on a machine that ran a submitted program.
   attest:

@@ -91,11 +91,12 @@ jobs:
           EVIDENCE_COMMIT: ${{ inputs.evidence_commit }}
           MANIFEST_SHA256: ${{ inputs.manifest_sha256 }}
           SHARD: ${{ matrix.shard }}/${{ matrix.total }}
-          TASKS: ${{ hashFiles('tasks/**') && 'tasks' || '' }}
         run: |
+          tasks=()
+          if compgen -G 'tasks/*' >/dev/null; then tasks=(--tasks=tasks); fi
           .skill-replay-controller/scripts/cleared "$RUNNER_TEMP/skill-replay/bin/skill-replay" report \
             --shard="$SHARD" --git="$GITHUB_WORKSPACE" --commit="$EVIDENCE_COMMIT" --sha256="$MANIFEST_SHA256" \
-            ${TASKS:+"--tasks=$TASKS"} --output="$RUNNER_TEMP/shard"
+            "${tasks[@]}" --output="$RUNNER_TEMP/shard"
 
       - name: Upload the shard, with any gaps
         if: ${{ !cancelled() }}

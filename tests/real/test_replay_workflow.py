@@ -39,7 +39,7 @@ def pinned(repository, bundle, ref="refs/tags/evidence"):
 
 def uploaded(run, name="replay-receipt-1"):
     """The uploaded receipt. Whatever its verdict, it comes with its summary and its page."""
-    assert name in run.artifacts, run
+    assert name in run.artifacts
     folder = run.artifacts[name]
     assert (folder / "replay.md").read_text() in run.summary
     assert "verifies nothing" in (folder / "replay.html").read_text()
@@ -55,7 +55,7 @@ def test_a_dispatch_uploads_a_receipt_that_a_stranger_can_regenerate(hub, reposi
     pasted = {name: f" {value.upper()} " for name, value in pins.items()}
     run = hub.run(repository, WORKFLOW, pasted, real_install=True)
 
-    assert (run.returncode, run.jobs) == (0, {"replay": "success", "attest": "success"}), run
+    assert (run.returncode, run.jobs) == (0, {"replay": "success", "attest": "success"})
     receipt, file = uploaded(run), run.artifacts["replay-receipt-1"] / "replay.json"
     assert run.attested == {"replay.json": file.read_bytes()}
     assert (run.outputs["verdict"], run.outputs["disposition"]) == ("PASS", "address_regression")
@@ -78,7 +78,7 @@ def test_wrong_evidence_fails_the_job_and_still_uploads_a_receipt(hub, repositor
     if code == "bundle_not_found":
         pins["evidence_commit"] = git(repository, "rev-parse", "main")
     run = hub.run(repository, WORKFLOW, pins)
-    assert (run.returncode, run.jobs["replay"]) == (1, "failure"), run
+    assert (run.returncode, run.jobs["replay"]) == (1, "failure")
     assert uploaded(run)["error"]["code"] == code
     assert run.outputs.items() >= INCONCLUSIVE.items()
     assert len(run.requests) == 1  # A refusal is neither tried again nor made good from the checkout.
@@ -89,7 +89,7 @@ def test_wrong_evidence_fails_the_job_and_still_uploads_a_receipt(hub, repositor
 @pytest.mark.parametrize("ref", ["refs/heads/Main", "refs/tags/main"])
 def test_a_dispatch_off_main_fails_before_anything_else(hub, repository, workflow, ref):
     run = hub.run(repository, workflow, pinned(repository, bundle_bytes(), ref), ref=ref)
-    assert (run.returncode, list(run.jobs.values())) == (1, ["failure"]), run
+    assert (run.returncode, list(run.jobs.values())) == (1, ["failure"])
     (line,) = run.log.splitlines()
     assert line.startswith("Dispatch this workflow from the branch main")
     assert not (run.artifacts or run.attested or run.requests)
@@ -105,7 +105,7 @@ def test_the_checkout_stands_in_for_a_raw_host_that_answers_429(hub, repository,
     pins = pinned(repository, bundle_bytes(), ref)
     run = hub.run(repository, WORKFLOW, pins, raw_status=429)
     receipt = uploaded(run)
-    assert (run.returncode, receipt["verdict"], len(run.requests)) == (0, "PASS", 4), run
+    assert (run.returncode, receipt["verdict"], len(run.requests)) == (0, "PASS", 4)
     assert (receipt["evidence_source"], receipt["evidence_commit_reachable"]) == ("checkout_fallback", "yes")
     assert receipt["bundle_sha256"] == pins["bundle_sha256"]
 
@@ -123,7 +123,7 @@ def test_a_private_repository_with_its_own_tasks_needs_no_network(hub, repositor
     task = double_task(repository / "tasks")
     commit(repository)
     run = hub.run(repository, WORKFLOW, pinned(repository, bundle_bytes(DOUBLE, DOUBLE, task)), private=True)
-    assert (run.jobs, run.requests) == ({"replay": "success"}, []), run
+    assert (run.jobs, run.requests) == ({"replay": "success"}, [])
     assert run.outputs["disposition"] == "no_observed_check_change"
     assert uploaded(run)["trusted_source"] == source(repository)
 
@@ -150,7 +150,7 @@ def test_another_repository_uses_the_action_with_the_cases_on_its_own_main(hub, 
     if cases == "docs":
         assert (run.returncode, receipt["error"]["code"]) == (1, "unknown_cases")
     else:
-        assert run.returncode == 0, run
+        assert run.returncode == 0
         assert run.outputs["results_sha256"] == read_json(SKILL_RUN / "replay.json")["results_sha256"]
         assert receipt["trusted_source"] == source(caller)
         assert receipt["trusted_cases"]["skill_beside"] == "baseline"

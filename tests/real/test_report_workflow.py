@@ -56,13 +56,13 @@ def pinned(repository, packed):
 
 
 def uploaded(run):
-    assert "report-1" in run.artifacts, run
+    assert "report-1" in run.artifacts
     assert run.summary == (run.artifacts["report-1"] / "report.md").read_text()
     return read_json(run.artifacts["report-1"] / "report.json")
 
 
 def assert_delivered(run, packed, repository, controller_revision):
-    assert run.returncode == 0, run
+    assert run.returncode == 0
     report = uploaded(run)
     assert sorted(run.artifacts) == ["report-1", "shard-1", "shard-2", "shard-3", "shard-4"]
     assert run.attested == {"report.json": (run.artifacts["report-1"] / "report.json").read_bytes()}
@@ -105,7 +105,7 @@ def test_a_caller_gets_the_controller_that_it_pinned_and_its_own_tasks(hub, pack
 def test_a_call_fails_on_a_runner_that_does_not_name_the_called_revision(hub, packed):
     caller = caller_of(hub, hub.controller("tools/skill-replay"))
     run = hub.run(caller, "report.yml", pinned(caller, packed))
-    assert (run.returncode, run.artifacts) == (1, {}), run
+    assert (run.returncode, run.artifacts) == (1, {})
     assert "does not set job.workflow_sha" in run.log and "the wrong script ran" not in run.log
 
 

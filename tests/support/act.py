@@ -7,6 +7,8 @@
 act evaluates the expressions and schedules the jobs. Their steps run on this machine, with a cleared environment
 and a made-up token, in a network where the only server is the stand-in for the raw host. Each of GitHub's own
 actions is replaced by its namesake in `support/actions/`.
+
+Avoid `hashFiles` in a workflow: act needs Node.js for it, and without Node.js quietly gives an empty string.
 """
 
 import json
@@ -85,9 +87,6 @@ class Run:
         """Each request to the raw host, as its path and then the names of its headers."""
         log = self.folder / "requests"
         return log.read_text().splitlines() if log.exists() else []
-
-    def __repr__(self):
-        return "\n".join(record["msg"].rstrip() for record in self.records)
 
 
 class Hub:
@@ -183,8 +182,11 @@ class Hub:
             encoding="utf-8",
             timeout=600,
         )
-        lines = done.stdout.splitlines()
-        return Run(folder, done.returncode, [json.loads(x) if x[:1] == "{" else {"msg": x} for x in lines])
+        records = [
+            json.loads(line) if line[:1] == "{" else {"msg": line} for line in done.stdout.splitlines()
+        ]
+        print(*(record["msg"].rstrip() for record in records), sep="\n")  # pytest shows it if the test fails.
+        return Run(folder, done.returncode, records)
 
     def _used(self, folder):
         """A folder for each `uses: OWNER/NAME@COMMIT`. As on GitHub, it holds that commit's files and no .git."""
