@@ -258,7 +258,8 @@ def test_a_sandbox_that_cannot_start_is_our_error(run):
 def test_a_sandbox_that_does_not_isolate_meets_no_agent(run, public_folder):
     done = run(follows_the_skill, [case(1)], env=wrapped_bwrap(public_folder, SHARES_THE_NETWORK))
     assert (done.returncode, done.report["error"]["code"], done.requests) == (1, "isolation_failed", [])
-    assert [guard for guard, held in done.report["isolation"].items() if not held] == ["own_net_namespace"]
+    broken = [guard for guard, held in done.report["isolation"].items() if not held]
+    assert broken == ["host_sockets_hidden", "own_net_namespace"]
 
 
 def test_whatever_the_agent_does_is_its_own_result(run):
