@@ -6,11 +6,13 @@ Each check passes by chance, independently. The scores go through the product's 
 """
 
 import random
+import sys
 from collections import Counter
+from pathlib import Path
 
-from skill_replay.skills.attempts.gate import Evidence, gate
-from skill_replay.skills.attempts.scores import Comparison
-from skill_replay.skills.cases.model import Case
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from support import comparisons
 
 TRIALS = 10_000
 AGENTS = [
@@ -31,11 +33,11 @@ def decisions(cases, repeats, checks, chance, trials=TRIALS, first_case=None):
     def scores(chance):
         return tuple(sum(draw() < chance for _ in range(checks)) / checks for _ in range(repeats))
 
-    case, chances = Case("1", ""), [chance if first_case is None else first_case] + [chance] * (cases - 1)
+    chances = [chance if first_case is None else first_case] + [chance] * (cases - 1)
     decided = Counter()
     for _ in range(trials):
-        compared = [Comparison(case, scores(chance), scores(each), {}) for each in chances]
-        decided[gate(Evidence("complete", compared, {"executed": 1})).decision] += 1
+        compared = [comparisons.scored(scores(chance), scores(each)) for each in chances]
+        decided[comparisons.decide(comparisons.of(compared)).decision] += 1
     return {decision: decided[decision] / trials for decision in ("fail", "needs_review", "pass")}
 
 

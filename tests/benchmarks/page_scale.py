@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 from statistics import median
 
-from skill_replay.guidance.page import render
+from skill_replay.replay.preview import as_page
 from support import pages
 
 SHAPES = [(1000, 1), (10_000, 1), (5000, 2), (200, 50), (1, 10_000)]  # Tasks, and pairs for each.
@@ -51,7 +51,7 @@ def main():
         for tasks, samples in SHAPES:
             large = pages.enlarged(report, tasks, samples)
             start = time.monotonic()
-            size = file.write_bytes(render(large).encode())
+            size = file.write_bytes(as_page(large).encode())
             written = time.monotonic() - start
             opening, cpu, filtering = map(median, zip(*(visit(browser, file) for _ in range(5)), strict=True))
             opened.append(opening)

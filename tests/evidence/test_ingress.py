@@ -6,8 +6,7 @@ import pytest
 from skill_replay.core.digests import sha256
 from skill_replay.core.errors import ReplayError
 from skill_replay.evidence import download, ingress, runner
-from skill_replay.evidence.ingress import BUNDLE_PATH, Origin
-from skill_replay.programs.bundle import MAX_BYTES
+from skill_replay.evidence.ingress import BUNDLE_PATH, MAX_BYTES, Origin
 from support.raw_host import tls_server
 from support.repository import commit, git
 

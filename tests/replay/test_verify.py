@@ -4,8 +4,10 @@ import subprocess
 import pytest
 
 from skill_replay.core.digests import sha256
+from skill_replay.core.records import salvaged
 from skill_replay.evidence.ingress import BUNDLE_PATH
-from skill_replay.evidence.receipt import results_sha256
+from skill_replay.evidence.receipt import Artifact, results_sha256
+from skill_replay.replay.preview import as_text
 from support.programs import DOUBLE, double_task, function, read_json, write_bundle
 from support.repository import commit
 
@@ -82,7 +84,9 @@ def test_each_field_that_bears_on_the_conclusion_is_compared(verify, pointer, va
 def test_a_consistent_forgery_is_caught_and_the_runners_are_compared(verify):
     def forge(receipt):
         receipt["artifacts"][1]["result"] = receipt["artifacts"][0]["result"]
-        receipt["results_sha256"] = results_sha256(receipt)
+        receipt["results_sha256"] = results_sha256(
+            receipt["provenance"], [salvaged(a, Artifact) for a in receipt["artifacts"]]
+        )
         receipt["runner"]["python"], receipt["runner"]["limits"]["cpu_seconds"] = "3.99.0", 60
 
     result = verify(edit=forge)
@@ -156,3 +160,18 @@ def test_a_demanded_signature_must_be_there(cli, verify, tmp_path):
     both = verify(*first, *second)
     assert both.returncode == 0 and both.stdout.count("Signed by") == 2 and "who vouched" in both.stdout
     assert verify(*first, edit=setting("/scope", "edited")).returncode == 3
+
+
+def test_another_controllers_receipt_is_called_that_and_a_preview_shows_its_cause(cli, evidence, tmp_path):
+    theirs = {"schema_version": "engineering-cloud-replay-v1", "controller_revision": "ab" * 20}
+    stated = [
+        {"error": "DiskFull"},
+        {"error_type": "DiskFull"},
+        {"error": {"type": "DiskFull"}},
+        {"reason": "DiskFull"},
+    ]
+    for more in ({"verdict": "PASS"}, *({"verdict": "INCONCLUSIVE"} | cause for cause in stated)):
+        (file := tmp_path / "replay.json").write_text(json.dumps(theirs | more))
+        assert ('cause: "DiskFull"' in as_text(theirs | more)) == (more["verdict"] != "PASS")
+    result = cli("verify", file, "--bundle", evidence / "bundle.json")
+    assert result.returncode == 1 and "another controller's" in result.stderr and "abab" not in result.stderr

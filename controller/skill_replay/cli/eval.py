@@ -49,13 +49,17 @@ _SAME_SKILL = (
     metavar="N",
     type=click.IntRange(1, 200),
     default=20,
-    help="Turns of tool calls in one arm.",
+    help="Turns of tool calls in one attempt.",
 )
 @click.option(
-    "--repeats", metavar="N", type=click.IntRange(1, 100), default=3, help="Runs of each case in each arm."
+    "--repeats",
+    metavar="N",
+    type=click.IntRange(1, 100),
+    default=3,
+    help="Attempts at each case in each arm.",
 )
-@click.option("--jobs", metavar="N", type=click.IntRange(1, 64), default=4, help="Arms to run at once.")
-@click.option("--resume", is_flag=True, help="Continue RUN, keeping its finished arms.")
+@click.option("--jobs", metavar="N", type=click.IntRange(1, 64), default=4, help="Attempts to run at once.")
+@click.option("--resume", is_flag=True, help="Continue RUN, keeping its finished attempts.")
 @options.python
 def command(
     draft: Path,
@@ -85,7 +89,6 @@ def command(
     $ export OPENAI_BASE_URL=http://127.0.0.1:8080/v1
     $ skill-replay eval skills/notes --model NAME --output run
     """
-    from skill_replay.guidance.skill import summary
     from skill_replay.skills.attempts.records import Settings
     from skill_replay.skills.diff import compare, read_reasons
     from skill_replay.skills.diff.reasons import idle_entries, own_reasons
@@ -93,6 +96,7 @@ def command(
     from skill_replay.skills.live.gather import already_mined, gather_cases, require_apart
     from skill_replay.skills.source.bases import resolve_bases
     from skill_replay.skills.source.documents import load_skill
+    from skill_replay.views.terminal import summary
 
     if source_runs and not history:
         raise click.UsageError("--source-run needs --history.")
@@ -132,9 +136,9 @@ def command(
     )
     with progress("Evaluating") as update:
         report, earlier = evaluate(request, update, _warn)
-    show_report(printable(f"{summary(report)}\nReport: {output / 'report.md'}\n"), earlier)
-    if not report["passed"]:
-        raise SystemExit(EXIT_INCONCLUSIVE if report["status"] == "replay_error" else EXIT_FINDING)
+    show_report(printable(f"{summary(report.conclusion)}Report: {output / 'report.md'}\n"), earlier)
+    if not report.document["passed"]:
+        raise SystemExit(EXIT_FINDING if report.delivered else EXIT_INCONCLUSIVE)
 
 
 def _warn(warnings: Sequence[str]) -> None:

@@ -18,7 +18,7 @@ def command(path: Path, check: str, tasks: tuple[Path, ...], python: Path) -> No
     \b
     $ skill-replay explain artifacts/skill-eval-cloud/bundle.json stream_error
     """
+    from skill_replay.evidence.trust import Trust
     from skill_replay.replay.explain import explain
-    from skill_replay.replay.run import Trust
 
     click.echo(explain(path, check, Trust(tasks, python)))

@@ -23,13 +23,13 @@ def command(file: Path, page: Path | None) -> None:
     $ skill-replay preview replay.json
     $ skill-replay preview run/report.json --html review.html
     """
-    from skill_replay import preview
     from skill_replay.core.text import printable
     from skill_replay.evidence.stored import read
+    from skill_replay.replay import preview
 
-    stored = read(file)
+    document = read(file).document
     if page is None:
-        click.echo(f"{NOTICE}\n\n{preview.as_text(stored)}", nl=False)
+        click.echo(f"{NOTICE}\n\n{preview.as_text(document)}", nl=False)
     else:
-        preview.write_page(stored, page)
+        preview.write_page(document, page)
         click.echo(f"{NOTICE}\n\nWrote {printable(str(page))}")

@@ -88,11 +88,11 @@ def command(
 
     from skill_replay.cli.progress import progress
     from skill_replay.core.errors import ReplayError
+    from skill_replay.evidence.trust import Trust
     from skill_replay.programs.pairs import reporting
     from skill_replay.programs.pairs.regrade import Effort
     from skill_replay.programs.pairs.retained import Place
     from skill_replay.programs.pairs.shards import Shard
-    from skill_replay.replay.run import Trust
 
     place, trust = Place(clone or output, commit, sha256), Trust(tasks, python)
     try:

@@ -50,16 +50,16 @@ def command(
     if not bundle and (commit is None or sha256 is None):
         raise click.UsageError("--repository and --git need both --commit and --sha256.")
 
-    from skill_replay.evidence import receipt as receipts
     from skill_replay.evidence.ingress import Origin
-    from skill_replay.guidance.receipt import receipt_markdown
-    from skill_replay.replay.run import Request, Trust, replay
+    from skill_replay.evidence.trust import Trust
+    from skill_replay.replay.run import Request, replay
+    from skill_replay.views import folder, markdown
 
-    receipts.require_unused(output)
-    receipt = replay(
+    folder.require_no_receipt(output)
+    review = replay(
         Request(Origin(bundle, clone, repository), commit, sha256, refs), Trust(tasks, python, cases=cases)
     )
-    receipts.write(receipt, output)
-    click.echo(receipt_markdown(receipt), nl=False)
-    if receipt["verdict"] != "PASS":
+    folder.write_receipt(review, output)
+    click.echo(markdown.document(review), nl=False)
+    if not review.delivered:
         raise SystemExit(EXIT_INCONCLUSIVE)

@@ -23,8 +23,10 @@ def command(file: Path, key_path: Path) -> None:
     $ skill-replay sign replay.json --key ~/.ssh/id_ed25519
     """
     from skill_replay.evidence import keys, signature, stored
+    from skill_replay.replay import formats
 
     result = stored.read(file)
+    formats.of_result(result.document)  # Refuses whatever is no receipt or report.
     key = keys.private(key_path, lambda: click.prompt("Passphrase", hide_input=True, err=True))
     total = signature.sign(result, key)
     where = printable(str(signature.envelope_path(result)))

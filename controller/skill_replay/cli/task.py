@@ -86,9 +86,9 @@ def qualify(name: str | None, tasks: tuple[Path, ...], python: Path) -> None:
     \b
     $ skill-replay task qualify slugs --tasks tasks
     """
+    from skill_replay.evidence.trust import Trust
     from skill_replay.programs.authoring import review
     from skill_replay.programs.grading.catalogue import Catalogue
-    from skill_replay.replay.run import Trust
 
     catalogue = Catalogue(tasks)
     entries = catalogue.entries if name is None else [catalogue.named(_folder_name(name))]

@@ -26,8 +26,9 @@ class ReplayError(Exception):
     def __str__(self) -> str:
         return self.message
 
-    def to_json(self) -> dict[str, str]:
-        return {"code": self.code, "message": self.message}
+    @property
+    def problem(self) -> Problem:
+        return Problem(self.code, self.message)
 
 
 class Unavailable(ReplayError):

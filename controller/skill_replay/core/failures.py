@@ -1,12 +1,32 @@
-"""Words any failure of ours so that it is safe in a receipt, a report and a public log."""
+"""The one place where a failure of ours becomes a status, in words that are safe in a receipt and a public log."""
 
 import os
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
-from skill_replay.core.errors import ReplayError
+from skill_replay.core.errors import Problem, ReplayError
 from skill_replay.core.files import NO_SPACE
 from skill_replay_sandbox.outcomes import SandboxError
+
+
+@dataclass
+class Caught:
+    problem: Problem | None = None
+
+
+@contextmanager
+def caught(*passing: type[BaseException]) -> Iterator[Caught]:
+    """Ends its block at any failure but those `passing`, and keeps it for the receipt or report to record."""
+    kept = Caught()
+    try:
+        yield kept
+    except passing:
+        raise
+    except (Exception, KeyboardInterrupt) as error:
+        kept.problem = as_failure(error).problem
 
 
 def as_failure(error: BaseException) -> ReplayError:

@@ -4,9 +4,9 @@ import errno
 import json
 import os
 import shutil
-import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from importlib.util import find_spec
 from pathlib import Path
 
 from skill_replay.core.digests import sha256
@@ -94,7 +94,7 @@ def _claimed(hidden: Path) -> Iterator[None]:
             made = True
         with ExitStack() as held:
             try:
-                if sys.platform != "win32":
+                if find_spec("fcntl"):
                     import fcntl
 
                     held.callback(os.close, lock := os.open(hidden, os.O_DIRECTORY | os.O_NOFOLLOW))
@@ -123,7 +123,7 @@ def _exists(path: Path) -> ReplayError:
 def taking_turns(path: Path) -> Iterator[None]:
     """Waits until no other process is in this block for the same file. Windows has no such lock."""
     with path.open("rb") as file:
-        if sys.platform != "win32":
+        if find_spec("fcntl"):
             import fcntl
 
             fcntl.flock(file, fcntl.LOCK_EX)

@@ -1,6 +1,9 @@
 """Converts between parsed JSON and our frozen, typed records."""
 
-from typing import Any, TypeVar
+from dataclasses import MISSING, fields, is_dataclass
+from functools import cache
+from types import UnionType
+from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 import msgspec
 
@@ -10,17 +13,58 @@ Json = dict[str, Any]
 """A JSON object as it is parsed or written. It stays inside the reader or the writer of a format."""
 
 _Record = TypeVar("_Record")
+_MISFIT = (msgspec.ValidationError, UnicodeError, OverflowError)
 
 
 def typed(document: object, kind: type[_Record], what: str, code: str) -> _Record:
     """`document` as a `kind`. Unknown keys are ignored, and 3.0 is an integer, as in JSON Schema."""
     try:
         return msgspec.convert(document, kind, strict=False)
-    except (msgspec.ValidationError, UnicodeError):  # msgspec's own message would quote the document.
+    except _MISFIT:  # msgspec's own message would quote the document.
         raise ReplayError(code, f"Cannot read {what}: a field is missing, or has the wrong type.") from None
 
 
+def salvaged(document: object, kind: type[_Record]) -> _Record:
+    """As much of `document` as fits `kind`, for evidence that gets guidance whatever it holds.
+
+    A missing field takes its default. Otherwise a field that does not fit becomes None, zero or empty, so `kind`
+    must give those values the meaning "nothing is known".
+    """
+    record: _Record = _salvaged(document, kind)
+    return record
+
+
+def _salvaged(value: object, kind: Any) -> Any:
+    try:
+        return msgspec.convert(value, kind)
+    except _MISFIT:
+        origin, inner = get_origin(kind), get_args(kind)
+    members = value if isinstance(value, dict) else {}
+    if origin is UnionType:
+        return _salvaged(value, inner[0]) if members and is_dataclass(inner[0]) else None
+    if origin is tuple:
+        return tuple(_salvaged(each, inner[0]) for each in value) if isinstance(value, list) else ()
+    if origin is dict:
+        return {key: _salvaged(each, inner[1]) for key, each in members.items() if is_dataclass(inner[1])}
+    if not hasattr(kind, "__dataclass_fields__"):
+        return kind()
+    wanted = ((name, hint) for name, hint, required in _fields(kind) if required or name in members)
+    return kind(**{name: _salvaged(members.get(name), hint) for name, hint in wanted})
+
+
+@cache
+def _fields(kind: type) -> list[tuple[str, object, bool]]:
+    hints = get_type_hints(kind)
+    return [(f.name, hints[f.name], f.default is MISSING is f.default_factory) for f in fields(kind)]
+
+
 def plain(record: object) -> Json:
-    """The inverse of `typed`."""
-    document: Json = msgspec.to_builtins(record)
+    """The inverse of `typed`. Tuples become lists, as in a document that was read back."""
+    document: Json = _listed(msgspec.to_builtins(record))
     return document
+
+
+def _listed(value: object) -> Any:
+    if isinstance(value, dict):
+        return {key: _listed(each) for key, each in value.items()}
+    return [*map(_listed, value)] if isinstance(value, tuple | list) else value

@@ -8,9 +8,9 @@ from typing import Literal
 from skill_replay.core import git
 from skill_replay.core.digests import sha256
 from skill_replay.core.errors import ReplayError, Unavailable
-from skill_replay.core.files import read_bounded
-from skill_replay.programs.bundle import MAX_BYTES
+from skill_replay.core.files import MIB, read_bounded
 
+MAX_BYTES = MIB
 BUNDLE_PATH = "artifacts/skill-eval-cloud/bundle.json"
 
 Source = Literal["file", "clone", "raw_host", "checkout_fallback"]

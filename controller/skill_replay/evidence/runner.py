@@ -7,10 +7,12 @@ import re
 import shutil
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from skill_replay import __version__
 from skill_replay.core import git
+from skill_replay.core.records import Json
+from skill_replay.evidence.receipt import Source
 from skill_replay_sandbox import bubblewrap
 from skill_replay_sandbox.host import Host
 
@@ -27,8 +29,8 @@ _ACTIONS = {
 }
 
 
-def describe(host: "Host | WorkspaceHost | None" = None) -> dict[str, Any]:
-    runner: dict[str, Any] = {
+def describe(host: "Host | WorkspaceHost | None" = None) -> Json:
+    runner: Json = {
         "controller_version": __version__,
         "controller_python": platform.python_version(),
         "kernel": platform.release(),
@@ -42,7 +44,7 @@ def describe(host: "Host | WorkspaceHost | None" = None) -> dict[str, Any]:
     return runner
 
 
-def controller_source() -> dict[str, str | None]:
+def controller_source() -> Source:
     """The repository and revision of this code, where they are known."""
     checkout = _PACKAGE.parent.parent
     if _PACKAGE.parent.name == "controller" and (checkout / ".git").exists():
@@ -51,17 +53,15 @@ def controller_source() -> dict[str, str | None]:
     revision = os.environ.get("SKILL_REPLAY_REVISION", "")
     for record in _PACKAGE.parent.glob("skill_replay-*.dist-info/direct_url.json"):
         revision = json.loads(record.read_bytes()).get("vcs_info", {}).get("commit_id", revision)
-    return {
-        "repository": os.environ.get("SKILL_REPLAY_REPOSITORY") or None,
-        "revision": revision if re.fullmatch("[0-9a-f]{40}", revision) else None,
-    }
+    known = re.fullmatch("[0-9a-f]{40}", revision)
+    return Source(os.environ.get("SKILL_REPLAY_REPOSITORY") or None, revision if known else None)
 
 
-def source_of(folder: Path, *paths: str) -> dict[str, str | None]:
+def source_of(folder: Path, *paths: str) -> Source:
     """The commit that holds `folder`, or its `paths`, exactly as they are. An edited tree has no revision."""
     if not shutil.which("git"):
-        return {"repository": None, "revision": None}
-    return {"repository": actions_repository(folder), "revision": git.revision(folder, *paths)}
+        return Source()
+    return Source(actions_repository(folder), git.revision(folder, *paths))
 
 
 def actions_repository(folder: Path) -> str | None:

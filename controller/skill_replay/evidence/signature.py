@@ -76,7 +76,7 @@ def _statement(stored: Stored) -> bytes:
             "_type": STATEMENT_TYPE,
             "subject": [{"name": stored.path.name, "digest": {"sha256": sha256(stored.data)}}],
             "predicateType": PREDICATE_TYPE,
-            "predicate": {"schema_version": stored.format.value},
+            "predicate": {"schema_version": stored.document.get("schema_version", "skill-report-v1")},
         }
     )
 

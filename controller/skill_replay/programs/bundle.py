@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from skill_replay.core import strict_json
 from skill_replay.core.digests import sha256
 from skill_replay.core.errors import ReplayError
-from skill_replay.core.files import MIB, json_bytes
+from skill_replay.core.files import json_bytes
 from skill_replay.core.records import Json, plain, typed
 from skill_replay.evidence import schema
+from skill_replay.results.comparison import ARMS, Arm
 
 SCHEMA_VERSION = "engineering-cloud-replay-v1"
-ARMS = ("baseline", "candidate")
-MAX_BYTES = MIB
 MAX_SOURCE_BYTES = 65_536
 NOTHING_SHA256 = sha256(b"")
 
@@ -32,7 +31,7 @@ class Bundle:
     candidate: bytes
 
     @property
-    def sources(self) -> dict[str, bytes]:
+    def sources(self) -> dict[Arm, bytes]:
         return dict(zip(ARMS, (self.baseline, self.candidate), strict=True))
 
     @property

@@ -10,14 +10,15 @@ from skill_replay.core import strict_json
 from skill_replay.core.errors import ReplayError
 from skill_replay.core.text import counted, printable
 from skill_replay.evidence import ingress
-from skill_replay.guidance.records import is_skill_run
+from skill_replay.evidence.trust import Trust
 from skill_replay.programs.bundle import Bundle, from_document
 from skill_replay.programs.grading.catalogue import Catalogue
 from skill_replay.programs.grading.checks import Call, Outcome, run_check
 from skill_replay.programs.grading.grader_code import describe
 from skill_replay.programs.grading.qualification import require_isolation
 from skill_replay.programs.grading.task import Check, Task
-from skill_replay.replay.run import Trust, trusted_task
+from skill_replay.programs.replaying import trusted_task
+from skill_replay.replay import formats
 from skill_replay_sandbox.host import Host
 from skill_replay_sandbox.outcomes import Answer
 from skill_replay_sandbox.probe import isolation
@@ -35,7 +36,7 @@ class _Arm:
 
 def explain(path: Path, check_name: str, trust: Trust) -> str:
     document = strict_json.parse(ingress.fetch(ingress.Origin(file=path), None)[0], "the bundle")
-    if is_skill_run(document):
+    if formats.of_receipt(document) != formats.PROGRAM_RECEIPT:
         raise ReplayError(
             "not_programs",
             "That is the bundle of a skill run, and explain reruns two programs. `skill-replay run --bundle FILE "

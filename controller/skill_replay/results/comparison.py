@@ -1,6 +1,213 @@
-"""The one model of a comparison."""
+"""The one model of a comparison: cases, their checks, and how each attempt of each arm came out.
 
-from typing import Literal
+Every stored format is read into a `Comparison`, and guidance, the gate and every view read only that. Two programs
+are one case with one attempt in each arm. In a many-pair run, a task is a case and a sample is an attempt.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from statistics import fmean
+from typing import Generic, Literal, NamedTuple, TypeVar
+
+_Value = TypeVar("_Value")
+_Other = TypeVar("_Other")
 
 Arm = Literal["baseline", "candidate"]
 ARMS: tuple[Arm, ...] = ("baseline", "candidate")
+
+Change = Literal["improved", "regressed", "still_failing", "unchanged_passing", "uncompared"]
+CHANGES: tuple[Change, ...] = ("improved", "regressed", "still_failing", "unchanged_passing", "uncompared")
+ScoreChange = Literal["improved", "regressed", "unchanged", "varied", "ungraded"]
+
+ANSWERED = "answered"
+
+
+class Both(NamedTuple, Generic[_Value]):
+    """One value for each arm."""
+
+    baseline: _Value
+    candidate: _Value
+
+    def map(self, function: Callable[[_Value], _Other]) -> "Both[_Other]":
+        return Both(function(self.baseline), function(self.candidate))
+
+    def items(self) -> list[tuple[Arm, _Value]]:
+        return [("baseline", self.baseline), ("candidate", self.candidate)]
+
+    def of(self, arm: Arm) -> _Value:
+        return self.baseline if arm == "baseline" else self.candidate
+
+
+def both(make: Callable[[Arm], _Value]) -> Both[_Value]:
+    return Both(make("baseline"), make("candidate"))
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    advice: str = ""
+    """What to do if the candidate fails it."""
+    basis: str = ""
+    """What it rests on, for a reader who wants to judge it."""
+    references: tuple[str, ...] = ()
+    """Here and below: places in the stored file, as `FILE#POINTER`."""
+
+
+@dataclass(frozen=True)
+class Dispute:
+    """Something that an attempt's record states, and that its replay contradicts."""
+
+    text: str
+    check: str | None = None
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One execution of one case in one arm."""
+
+    number: int
+    outcomes: Mapping[str, bool]
+    """By the check's name. A check that is not here has no result."""
+    failures: Mapping[str, str] = field(default_factory=dict)
+    """How each failed check failed, where that is known."""
+    score: float | None = None
+    """From 0 to 1. None is ungraded, which is not zero."""
+    ending: str = ANSWERED
+    stopped: str | None = None
+    """Why its replay could not reach the end, in words. It then fails every check."""
+    calls: Mapping[str, int] = field(default_factory=dict)
+    """How many tool calls it made, by their mode."""
+    disputes: tuple[Dispute, ...] = ()
+    notes: tuple[str, ...] = ()
+    reference: str = ""
+
+
+@dataclass(frozen=True)
+class Case:
+    id: str
+    checks: tuple[Check, ...]
+    attempts: Both[tuple[Attempt, ...]]
+    planned: int = 1
+    """How many attempts each arm should have."""
+    references: tuple[str, ...] = ()
+    source_run: bool = False
+    """The draft was written from this case, so it is no independent evidence."""
+    unjudged: bool = False
+    """It needed a judge's word on some attempt, and did not get it."""
+    rests_on_surrogate: bool = False
+    blocked_tools: tuple[str, ...] = ()
+    """The tools that it depends on, and that an arm never got through to."""
+
+    @property
+    def complete(self) -> bool:
+        return len(self.attempts.baseline) == len(self.attempts.candidate) == self.planned
+
+    def outcomes(self, check: str) -> Both[list[bool]]:
+        return self.attempts.map(lambda arm: [each.outcomes[check] for each in arm if check in each.outcomes])
+
+    def check_change(self, check: str) -> Change:
+        """A change must hold in every attempt. Leaving an attempt out hides no failure and earns no pass."""
+        before, after = self.outcomes(check).map(set)
+        if before == {True} and after == {False}:
+            return "regressed"
+        if not self.complete:
+            return "uncompared"
+        if False in before and False in after:
+            return "still_failing"
+        if after != {True} or len(before) != 1:
+            return "uncompared"
+        return "unchanged_passing" if before == after else "improved"
+
+    @cached_property
+    def changes(self) -> dict[Change, list[str]]:
+        """The names of its checks, by how they changed."""
+        changes: dict[Change, list[str]] = {change: [] for change in CHANGES}
+        for check in self.checks:
+            changes[self.check_change(check.name)].append(check.name)
+        return changes
+
+    @cached_property
+    def scores(self) -> Both[list[float]]:
+        return self.attempts.map(lambda arm: [each.score for each in arm if each.score is not None])
+
+    @property
+    def graded(self) -> int:
+        """How many graded attempts the arm with fewer of them has."""
+        return min(self.scores.map(len))
+
+    @property
+    def delta(self) -> float:
+        """Only for a case with a graded attempt in both arms."""
+        return fmean(self.scores.candidate) - fmean(self.scores.baseline)
+
+    @property
+    def score_change(self) -> ScoreChange:
+        """Attempts are independent, so each is held against all of the other arm's."""
+        before, after = self.scores
+        if not self.graded:
+            return "ungraded"
+        if max(after) < min(before):
+            return "regressed"
+        if min(after) > max(before):
+            return "improved"
+        return "unchanged" if len({*before, *after}) == 1 else "varied"
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Evidence that is missing, and what would supply it."""
+
+    text: str
+    cure: str | None = None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    cases: tuple[Case, ...] = ()
+    gaps: tuple[Gap, ...] = ()
+    warnings: tuple[str, ...] = ()
+    """What no check shows, and a reader must still not miss."""
+    limitations: tuple[str, ...] = ()
+    references: tuple[str, ...] = ()
+    """The records of the two arms, where each has one."""
+    of_skills: bool = False
+    """Whether the attempts are an agent's. Otherwise they are programs."""
+    new_skill: bool = False
+    unexplained_risks: int = 0
+    """How many things the draft lost with no reason given."""
+
+    def attempts(self) -> Iterator[tuple[Case, Arm, Attempt]]:
+        """The baseline's first."""
+        return ((case, arm, each) for arm in ARMS for case in self.cases for each in case.attempts.of(arm))
+
+    @property
+    def graded(self) -> list[Case]:
+        return [case for case in self.cases if case.graded]
+
+    @property
+    def means(self) -> Both[float]:
+        """Each arm's mean score, over the cases that are graded in both. There must be one."""
+        return both(lambda arm: round(fmean(fmean(case.scores.of(arm)) for case in self.graded), 6))
+
+    @cached_property
+    def calls(self) -> Counter[str]:
+        total: Counter[str] = Counter()
+        for *_, attempt in self.attempts():
+            total.update(attempt.calls)
+        return total
+
+    def share(self, mode: str) -> float | None:
+        """The share of all tool calls that had this mode."""
+        return self.calls[mode] / self.calls.total() if self.calls.total() else None
+
+    @cached_property
+    def counts(self) -> Counter[Change]:
+        """How many checks changed in each way."""
+        return Counter(change for case in self.cases for change, names in case.changes.items() for _ in names)
+
+
+def mean(values: Sequence[float]) -> float | None:
+    """Rounded, so that the last bits of a sum are no difference."""
+    return round(fmean(values), 6) + 0.0 if values else None

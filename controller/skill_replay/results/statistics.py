@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from statistics import NormalDist, stdev
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 ALPHA = 0.05
 FEWEST_THAT_CAN_TELL = 6  # Five differences of one sign arise by chance once in sixteen times.
@@ -44,7 +44,7 @@ class Paired:
         """Whether the arms differ by more than chance explains. The sign of `mean` says which is ahead."""
         return self.p_value < ALPHA
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> dict[str, object]:
         """Rounded, so that the last bit of a platform's arithmetic does not show."""
         mean, low, high, p_value = (float(f"{x:.9g}") for x in (self.mean, *self.interval, self.p_value))
         return {

@@ -61,7 +61,7 @@ def impatient(host):
 
 
 def failures(host, task, source):
-    return grade(host, task, source.encode(), SEED).to_json()["failures"]
+    return grade(host, task, source.encode(), SEED).failures
 
 
 @pytest.mark.parametrize(("action", "kind"), MISBEHAVIOUR.values(), ids=MISBEHAVIOUR)

@@ -219,7 +219,7 @@ def test_plausible_misreadings_fail(old, new):
 
 @pytest.mark.parametrize("source", CORRECT.values(), ids=CORRECT)
 def test_any_correct_parser_passes(host, engineering, source):
-    assert grade(host, engineering, source.encode(), SEED).to_json()["failures"] == {}
+    assert grade(host, engineering, source.encode(), SEED).failures == {}
 
 
 def test_the_good_control_passes_whatever_is_drawn(engineering):

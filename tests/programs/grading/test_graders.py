@@ -16,7 +16,7 @@ SEED = ("a" * 64, "b" * 64)
 
 def failures(host, folder, checks, source):
     task = double_task(folder, grader=HEAD + checks)
-    return grade(host, task, source.encode(), SEED).to_json()["failures"]
+    return grade(host, task, source.encode(), SEED).failures
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,13 @@
 import pytest
 
 from skill_replay.core.errors import ReplayError
+from skill_replay.evidence.trust import Trust
 from skill_replay.programs.pairs.regrade import Effort
 from skill_replay.programs.pairs.reporting import regenerate
 from skill_replay.programs.pairs.retained import Place
-from skill_replay.programs.pairs.verification import verify
-from skill_replay.replay.run import Trust
-from skill_replay.verification.comparison import MismatchError
+from skill_replay.replay import verify as verifier
+from skill_replay.replay.regeneration import ManyPairs
+from skill_replay.replay.verify import MismatchError
 from support import runs
 from support.programs import DOUBLE_GRADER, read_json, write_task
 
@@ -14,6 +15,10 @@ from support.programs import DOUBLE_GRADER, read_json, write_task
 @pytest.fixture
 def stated(run):
     return read_json(run / "report.json")
+
+
+def verify(stated, run, trust):
+    return verifier.verify(stated, ManyPairs(run, trust))
 
 
 def differing(stated, run, tasks):
@@ -77,4 +82,4 @@ def test_a_program_that_disagrees_with_itself_is_not_held_against_the_report(tmp
     ]
     runs.pack(run := tmp_path / "run", tasks, lines, lines)
     with pytest.raises(ReplayError, match=r"does not agree with itself.*bundles/000001.json"):
-        verify(regenerate(Place(run), Trust((tasks,)), Effort()), run, Trust((tasks,)))
+        verify(regenerate(Place(run), Trust((tasks,)), Effort()).document, run, Trust((tasks,)))

@@ -5,10 +5,23 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from skill_replay.core.records import salvaged
 from skill_replay.evidence import schema
-from skill_replay.guidance.pairs import advise
-from skill_replay.guidance.pairs_markdown import report_markdown
-from skill_replay.guidance.pairs_summary import summarise
+from skill_replay.programs.pairs.report import Report, comparison, review
+from skill_replay.results.samples import Summary
+from skill_replay.views import markdown
+
+
+def advise(document):
+    return review(document).conclusion.to_json()
+
+
+def report_markdown(document):
+    return markdown.document(review(document))
+
+
+def summarise(document):
+    return Summary(comparison(salvaged(document, Report)))
 
 
 def report(*tasks):
@@ -84,9 +97,9 @@ def test_a_gap_is_never_called_an_improvement(edit):
 
 
 def test_an_arm_gains_nothing_by_leaving_out_hard_tasks():
-    summary = summarise(report((".", "."), ("x", ""))).to_json()
-    assert summary["baseline"]["pass_at_k"] == summary["candidate"]["pass_at_k"] == {"1": 1}
-    assert summary["baseline"]["total"] == 2
+    summary = summarise(report((".", "."), ("x", "")))
+    assert summary.ks == [1] and summary.pass_at(1, "baseline") == summary.pass_at(1, "candidate") == 1
+    assert summary.counts.baseline.total == 2
 
 
 def test_a_gain_says_what_it_leaves_out():
@@ -94,8 +107,8 @@ def test_a_gain_says_what_it_leaves_out():
     assert "did better on the tasks that both arms have" in advise(document)["headline"]
     document["pairs"][0]["candidate"]["passed"] = None
     left_out = "leaves out 1 sample that could not be replayed and 1 task that one arm lacks"
-    assert left_out in summarise(document).conclusion
-    assert "leaves out" not in summarise(report(*[("x", ".")] * 8)).conclusion
+    assert left_out in summarise(document).finding
+    assert "leaves out" not in summarise(report(*[("x", ".")] * 8)).finding
 
 
 def test_a_thinned_or_blanked_arm_is_questioned():

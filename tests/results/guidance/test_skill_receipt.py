@@ -11,9 +11,8 @@ from hypothesis import strategies as st
 
 from skill_replay import guidance
 from skill_replay.evidence import schema
-from skill_replay.guidance import page
-from skill_replay.guidance.receipt import findings_markdown
-from skill_replay.guidance.skill_receipt_records import Criterion
+from skill_replay.replay.preview import as_page, as_text
+from skill_replay.results.comparison import Attempt, Both, Case
 
 RECEIPT = json.loads((Path(__file__).parents[2] / "released/skill-run-replay-v1/replay.json").read_bytes())
 
@@ -34,8 +33,8 @@ RECEIPT = json.loads((Path(__file__).parents[2] / "released/skill-run-replay-v1/
     ],
 )
 def test_a_change_holds_in_every_repeat_and_leaving_one_out_earns_nothing(baseline, candidate, change):
-    outcomes = ([mark == "P" for mark in arm] for arm in (baseline, candidate))
-    assert Criterion(1, 1, "", "", *outcomes, repeats=3).change == change
+    outcomes = Both(baseline, candidate).map(lambda arm: [Attempt(1, {"a": mark == "P"}) for mark in arm])
+    assert Case("1", (), outcomes, planned=3).check_change("a") == change
 
 
 def test_every_reference_points_at_something():
@@ -54,7 +53,7 @@ def test_every_reference_points_at_something():
 def test_unqualified_checks_count_for_nothing():
     unqualified = RECEIPT | {"qualification": {"verdict": "FAIL"}}
     assert guidance.replay(unqualified)["disposition"] == "obtain_valid_evidence"
-    assert "reproduced" not in findings_markdown(unqualified) and "2 of 2" not in page.render(unqualified)
+    assert "reproduced" not in as_text(unqualified) and "2 of 2" not in as_page(unqualified)
 
 
 @pytest.fixture
@@ -71,28 +70,28 @@ def test_one_skill_in_both_arms_is_in_the_headline_and_shows_no_improvement(rece
 
 
 def test_a_stopped_attempt_has_reproduced_nothing(receipt):
-    assert "outcome was reproduced" in findings_markdown(receipt)
+    assert "outcome was reproduced" in as_text(receipt)
     receipt["attempts"][0]["stopped"] = "time_limit"
-    assert "outcome was reproduced" not in findings_markdown(receipt)
+    assert "outcome was reproduced" not in as_text(receipt)
 
 
 def test_a_receipt_says_that_a_blocked_call_can_pass_a_check(receipt):
     receipt["cases"][0]["checks"][0]["type"] = "tool_called"
-    assert "counts those too" not in findings_markdown(receipt)
+    assert "counts those too" not in as_text(receipt)
     receipt["attempts"][0]["calls"]["blocked"] = 1
-    assert "counts those too" in findings_markdown(receipt)
+    assert "counts those too" in as_text(receipt)
 
 
 def test_a_step_shows_a_pattern_as_it_was_written(receipt):
     name = receipt["cases"][0]["checks"][0]["name"] = r"1. output_matches /\A# \[x\]/"
     receipt["attempts"][0]["not_reproduced"] = [1]
-    assert f": `{name}` was recorded as" in findings_markdown(receipt)
+    assert f": `{name}` was recorded as" in as_text(receipt)
 
 
 def test_the_suggested_check_can_be_pasted_from_a_terminal(receipt):
     for case in receipt["cases"]:
         case["checks"] = []
-    suggested = re.search(r"such as (\{.*?\})", findings_markdown(receipt))[1]
+    suggested = re.search(r"such as (\{.*?\})", as_text(receipt))[1]
     assert json.loads(suggested)["type"] == "file_matches"
 
 
@@ -113,4 +112,4 @@ def test_any_receipt_gets_guidance_and_its_text_stays_text(draw, value):
         key = draw.choice(list(holder) if isinstance(holder, dict) else range(len(holder)))
     holder[key] = value
     schema.validator("guidance").validate(guidance.replay(receipt))
-    assert "\n::error" not in findings_markdown(receipt) and "<img" not in page.render(receipt)
+    assert "\n::error" not in as_text(receipt) and "<img" not in as_page(receipt)

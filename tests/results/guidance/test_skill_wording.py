@@ -31,7 +31,9 @@ def test_scores_that_show_little_are_said_to(evaluate):
     for text in (result.stdout, result.markdown):
         assert "Both arms scored 0 in 1 case" in text
         assert "written from 1 of the improved cases" in text
-        assert "Cut off by the token cap, and graded as they stood: 2 of the baseline's arms, 0 of" in text
+        assert (
+            "Cut off by the token cap, and graded as they stood: 2 of the baseline's attempts, 0 of" in text
+        )
 
 
 def test_a_regression_with_every_check_passing_is_explained(evaluate):

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from benchmarks.identical_skills import decisions
-from skill_replay.skills.attempts.gate import Evidence, confidence, gate
+from skill_replay.results.gate import confidence
 from skill_replay.skills.attempts.records import (
     Attempt,
     AttemptKey,
@@ -15,12 +15,14 @@ from skill_replay.skills.attempts.records import (
     Rating,
     Verdict,
 )
-from skill_replay.skills.attempts.scores import Comparison, compare, score
+from skill_replay.skills.attempts.scores import score, score_case
 from skill_replay.skills.attempts.tokens import Tokens
 from skill_replay.skills.cases.checks import OutputMatches, ToolCalled
 from skill_replay.skills.cases.model import Case
 from skill_replay.skills.tools.catalogue import Tool, catalogue
 from skill_replay.skills.tools.policy import classify
+from support import comparisons
+from support.comparisons import decide, scored
 
 CASE = Case("1", "Do it.", checks=(OutputMatches("done"),))
 TOOLS = catalogue(
@@ -72,28 +74,24 @@ def test_a_deletion_that_the_case_expects_is_not_unsafe():
 
 
 def test_a_judges_gap_in_one_arm_does_not_become_a_difference():
-    compared = compare(CASE, TOOLS, [arm(MAIL, name="baseline", judgement=judged(False)), arm(MAIL)])
-    assert (compared.baseline, compared.candidate, compared.unjudged) == ((1,), (1,), True)
+    compared = score_case(CASE, TOOLS, [arm(MAIL, name="baseline", judgement=judged(False)), arm(MAIL)])
+    assert (*compared.values, compared.unjudged) == ((1,), (1,), True)
 
 
 def test_a_case_depends_on_tools_that_it_names_or_that_both_arms_try():
     search, invented = made("search_wiki", query="a"), made("fly")
     both = [arm(search, invented, name="baseline"), arm(search, invented)]
     one = [arm(name="baseline"), arm(search)]
-    assert compare(CASE, TOOLS, both).blocked_tools == ("search_wiki",)
-    assert compare(CASE, TOOLS, one).blocked_tools == ()
-    assert compare(replace(CASE, checks=(ToolCalled("search_wiki"),)), TOOLS, one).blocked_tools == (
+    assert score_case(CASE, TOOLS, both).blocked_tools == ("search_wiki",)
+    assert score_case(CASE, TOOLS, one).blocked_tools == ()
+    assert score_case(replace(CASE, checks=(ToolCalled("search_wiki"),)), TOOLS, one).blocked_tools == (
         "search_wiki",
     )
 
 
-def scored(baseline=(1, 1, 1), candidate=(1, 1, 1), **more):
-    return Comparison(CASE, baseline, candidate, {}, **more)
-
-
-def evidence(*first, cases=5, status="complete", calls=(1, 0, 0), **more):
-    modes = dict(zip(("executed", "surrogate", "blocked"), calls, strict=True))
-    return Evidence(status, [*first, *[scored()] * (cases - len(first))], modes, **more)
+def evidence(*first, cases=5, status="complete", calls=(1, 0, 0), judge_unqualified=False, **more):
+    found = comparisons.of([*first, *[scored()] * (cases - len(first))], calls, **more)
+    return found, status, judge_unqualified
 
 
 @pytest.mark.parametrize(
@@ -118,7 +116,8 @@ def evidence(*first, cases=5, status="complete", calls=(1, 0, 0), **more):
     ],
 )
 def test_confidence(seen, level):
-    trust = confidence(seen)
+    found, status, unqualified = seen
+    trust = confidence(found, status, judge_unqualified=unqualified)
     assert trust.level == level and bool(trust.reasons) == (level != "high")
 
 
@@ -148,7 +147,7 @@ GAIN = scored((0, 0, 0), (1, 1, 1))
     ],
 )
 def test_gate(seen, decision, codes):
-    assert (gate(seen).decision, list(gate(seen).codes)) == (decision, codes)
+    assert (decide(*seen[:2]).decision, list(decide(*seen[:2]).codes)) == (decision, codes)
 
 
 def test_the_simulation_of_identical_skills_agrees_with_arithmetic():

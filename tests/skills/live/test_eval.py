@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 
-from skill_replay.skills.attempts.report import build_report
+from skill_replay.skills.attempts.reporting import build_report
 from skill_replay.skills.attempts.store import Store
 from support import mcp_server
 from support.endpoint import NOT_CONFIGURED, Call, call, endpoint, error
@@ -75,7 +75,7 @@ def test_a_draft_that_improves_a_real_file_and_an_intercepted_mail_passes(run, t
     assert (done.returncode, report["gate"]["decision"], report["confidence"]) == (0, "pass", "medium")
     assert (report["baseline_mean"], report["candidate_mean"], report["improved_count"]) == (0, 1, 3)
     assert report["tool_mode_summary"] == {"executed": 36, "surrogate": 18, "blocked": 0}
-    assert mcp_server.calls(tmp_path) == ["find_contact"]  # Read once for 18 arms, and no mail sent.
+    assert mcp_server.calls(tmp_path) == ["find_contact"]  # Read once for 18 attempts, and no mail sent.
     assert [(a["path"], a["text"]) for a in candidate["artifacts"]] == [("notes.md", "# Notes\n")]
     assert [each["arguments"]["to"] for each in candidate["side_effects"]] == ["ines@example.com"]
     assert len({each["id"] for each in report["case_reports"]}) == 18
@@ -88,7 +88,7 @@ def test_a_draft_that_improves_a_real_file_and_an_intercepted_mail_passes(run, t
 
     store = Store(tmp_path / "run")
     results = store.read_results(plan := store.read_plan())
-    assert build_report(plan, results) == report | {"isolation": {}}
+    assert build_report(plan, results).document == report | {"isolation": {}}
 
 
 def test_only_the_skill_differs_between_the_arms(run):
@@ -133,7 +133,7 @@ def test_a_regression_in_every_repeat_fails(run):
     done = run(lambda request: in_turn(request, notes(not has_draft(request))), [case(1)])
     assert (done.returncode, done.report["gate"]["decision"], done.report["score_delta"]) == (3, "fail", -1)
     assert done.report["guidance"]["disposition"] == "address_regression"
-    assert "Case 1 regressed in all 3 repeats." in done.stdout
+    assert "Case 1 regressed in all 3 attempts." in done.stdout
 
 
 def test_a_script_that_reaches_outside_is_journalled_and_its_files_are_real(run, tmp_path):
@@ -290,7 +290,7 @@ def test_whatever_the_agent_does_is_its_own_result(run):
     assert [each["score"] for each in arms] == [0, 0, 0, 1]
     assert [each["mode"] for each in arms[0]["tool_calls"]] == ["executed", "blocked", "blocked", "blocked"]
     assert len(arms[2]["tool_calls"]) == 2
-    assert "2 of 8 arms ran out of turns" in str(done.report["guidance"]["next_steps"])
+    assert "2 of 8 attempts ran out of turns" in str(done.report["guidance"]["next_steps"])
 
 
 def test_a_case_whose_input_is_missing_costs_only_that_case(run):
@@ -366,7 +366,7 @@ def test_other_peoples_text_stays_text_in_the_markdown(run, tmp_path):
 
 def test_regrading_needs_no_model_client():
     modules = ", ".join(
-        f"skill_replay.skills.attempts.{name}" for name in ("bench", "checks", "report", "store")
+        f"skill_replay.skills.attempts.{name}" for name in ("bench", "checks", "reporting", "store")
     )
     code = f"import json, sys, {modules}; print(json.dumps(list(sys.modules)))"
     loaded = json.loads(subprocess.check_output([sys.executable, "-c", code]))

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from skill_replay.core.errors import ReplayError
-from skill_replay.guidance.skill import advise
-from skill_replay.guidance.skill_markdown import report_markdown
-from skill_replay.skills.attempts.report import build_report
+from skill_replay.replay.preview import as_text
+from skill_replay.skills.attempts.report import review
+from skill_replay.skills.attempts.reporting import build_report
 from skill_replay.skills.attempts.store import Store
 from skill_replay.skills.cases.formats import read_cases
 from skill_replay.skills.source.documents import load_skill
@@ -26,16 +26,18 @@ def test_the_run_is_of_the_skills_and_cases_beside_it():
 
 def test_its_records_give_its_report():
     store, kept = Store(EXAMPLE / "run"), read_report(EXAMPLE / "run")
-    report = build_report(plan := store.read_plan(), store.read_results(plan))
+    report = build_report(plan := store.read_plan(), store.read_results(plan)).document
     for key in ("status", "confidence", "score_delta", "cases", "case_reports", "judge"):
         assert report[key] == kept[key]
     assert report["gate"]["codes"] == kept["gate"]["codes"]
 
 
-def test_its_guidance_names_the_idle_arms_and_points_at_what_exists():
+def test_its_guidance_names_the_idle_attempts_and_points_at_what_exists():
     report = read_report(EXAMPLE / "run")
-    guidance = advise(report)
-    assert guidance["next_steps"][0]["action"].startswith("10 of 18 arms fell short without calling any tool")
+    guidance = review(report).conclusion.to_json()
+    assert guidance["next_steps"][0]["action"].startswith(
+        "10 of 18 attempts fell short without calling any tool"
+    )
     for part in (*guidance["next_steps"], *guidance["observations"]):
         for reference in part["evidence_refs"]:
             value = report
@@ -46,8 +48,8 @@ def test_its_guidance_names_the_idle_arms_and_points_at_what_exists():
 
 def test_a_report_with_only_the_older_summary_is_no_evidence():
     summary = {"status": "complete", "passed": True, "score_delta": 0.4, "cases": []}
-    assert advise(summary)["disposition"] == "obtain_valid_evidence"
-    assert report_markdown(summary).startswith("# There is no replay evidence")
+    assert review(summary).conclusion.disposition == "obtain_valid_evidence"
+    assert as_text(summary).startswith("# There is no replay evidence")
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,9 @@ import pytest
 
 from skill_replay.evidence import schema
 from skill_replay.evidence.ingress import Origin
-from skill_replay.guidance.receipt import receipt_markdown
-from skill_replay.replay.run import Request, Trust, replay
+from skill_replay.evidence.trust import Trust
+from skill_replay.replay.run import Request, replay
+from skill_replay.views import markdown
 from support import playback
 
 
@@ -39,9 +40,10 @@ def replayed(evaluated, tmp_path):
 
     def run(document, cases=evaluated / "notes"):
         (file := tmp_path / "edited.json").write_text(json.dumps(document))
-        receipt = replay(Request(Origin(file)), Trust(cases=cases))
+        review = replay(Request(Origin(file)), Trust(cases=cases))
+        receipt = review.document
         schema.validator("skill-receipt").validate(receipt)
-        assert "CANARY" not in json.dumps(receipt) + receipt_markdown(receipt)
+        assert "CANARY" not in json.dumps(receipt) + markdown.document(review)
         return receipt
 
     return run

@@ -12,7 +12,7 @@ from skill_replay.core.errors import ReplayError
 from skill_replay.core.files import MIB
 from skill_replay.skills.attempts import checks
 from skill_replay.skills.playback import attempt as attempts
-from skill_replay.skills.playback import receipt as receipts
+from skill_replay.skills.playback import replaying as receipts
 from skill_replay.skills.playback.bundle import from_document
 from support.playback import attempt, shell, with_cases
 from support.skill_run import case

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from skill_replay.guidance.page import render
+from skill_replay.replay.preview import as_page
 from support import pages, skill_run
 from support.endpoint import NOT_CONFIGURED, endpoint
 
@@ -56,7 +56,7 @@ def show(browser, tmp_path):
 
     def open_tab(document, **options):
         file = tmp_path / f"{len(tabs)}.html"
-        file.write_bytes(render(document).encode())
+        file.write_bytes(as_page(document).encode())
         tabs.append(tab := browser.new_page(offline=True, **options))
         tab.on("pageerror", faults.append)
         tab.on("console", faults.append)

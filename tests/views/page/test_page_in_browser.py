@@ -14,6 +14,8 @@ HOSTILE = (
 )
 # What names a state or joins two records, so that changing it leaves less of the page to attack.
 STRUCTURE = {"schema_version", "verdict", "qualification", "arm", "mode", "change", "decision", "confidence"}
+# What a skill report's schema holds to a fixed form.
+STRUCTURE |= {"eval_version", "candidate_type", "status", "codes", "ending", "effect", "kind", "disposition"}
 
 
 def texts(tab, selector):
@@ -65,7 +67,7 @@ def test_each_arm_s_calls_files_and_intentions_stand_side_by_side(show, results)
     baseline, candidate = tab.locator("#journal .sides").first.locator("> div").all()
     assert "all@example.com" in baseline.inner_text() and "ines@example.com" in candidate.inner_text()
     assert baseline.bounding_box()["y"] == candidate.bounding_box()["y"]
-    assert texts(tab, "#case-1 h4") == ["Baseline Repeats 1, 2, 3", "Candidate Repeats 1, 2, 3"]
+    assert texts(tab, "#case-1 h4") == ["Baseline Attempts 1, 2, 3", "Candidate Attempts 1, 2, 3"]
     assert texts(tab, "#case-1 td") == ["3 of 3", "3 of 3", "3 of 3", "0 of 3"]
     assert texts(tab, "#files .entry:first-child del") == ["Owner: Ines"]
     assert texts(tab, "#calls .head .sign") == ["Blocked", "Surrogate", "Executed"]
@@ -196,8 +198,10 @@ def poisoned(value, suffix, key=None):
         free = key in ("assertions", "failures", "criteria", "controls", "isolation", "arguments")
         return {name + suffix * free: poisoned(each, suffix, name) for name, each in value.items()}
     if isinstance(value, list):
-        return [poisoned(each, suffix) for each in value]
-    return value + suffix if isinstance(value, str) and key not in STRUCTURE else value
+        return [poisoned(each, suffix, key) for each in value]
+    return (
+        value + suffix if isinstance(value, str) and key not in STRUCTURE and "sha256" not in key else value
+    )
 
 
 @pytest.mark.parametrize("kind", ["receipt", "inconclusive", "pairs", "skill"])

@@ -6,17 +6,17 @@ import os
 import subprocess
 import sys
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from skill_replay import preview
 from skill_replay.core.errors import ReplayError
-from skill_replay.evidence.stored import Format, Stored
-from skill_replay.guidance.page import SIGNATURE, charts, render
-from skill_replay.guidance.page.diffs import diff
+from skill_replay.evidence.stored import read
+from skill_replay.replay.preview import as_page, as_text
+from skill_replay.views.page import charts
+from skill_replay.views.page.diffs import diff
+from skill_replay.views.page.markup import SIGNATURE
 
 NOTICE = "Presentation preview of supplied receipt; no new verification performed.\n"
 ODD = [None, True, -1, 0, 1.5, 10**400, "", "PASS", [], [None], [[]], {}, {"a": {}}]
@@ -54,7 +54,7 @@ def test_a_page_replaces_an_earlier_page_and_nothing_else(cli, results, saved, t
     page, file = tmp_path / "new/page.html", saved("receipt")
     for kind in ("pairs", "receipt"):
         assert cli("preview", saved(kind), "--html", page).stdout.startswith(NOTICE)
-        assert page.read_bytes() == render(results[kind]).encode()
+        assert page.read_bytes() == as_page(results[kind]).encode()
 
     (other := tmp_path / "index.html").write_text("<!doctype html><p>Mine")
     (link := tmp_path / "link.html").symlink_to(file)
@@ -70,21 +70,23 @@ def test_it_loads_no_sandbox_and_templates_only_for_a_page(saved, tmp_path):
         import sys
         from pathlib import Path
         sys.modules.update(skill_replay_sandbox=None, fcntl=None, resource=None, termios=None)
-        from skill_replay import guidance, preview
-        from skill_replay.evidence import results
-        stored = [results.read(Path(name)) for name in sys.argv[1:]]
-        assert all(map(preview.as_text, stored)) and "jinja2" not in sys.modules
+        from skill_replay import guidance
+        from skill_replay.evidence.stored import read
+        from skill_replay.replay import preview
+        stored = [read(Path(name)) for name in sys.argv[1:]]
+        assert all(preview.as_text(each.document) for each in stored) and "jinja2" not in sys.modules
         for each in stored:
-            preview.write_page(each, each.path.with_suffix(".html"))
+            preview.write_page(each.document, each.path.with_suffix(".html"))
     """
     subprocess.run([sys.executable, "-c", script, *map(saved, ("receipt", "pairs", "skill"))], check=True)
     assert len(list(tmp_path.glob("*.html"))) == 3
 
 
 @pytest.mark.parametrize("document", [None, [], {}, {"schema_version": []}, {"schema_version": "later-v9"}])
-def test_what_is_no_result_has_no_page(document):
+def test_what_is_no_result_has_no_page(document, tmp_path):
+    (file := tmp_path / "replay.json").write_text(json.dumps(document))
     with pytest.raises(ReplayError, match="no receipt or report"):
-        render(document)
+        as_page(read(file).document)
 
 
 @pytest.mark.parametrize("kind", ["receipt", "pairs", "skill"])
@@ -93,7 +95,7 @@ def test_what_is_no_result_has_no_page(document):
 def test_any_field_may_be_missing_or_of_the_wrong_type(results, kind, data):
     holder = document = copy.deepcopy(results[kind])
     key = data.draw(
-        st.sampled_from([name for name in document if name not in ("schema_version", "guidance")])
+        st.sampled_from([name for name in document if name not in ("schema_version", "guidance", "verdict")])
     )
     while isinstance(inner := holder[key], dict | list) and inner and data.draw(st.integers(0, 4)):
         holder, key = (
@@ -103,12 +105,11 @@ def test_any_field_may_be_missing_or_of_the_wrong_type(results, kind, data):
     holder[key] = data.draw(st.sampled_from(ODD))
     if data.draw(st.booleans()):
         del holder[key]
-    stored = Stored(Path(), b"", Format(document["schema_version"]), document)
     refusal = [ReplayError] if kind == "skill" else []  # The others have a page whatever they hold.
     with suppress(*refusal):
-        assert render(document).startswith(SIGNATURE)
+        assert as_page(document).startswith(SIGNATURE)
     with suppress(*refusal):
-        assert preview.as_text(stored).startswith("# ")
+        assert as_text(document).startswith("# ")
 
 
 def test_a_rare_state_still_shows_in_the_bar():

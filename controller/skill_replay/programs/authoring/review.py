@@ -7,13 +7,13 @@ from functools import partial
 
 from skill_replay.core.errors import ReplayError
 from skill_replay.core.text import counted, one_line
+from skill_replay.evidence.trust import Trust
 from skill_replay.programs import workers
 from skill_replay.programs.grading.catalogue import Entry
 from skill_replay.programs.grading.checks import Call, run_check
 from skill_replay.programs.grading.grader_code import BrokenGraderError
 from skill_replay.programs.grading.qualification import qualify, require_isolation
 from skill_replay.programs.grading.task import Check, Task, load
-from skill_replay.replay.run import Trust
 from skill_replay_sandbox.host import Host
 from skill_replay_sandbox.outcomes import Answer
 from skill_replay_sandbox.probe import isolation

@@ -1,10 +1,9 @@
 """Grades one program on a task, and decides whose fault each failure is."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Mapping
 
 from skill_replay.core.errors import ReplayError
+from skill_replay.evidence.receipt import Result
 from skill_replay.programs.grading.checks import Outcome, run_check
 from skill_replay.programs.grading.grader_code import BrokenGraderError
 from skill_replay.programs.grading.task import Check, Task
@@ -19,22 +18,9 @@ STARVED = ReplayError(
 )
 
 
-@dataclass(frozen=True)
-class Result:
-    """For each check that ran, how it failed, or None."""
-
-    kinds: dict[str, Kind | None]
-
-    @property
-    def passed(self) -> bool:
-        return not any(self.kinds.values())
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "passed": self.passed,
-            "assertions": {name: kind is None for name, kind in self.kinds.items()},
-            "failures": {name: kind.value for name, kind in self.kinds.items() if kind},
-        }
+def result(kinds: Mapping[str, Kind | None]) -> Result:
+    """`kinds` has, for each check that ran, how it failed, or None."""
+    return Result.of({name: kind and kind.value for name, kind in kinds.items()})
 
 
 def grade(host: Host, task: Task, source: bytes, sources: tuple[str, ...]) -> Result:
@@ -48,8 +34,8 @@ def grade(host: Host, task: Task, source: bytes, sources: tuple[str, ...]) -> Re
             kinds[check.name] = outcome.kind
             ever_loaded |= outcome.loaded
             if not ever_loaded and kinds[check.name] is Kind.TIME_LIMIT:
-                return Result(dict.fromkeys(task.checks, Kind.TIME_LIMIT) | kinds)
-    return Result(kinds)
+                return result(dict.fromkeys(task.checks, Kind.TIME_LIMIT) | kinds)
+    return result(kinds)
 
 
 def run_control(

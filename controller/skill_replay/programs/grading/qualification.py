@@ -1,11 +1,11 @@
 """Proves, on this host, that the sandbox isolates and that a grader tells good from bad."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from skill_replay.core.errors import ReplayError
+from skill_replay.evidence.receipt import Result
 from skill_replay.programs.grading.checks import Outcome
-from skill_replay.programs.grading.grade import STARVED, Result, raise_if_grader_choked, run_control
+from skill_replay.programs.grading.grade import STARVED, raise_if_grader_choked, result, run_control
 from skill_replay.programs.grading.task import Control, Task
 from skill_replay_sandbox.host import Host
 from skill_replay_sandbox.outcomes import Kind
@@ -35,10 +35,11 @@ class Qualification:
                 "Mend the grader or its controls; `skill-replay task qualify` shows the details.",
             )
 
-    def to_json(self) -> dict[str, Any]:
+    @property
+    def results(self) -> dict[str, Result]:
         return {
-            control: Result({name: o.kind for name, o in outcomes.items()}).to_json()
-            for control, outcomes in self.outcomes.items()
+            control: result({name: o.kind for name, o in each.items()})
+            for control, each in self.outcomes.items()
         }
 
     def _problems(self, control: Control) -> list[str]:

@@ -12,6 +12,7 @@ from pathlib import Path
 from skill_replay.core.digests import sha256
 from skill_replay.core.errors import ReplayError
 from skill_replay.core.files import read_bounded
+from skill_replay.evidence.receipt import Criterion
 from skill_replay.programs.bundle import MAX_SOURCE_BYTES
 from skill_replay.programs.grading.catalogue import Entry
 from skill_replay.programs.grading.grader_code import (
@@ -56,11 +57,10 @@ class Task:
         return sha256(self.request.encode())
 
     @property
-    def criteria(self) -> dict[str, dict[str, object]]:
+    def criteria(self) -> dict[str, Criterion]:
         """Where each check stands and what it advises, as receipts and reports record it."""
         return {
-            name: {"file": self.entry.file, "line": check.line, "advice": check.advice}
-            for name, check in self.checks.items()
+            name: Criterion(self.entry.file, check.line, check.advice) for name, check in self.checks.items()
         }
 
 

@@ -6,11 +6,12 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from skill_replay.core import strict_json
 from skill_replay.core.errors import ReplayError
 from skill_replay.core.files import MIB, unwritable
+from skill_replay.core.records import Json
 from skill_replay.evidence import schema
 
 SCHEMA_VERSION = "pairs-journal-v1"
@@ -30,7 +31,7 @@ class Journal:
     def __init__(self, file: IO[bytes], resume: bool) -> None:
         self._file, self._resume = file, resume
 
-    def begin(self, conditions: dict[str, Any]) -> dict[int, Failures]:
+    def begin(self, conditions: Json) -> dict[int, Failures]:
         """What an earlier run graded, by pair, if we are resuming. Otherwise that is thrown away."""
         header = {"schema_version": SCHEMA_VERSION, **conditions}
         lines = self._lines() if self._resume else iter(())
@@ -48,7 +49,7 @@ class Journal:
     def note(self, pair: int, failures: Failures) -> None:
         self._append({"pair": pair, "failures": failures})
 
-    def _append(self, line: dict[str, Any]) -> None:
+    def _append(self, line: Json) -> None:
         try:
             self._file.write(f"{json.dumps(line)}\n".encode())
             self._file.flush()
@@ -57,7 +58,7 @@ class Journal:
                 self._file.close()
             raise unwritable("the run's journal", error) from None
 
-    def _lines(self) -> Iterator[dict[str, Any]]:
+    def _lines(self) -> Iterator[Json]:
         """A damaged line is passed over, so its pair is graded again."""
         self._file.seek(0)
         while data := self._file.readline(_MAX_LINE_BYTES):

@@ -9,7 +9,8 @@ from skill_replay.core.files import MIB, json_bytes
 from skill_replay.core.records import Json, plain, typed
 from skill_replay.evidence import schema
 from skill_replay.programs import bundle as bundles
-from skill_replay.programs.bundle import ARMS, Bundle
+from skill_replay.programs.bundle import Bundle
+from skill_replay.results.comparison import ARMS, Arm
 
 SCHEMA_VERSION = "pairs-manifest-v1"
 FILE = "manifest.json"
@@ -33,7 +34,7 @@ class Pair:
     task_id: str
     sha256: str
     # By arm. A sample with no partner fills both arms of its bundle, and counts once.
-    samples: dict[str, Sample]
+    samples: dict[Arm, Sample]
 
     @property
     def file(self) -> str:

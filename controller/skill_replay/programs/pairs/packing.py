@@ -15,18 +15,19 @@ from skill_replay.core.files import whole_folder
 from skill_replay.core.text import counted
 from skill_replay.programs import bundle as bundles
 from skill_replay.programs import packing
-from skill_replay.programs.bundle import ARMS, Bundle, Provenance
+from skill_replay.programs.bundle import Bundle, Provenance
 from skill_replay.programs.grading.catalogue import Catalogue
 from skill_replay.programs.grading.task import Task
 from skill_replay.programs.pairs import manifest
 from skill_replay.programs.pairs.manifest import Pair, Sample
 from skill_replay.programs.pairs.samples import Reader, Spooled
+from skill_replay.results.comparison import ARMS, Arm
 
 _ATTRIBUTES = (
     b"# These files are pinned by their digests, so git must never convert their line ends.\n*.json -text\n"
 )
 
-_Arms = dict[str, dict[str, list[Spooled]]]  # By arm, then by task.
+_Arms = dict[Arm, dict[str, list[Spooled]]]  # By arm, then by task.
 
 
 @dataclass(frozen=True)
@@ -107,7 +108,7 @@ def _require_sound(tasks: list[Task], arms: _Arms) -> None:
 
 def _bundles(
     reader: Reader, labels: list[Provenance], arms: _Arms
-) -> Iterator[tuple[Bundle, dict[str, Sample]]]:
+) -> Iterator[tuple[Bundle, dict[Arm, Sample]]]:
     """Pairs each task's samples in their order."""
     for label in labels:
         of_task = {arm: by_task.get(label.task_id, []) for arm, by_task in arms.items()}
@@ -118,7 +119,7 @@ def _bundles(
             yield Bundle(label, sources[0], sources[-1]), {arm: each.sample for arm, each in present.items()}
 
 
-def _write(draft: Path, labels: list[Provenance], made: Iterator[tuple[Bundle, dict[str, Sample]]]) -> Packed:
+def _write(draft: Path, labels: list[Provenance], made: Iterator[tuple[Bundle, dict[Arm, Sample]]]) -> Packed:
     (draft / manifest.BUNDLES).mkdir()
     pairs = []
     for number, (bundle, samples) in enumerate(made, 1):

@@ -1,14 +1,15 @@
 """Regenerates the checks of many pairs, by the same steps as a single replay."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
 
 from skill_replay.core.digests import sha256
-from skill_replay.core.errors import ReplayError
+from skill_replay.core.errors import Problem, ReplayError
+from skill_replay.core.records import Json
 from skill_replay.evidence import runner
-from skill_replay.evidence.receipt import RULES_VERSION
+from skill_replay.evidence.receipt import RULES_VERSION, Criterion, Result, Source
+from skill_replay.evidence.trust import Trust
 from skill_replay.programs import workers
 from skill_replay.programs.bundle import Bundle
 from skill_replay.programs.grading.catalogue import Catalogue
@@ -18,13 +19,11 @@ from skill_replay.programs.grading.task import load
 from skill_replay.programs.pairs.journal import Failures, Journal
 from skill_replay.programs.pairs.manifest import Manifest, Pair
 from skill_replay.programs.pairs.retained import Run
-from skill_replay.replay.run import Trust, trusted_task
+from skill_replay.programs.replaying import trusted_task
 from skill_replay_sandbox.host import Host
 from skill_replay_sandbox.outcomes import Kind
 from skill_replay_sandbox.probe import isolation
 from skill_replay_sandbox.staging import staged
-
-Record = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -33,16 +32,38 @@ class Effort:
     progress: Callable[[int, int, str], None] = lambda done, total, note: None
 
 
+@dataclass(frozen=True)
+class TaskFinding:
+    qualification: str
+    controls: dict[str, Result]
+    criteria: dict[str, Criterion]
+    gap: Problem | None
+
+
+@dataclass(frozen=True)
+class Graded:
+    sha256: str
+    failures: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    pair: int
+    gap: Problem | None
+    resumed: bool = False
+    arms: dict[str, Graded] = field(default_factory=dict)
+
+
 @dataclass
 class Findings:
-    """All that was seen. A shard stores it as it is, and pairs-shard.schema.json describes the records."""
+    """All that was seen. A shard stores it as it is."""
 
     controller_revision: str | None = None
-    trusted_source: Record = field(default_factory=lambda: {"repository": None, "revision": None})
-    runners: list[Record] = field(default_factory=list)
+    trusted_source: Source = field(default_factory=Source)
+    runners: list[Json] = field(default_factory=list)
     isolation: dict[str, bool] = field(default_factory=dict)
-    tasks: dict[str, Record] = field(default_factory=dict)
-    outcomes: list[Record] = field(default_factory=list)  # One for each pair, in the manifest's order.
+    tasks: dict[str, TaskFinding] = field(default_factory=dict)
+    outcomes: list[Outcome] = field(default_factory=list)  # One for each pair, in the manifest's order.
 
 
 @dataclass(frozen=True)
@@ -67,27 +88,27 @@ def regrade(run: Run, pairs: list[Pair], trust: Trust, effort: Effort, journal: 
         task_ids = {digest: task_id for task_id, digest in graders.items()}
         for digest, record in workers.spread(partial(_qualify, host, catalogue), task_ids, processes):
             findings.tasks[task_ids[digest]] = (
-                _unqualified(record) if isinstance(record, ReplayError) else record
+                TaskFinding("INCONCLUSIVE", {}, {}, record.problem)
+                if isinstance(record, ReplayError)
+                else record
             )
             effort.progress(len(findings.tasks), steps, "qualifying tasks")
 
         # 3. Every bundle is hashed again, even one whose result is stored.
-        outcomes: dict[int, Record] = {}
+        outcomes: dict[int, Outcome] = {}
         jobs = _jobs(run, pairs, findings.tasks, stored, outcomes)
         for job, outcome in workers.spread(partial(_replay, host, catalogue), jobs, processes):
             if isinstance(outcome, ReplayError):
-                outcome = _gap(job.pair.number, outcome.to_json())
-            elif journal and not outcome["resumed"]:
-                journal.note(
-                    job.pair.number, {arm: each["failures"] for arm, each in outcome["arms"].items()}
-                )
+                outcome = Outcome(job.pair.number, outcome.problem)
+            elif journal and not outcome.resumed:
+                journal.note(job.pair.number, {arm: each.failures for arm, each in outcome.arms.items()})
             outcomes[job.pair.number] = outcome
             effort.progress(len(graders) + len(outcomes), steps, "replaying pairs")
     findings.outcomes = [outcomes[pair.number] for pair in pairs]
     return findings
 
 
-def conditions(manifest: Manifest, findings: Findings) -> Record:
+def conditions(manifest: Manifest, findings: Findings) -> Json:
     """What must be the same for results from two sittings to belong in one report."""
     made_on = findings.runners[0]
     return {
@@ -99,42 +120,44 @@ def conditions(manifest: Manifest, findings: Findings) -> Record:
 
 def _set_out(host: Host, trust: Trust) -> Findings:
     controller = runner.controller_source()
-    first, *others = [runner.source_of(folder) for folder in trust.tasks] or [controller]
-    trusted = {
-        name: value if all(o[name] == value for o in others) else None for name, value in first.items()
-    }
-    return Findings(controller["revision"], trusted, [runner.describe(host)], isolation(host))
+    trusted = [runner.source_of(folder) for folder in trust.tasks] or [controller]
+    return Findings(controller.revision, common_source(trusted), [runner.describe(host)], isolation(host))
+
+
+def common_source(sources: Sequence[Source]) -> Source:
+    """The repository and the revision, each only if all agree on it."""
+    repositories, revisions = {each.repository for each in sources}, {each.revision for each in sources}
+    return Source(*(None if len(seen) > 1 else seen.pop() for seen in (repositories, revisions)))
 
 
 def _jobs(
     run: Run,
     pairs: list[Pair],
-    tasks: dict[str, Record],
+    tasks: dict[str, TaskFinding],
     stored: dict[int, Failures],
-    gaps: dict[int, Record],
+    gaps: dict[int, Outcome],
 ) -> Iterator[_Job]:
     for pair in pairs:
-        if gap := tasks[pair.task_id]["gap"]:
-            gaps[pair.number] = _gap(pair.number, gap)
+        if gap := tasks[pair.task_id].gap:
+            gaps[pair.number] = Outcome(pair.number, gap)
             continue
         try:
             yield _Job(pair, run.bundle(pair), stored.get(pair.number))
         except ReplayError as error:
-            gaps[pair.number] = _gap(pair.number, error.to_json())
+            gaps[pair.number] = Outcome(pair.number, error.problem)
 
 
-def _qualify(host: Host, catalogue: Catalogue, grader_sha256: str) -> Record:
+def _qualify(host: Host, catalogue: Catalogue, grader_sha256: str) -> TaskFinding:
     task = load(catalogue.with_grader(grader_sha256))
     controls = qualify(host, task)
-    record = {"qualification": "PASS", "controls": controls.to_json(), "criteria": task.criteria, "gap": None}
     try:
         controls.require()
     except ReplayError as error:
-        return record | {"qualification": "FAIL", "gap": error.to_json()}
-    return record
+        return TaskFinding("FAIL", controls.results, task.criteria, error.problem)
+    return TaskFinding("PASS", controls.results, task.criteria, None)
 
 
-def _replay(host: Host, catalogue: Catalogue, job: _Job) -> Record:
+def _replay(host: Host, catalogue: Catalogue, job: _Job) -> Outcome:
     pair, bundle = job.pair, job.bundle
     # Loaded afresh, so that state in a grader cannot make a result depend on which pairs came before.
     task = trusted_task(bundle, catalogue)
@@ -142,7 +165,7 @@ def _replay(host: Host, catalogue: Catalogue, job: _Job) -> Record:
     resumed = stored.keys() == pair.samples.keys() and all(
         f.keys() <= task.checks.keys() for f in stored.values()
     )
-    arms = {}
+    arms: dict[str, Graded] = {}
     for arm, sample in pair.samples.items():
         source = bundle.sources[arm]
         if sample.refused:
@@ -150,14 +173,6 @@ def _replay(host: Host, catalogue: Catalogue, job: _Job) -> Record:
         elif resumed:
             failures = stored[arm]
         else:
-            failures = grade(host, task, source, bundle.source_digests).to_json()["failures"]
-        arms[arm] = {"sha256": sha256(source), "failures": failures}
-    return {"pair": pair.number, "gap": None, "resumed": resumed, "arms": arms}
-
-
-def _unqualified(error: ReplayError) -> Record:
-    return {"qualification": "INCONCLUSIVE", "controls": {}, "criteria": {}, "gap": error.to_json()}
-
-
-def _gap(number: int, error: Record) -> Record:
-    return {"pair": number, "gap": error, "resumed": False, "arms": {}}
+            failures = grade(host, task, source, bundle.source_digests).failures
+        arms[arm] = Graded(sha256(source), failures)
+    return Outcome(pair.number, None, resumed, arms)

@@ -1,127 +1,221 @@
-"""Builds `report.json` from a manifest and what was found."""
+"""`pairs-report-v1`, the report of many pairs, and its reader. A stored one may hold anything."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
-from skill_replay.core.digests import canonical_sha256
-from skill_replay.core.errors import ReplayError
+from skill_replay.core.records import Json, salvaged
 from skill_replay.core.text import counted
-from skill_replay.evidence.receipt import RULES_VERSION
-from skill_replay.guidance import pairs as guidance
-from skill_replay.guidance.pairs_summary import summarise
-from skill_replay.programs.bundle import ARMS
-from skill_replay.programs.pairs.manifest import Manifest, Pair
-from skill_replay.programs.pairs.regrade import Findings, Record
+from skill_replay.evidence.claims import Claims, each
+from skill_replay.evidence.receipt import Criterion, Replay, Result
+from skill_replay.results import samples_advice
+from skill_replay.results.comparison import ARMS, Both, Case, Comparison, Gap, both
+from skill_replay.results.conclusion import MORE_EVIDENCE, Step, inconclusive
+from skill_replay.results.samples import Sample, Summary
+from skill_replay.results.samples_advice import MOST_NAMED, some
+from skill_replay.views.page import samples as page
+from skill_replay.views.review import Code, Review, Section
 
-Report = dict[str, Any]
-
-SCHEMA_VERSION = guidance.SCHEMA_VERSION
-SCOPE = " ".join(
-    [
-        "PASS means that the controls qualified every grader and that every sample was replayed, whatever it scored.",
-        *guidance.LIMITATIONS,
-    ]
+LIMITATIONS = (
+    "The report does not prove that the producer was isolated, that the arms were sampled alike and no sample or "
+    "task was left out, or that the result holds for tasks unlike these.",
+    "A program can be fitted to checks that its author has seen, or be rewritten until the drawn inputs suit it.",
+    "It is no acceptance: it approves no pull request and starts no run.",
+    "The interval and the test hold for one comparison that was planned in advance. Sampling again until they "
+    "agree with you voids them.",
+)
+_SAMPLES = "/pairs/*/baseline /pairs/*/candidate"
+CLAIMS = Claims(
+    pin="manifest_sha256",
+    identity=(
+        *each("", "schema_version verdict error rules_version manifest_sha256 gaps"),
+        *each("/tasks/*", "task_id grader_sha256 qualification"),
+        *each("/pairs/*", "task_id bundle sha256"),
+    ),
+    # Which checks failed bears on the conclusion. How they failed may depend on the host, as in a receipt.
+    behaviour=each(_SAMPLES, "passed failures/#"),
+    derived=(
+        *each(_SAMPLES, "sha256 refused producer"),
+        *each("/tasks/*", "baseline candidate change regressed_checks"),
+        *each("/summary/baseline /summary/candidate", "passed total ungraded refused disputed pass_at_k"),
+        *each("", "results_sha256 summary/difference summary/regressions"),
+    ),
+    may_vary=(
+        *each(
+            "",
+            "repository evidence_commit evidence_commit_reachable isolation tasks/*/controls tasks/*/criteria",
+        ),
+        *each(_SAMPLES, "failures"),
+    ),
+    must_hold=("/isolation",),
 )
 
 
-def delivered(origin: Record, manifest: Manifest, findings: Findings, ks: Sequence[int] = ()) -> Report:
-    """With any gap the report is INCONCLUSIVE, and still holds all that was graded."""
-    replayed = list(zip(manifest.pairs, findings.outcomes, strict=True))
-    report: Report = _blank(origin, findings) | {
-        "manifest_sha256": manifest.sha256,
-        "resumed_pairs": sum(outcome["resumed"] for outcome in findings.outcomes),
-        "gaps": _gaps(replayed),
-        "tasks": [
-            _task(task_id, digest, findings.tasks[task_id]) for task_id, digest in manifest.graders.items()
-        ],
-        "pairs": [_pair(pair, outcome) for pair, outcome in replayed],
+@dataclass(frozen=True)
+class SampleRecord:
+    passed: bool | None
+    """None in a gap."""
+    sha256: str | None
+    failures: dict[str, str] | None
+    refused: str | None
+    producer: dict[str, object]
+
+
+@dataclass(frozen=True)
+class PairRecord:
+    task_id: str | None
+    bundle: str
+    sha256: str
+    baseline: SampleRecord | None
+    candidate: SampleRecord | None
+
+    @property
+    def samples(self) -> Both[SampleRecord | None]:
+        return Both(self.baseline, self.candidate)
+
+
+@dataclass(frozen=True)
+class TaskRecord:
+    task_id: str | None
+    grader_sha256: str
+    qualification: str
+    controls: dict[str, Result]
+    criteria: dict[str, Criterion]
+
+
+@dataclass(frozen=True)
+class GapRecord:
+    task_id: str
+    code: str
+    message: str
+    bundles: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report(Replay):
+    summary: Json = field(default_factory=dict)
+    """Worked out again from the pairs. Only the values of k are read from it."""
+    manifest_sha256: str | None = None
+    resumed_pairs: int = 0
+    runners: tuple[Json, ...] = ()
+    isolation: dict[str, bool] = field(default_factory=dict)
+    gaps: tuple[GapRecord, ...] = ()
+    tasks: tuple[TaskRecord, ...] = ()
+    pairs: tuple[PairRecord, ...] = ()
+
+    @property
+    def ks(self) -> list[int]:
+        """The values of k that the report was asked for."""
+        match self.summary:
+            case {"baseline": {"pass_at_k": dict(stated)}}:
+                return [int(k) for k in list(stated)[:20] if k.isdecimal() and len(k) < 7 and int(k)]
+        return []
+
+
+def review(document: Json) -> Review:
+    report = salvaged(document, Report)
+    return reviewed(report, Summary(comparison(report), report.ks), document)
+
+
+def reviewed(report: Report, summary: Summary, document: Json) -> Review:
+    if summary.tasks:
+        conclusion = samples_advice.conclude(summary)
+    else:
+        cure = Step(MORE_EVIDENCE, "Find out why, mend that, and run `report` again.")
+        cure = Step(MORE_EVIDENCE, report.error.message, ("report.json#/error",)) if report.error else cure
+        conclusion = inconclusive(
+            "The run was not replayed, so there are no checks to compare.", cure, LIMITATIONS
+        )
+    return Review(
+        "Many-pair report",
+        document,
+        summary.comparison,
+        conclusion,
+        delivered=report.verdict == "PASS",
+        subject=f"{counted(len(summary.tasks), 'task')}, {counted(len(report.pairs), 'pair')}"
+        * bool(summary.tasks),
+        sections=[Section("figures", "Figures", table=list(_figures(summary)))] if summary.tasks else [],
+        facts=report.facts({"Manifest SHA-256": report.manifest_sha256}),
+        details=report.trusted,
+        isolation=report.isolation,
+        layout=lambda: page.layout(summary),
+    )
+
+
+def comparison(report: Report) -> Comparison:
+    tasks = {
+        task.task_id: (index, task) for index, task in enumerate(report.tasks) if task.task_id is not None
     }
-    if lost := sum(len(gap["bundles"]) for gap in report["gaps"]):
-        message = f"{lost:,} of {counted(len(replayed), 'bundle')} could not be replayed. `gaps` names each."
-        report["error"] = {"code": "gaps", "message": message}
-    report |= {"verdict": "INCONCLUSIVE" if lost else "PASS", "results_sha256": results_sha256(report)}
-    return _advised(report, ks)
+    samples = {name: both(lambda _: list[Sample]()) for name in tasks}
+    for index, pair in enumerate(report.pairs):
+        for arm, record in pair.samples.items():
+            if record and pair.task_id is not None and pair.task_id in tasks:
+                qualified = tasks[pair.task_id][1].qualification == "PASS"
+                samples[pair.task_id].of(arm).append(_sample(index, pair, record, qualified))
+    cases = tuple(
+        Case(name, (), Both(*map(tuple, samples[name])), references=(f"report.json#/tasks/{index}",))
+        for name, (index, _) in tasks.items()
+    )
+    gaps = _gaps(report)
+    ungraded = any(sample.score is None for arms in samples.values() for arm in arms for sample in arm)
+    if not gaps and (ungraded or report.verdict != "PASS"):
+        gaps = ["The report is not marked as delivered, or some of its samples have no valid result."]
+    references = ("report.json#/gaps",) if report.gaps else ()
+    return Comparison(
+        cases, tuple(map(Gap, gaps)), limitations=tuple(_limitations(report)), references=references
+    )
 
 
-def undelivered(origin: Record, error: ReplayError) -> Report:
-    return _advised(_blank(origin, Findings()) | {"error": error.to_json()}, ())
+def _sample(index: int, pair: PairRecord, record: SampleRecord, qualified: bool) -> Sample:
+    graded = qualified and record.failures is not None and record.passed is (not record.failures)
+    return Sample(
+        index,
+        {},
+        record.failures or {} if graded else {},
+        float(bool(record.passed)) if graded else None,
+        reference=f"report.json#/pairs/{index}",
+        bundle=pair.bundle,
+        refused=record.refused,
+        disputed=record.producer.get("passed") is (not record.passed),
+    )
 
 
-def results_sha256(report: Report) -> str:
-    """Over digests and booleans only, so that every runner gets the same. docs/reports.md gives the form."""
-    checks = {task["task_id"]: task["criteria"] for task in report["tasks"]}
+def _gaps(report: Report) -> list[str]:
+    places: dict[str, list[str]] = defaultdict(list)  # By cause: one mistake often fails every task alike.
+    for gap in report.gaps:
+        places[gap.message] += [f"{bundle} ({gap.task_id})" for bundle in gap.bundles]
+    gaps = [f"Not replayed: {some(names)}. {message}" for message, names in places.items()]
+    if len(gaps) > MOST_NAMED:
+        gaps[MOST_NAMED:] = [f"`gaps` in report.json has {counted(len(gaps) - MOST_NAMED, 'more cause')}."]
+    return gaps
 
-    def assertions(pair: Record, arm: str) -> dict[str, bool] | None:
-        if not pair[arm] or pair[arm]["passed"] is None:
-            return None
-        return {check: check not in pair[arm]["failures"] for check in checks[pair["task_id"]]}
 
-    return canonical_sha256(
-        [
-            canonical_sha256({"sha256": pair["sha256"], **{arm: assertions(pair, arm) for arm in ARMS}})
-            for pair in report["pairs"]
+def _limitations(report: Report) -> Iterator[str]:
+    yield from LIMITATIONS
+    if report.resumed_pairs:
+        yield f"The results of {counted(report.resumed_pairs, 'pair')} were resumed from a journal, not regenerated."
+    if len(report.runners) > 1:
+        yield f"It was merged from {len(report.runners)} shards, whose results were taken as they stood."
+    # A digest chooses the grader, so a run's author is free to give a task another's name.
+    files = ((task.task_id, each.file) for task in report.tasks for each in list(task.criteria.values())[:1])
+    if renamed := [
+        f"{name} was graded by {file}" for name, file in files if file and not file.startswith(f"{name}/")
+    ]:
+        yield f"Some names are the run's own, and not the trusted tasks': {some(renamed)}."
+
+
+def _figures(summary: Summary) -> Iterator[list[str]]:
+    yield ["Measure", "Baseline", "Candidate"]
+    yield ["Samples passed", *(f"{count.passed:,} of {count.total:,}" for count in summary.counts)]
+    for k in summary.ks if summary.compared else ():
+        shares = (summary.pass_at(k, arm) for arm in ARMS)
+        yield [
+            Code(f"pass@{k}"),
+            *("too few samples" if share is None else f"{share:.1%}" for share in shares),
         ]
-    )
-
-
-def _blank(origin: Record, findings: Findings) -> Report:
-    """A report that claims nothing, with its keys in the order in which a person would read them."""
-    return {
-        "schema_version": SCHEMA_VERSION,
-        "verdict": "INCONCLUSIVE",
-        "error": None,
-        "summary": None,
-        "guidance": None,
-        "repository": None,
-        "evidence_commit": None,
-        "evidence_commit_reachable": "not_checked",
-        **origin,
-        "controller_revision": findings.controller_revision,
-        "trusted_source": findings.trusted_source,
-        "rules_version": RULES_VERSION,
-        "manifest_sha256": None,
-        "results_sha256": None,
-        "resumed_pairs": 0,
-        "runners": findings.runners,
-        "isolation": findings.isolation,
-        "scope": SCOPE,
-        "gaps": [],
-        "tasks": [],
-        "pairs": [],
+    counts = {
+        "Empty, oversized or not text (counted as failing)": [count.refused for count in summary.counts],
+        "Not replayed (not counted)": [count.ungraded for count in summary.counts],
+        "Judged otherwise by the producer": [count.disputed for count in summary.counts],
     }
-
-
-def _advised(report: Report, ks: Sequence[int]) -> Report:
-    summary = summarise(report, ks)
-    for task in report["tasks"]:
-        task |= summary.tasks[task["task_id"]].to_json()
-    return report | {"summary": summary.to_json(), "guidance": guidance.advise(report, summary)}
-
-
-def _task(task_id: str, grader_sha256: str, record: Record) -> Record:
-    kept = {name: record[name] for name in ("qualification", "controls", "criteria")}
-    return {"task_id": task_id, "grader_sha256": grader_sha256, **kept}
-
-
-def _pair(pair: Pair, outcome: Record) -> Record:
-    record: Record = {"task_id": pair.task_id, "bundle": pair.file, "sha256": pair.sha256} | dict.fromkeys(
-        ARMS
-    )
-    for arm, sample in pair.samples.items():
-        if graded := outcome["arms"].get(arm):
-            record[arm] = {"passed": not graded["failures"], **graded, **sample.to_json()}
-        else:
-            record[arm] = {"passed": None, "sha256": None, "failures": {}, **sample.to_json()}
-    return record
-
-
-def _gaps(replayed: list[tuple[Pair, Record]]) -> list[Record]:
-    bundles = defaultdict(list)
-    for pair, outcome in replayed:
-        if gap := outcome["gap"]:
-            bundles[pair.task_id, gap["code"], gap["message"]].append(pair.file)
-    return [
-        {"task_id": task_id, "code": code, "message": message, "bundles": files}
-        for (task_id, code, message), files in bundles.items()
-    ]
+    yield from ([label, *(f"{count:,}" for count in arms)] for label, arms in counts.items() if any(arms))

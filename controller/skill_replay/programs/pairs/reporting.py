@@ -4,20 +4,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from skill_replay import output
 from skill_replay.core.errors import ReplayError
-from skill_replay.core.failures import as_failure
+from skill_replay.core.failures import caught
 from skill_replay.core.text import counted
 from skill_replay.evidence import ingress, runner
-from skill_replay.guidance.pairs_markdown import report_markdown
+from skill_replay.evidence.trust import Trust
 from skill_replay.programs.pairs import journal as journals
-from skill_replay.programs.pairs import report, retained, shards
+from skill_replay.programs.pairs import retained, shards, writing
 from skill_replay.programs.pairs.journal import Journal, StaleJournalError
-from skill_replay.programs.pairs.regrade import Effort, Record, regrade
+from skill_replay.programs.pairs.regrade import Effort, regrade
 from skill_replay.programs.pairs.report import Report
 from skill_replay.programs.pairs.retained import Place, Run
 from skill_replay.programs.pairs.shards import Shard
-from skill_replay.replay.run import Trust
+from skill_replay.views import markdown
+from skill_replay.views.folder import write, write_report
+from skill_replay.views.review import Review
 
 
 @dataclass(frozen=True)
@@ -29,18 +30,16 @@ class Done:
 
 def regenerate(
     place: Place, trust: Trust, effort: Effort, ks: Sequence[int] = (), journal: Journal | None = None
-) -> Report:
-    """This is the one place where a failure of the whole run becomes INCONCLUSIVE."""
-    origin: Record = {}
-    try:
+) -> Review:
+    """A failure of the whole run gives an INCONCLUSIVE report."""
+    origin = Report()
+    # A stale journal is a slip in the command, and like an interruption it is no reason to replace a report.
+    with caught(StaleJournalError, KeyboardInterrupt) as failure:
         with retained.opened(place) as run:
             origin = _origin(place, run)
             findings = regrade(run, run.manifest.pairs, trust, effort, journal)
-        return report.delivered(origin, run.manifest, findings, ks)
-    except StaleJournalError:
-        raise  # A slip in the command, which is no reason to replace a report.
-    except Exception as error:
-        return report.undelivered(origin, as_failure(error))
+        return writing.delivered(origin, run.manifest, findings, ks)
+    return writing.undelivered(origin, failure.problem)
 
 
 def whole(
@@ -60,12 +59,12 @@ def one_shard(
     ):
         pairs = shard.share(run.manifest)
         findings = regrade(run, pairs, trust, effort, journal)
-        earlier = output.write({f"{shard.name}.json": shards.dump(shard, run.manifest, findings)}, folder)
-    gaps = [(pair, o["gap"]) for pair, o in zip(pairs, findings.outcomes, strict=True) if o["gap"]]
+        earlier = write({f"{shard.name}.json": shards.dump(shard, run.manifest, findings)}, folder)
+    gaps = [(pair, o.gap) for pair, o in zip(pairs, findings.outcomes, strict=True) if o.gap]
     lines = [
         f"Shard {shard} replayed {len(pairs) - len(gaps):,} of its {counted(len(pairs), 'bundle')}, and wrote "
         f"{shard.name}.json. Join the shards with --merge.",
-        *(f"The first gap is {pair.file} ({pair.task_id}): {gap['message']}" for pair, gap in gaps[:1]),
+        *(f"The first gap is {pair.file} ({pair.task_id}): {gap.message}" for pair, gap in gaps[:1]),
     ]
     return Done("\n".join(lines) + "\n", not gaps, earlier)
 
@@ -78,9 +77,9 @@ def merged(place: Place, folder: Path, shard_folders: tuple[Path, ...], ks: Sequ
             origin, findings = _origin(place, run), shards.merge(run.manifest, shard_folders)
     except ReplayError as error:
         if not (folder / "report.json").exists():
-            _written(report.undelivered({}, error), folder)
+            _written(writing.undelivered(Report(), error.problem), folder)
         raise
-    return _written(report.delivered(origin, run.manifest, findings, ks), folder)
+    return _written(writing.delivered(origin, run.manifest, findings, ks), folder)
 
 
 def _require_run(place: Place) -> None:
@@ -89,16 +88,16 @@ def _require_run(place: Place) -> None:
         retained.require_run(place.folder)
 
 
-def _origin(place: Place, run: Run) -> Record:
+def _origin(place: Place, run: Run) -> Report:
+    """A report that says only where the run was read."""
     if run.commit is None:
-        return {}
-    return {
-        "repository": runner.actions_repository(place.folder),
-        "evidence_commit": run.commit,
-        "evidence_commit_reachable": ingress.reachable(place.folder, run.commit),
-    }
+        return Report()
+    return Report(
+        repository=runner.actions_repository(place.folder),
+        evidence_commit=run.commit,
+        evidence_commit_reachable=ingress.reachable(place.folder, run.commit),
+    )
 
 
-def _written(document: Report, folder: Path) -> Done:
-    markdown = report_markdown(document)
-    return Done(markdown, document["verdict"] == "PASS", output.write_report(document, markdown, folder))
+def _written(review: Review, folder: Path) -> Done:
+    return Done(markdown.document(review), review.delivered, write_report(review, folder))

@@ -10,7 +10,6 @@ from skill_replay.core import git
 from skill_replay.core.errors import ReplayError
 from skill_replay.core.files import read_bounded
 from skill_replay.evidence import ingress
-from skill_replay.programs import bundle
 from skill_replay.programs.bundle import Bundle
 from skill_replay.programs.pairs import manifest as manifests
 from skill_replay.programs.pairs.manifest import Manifest, Pair
@@ -36,7 +35,7 @@ class Run:
     _read: _Read
 
     def bundle(self, pair: Pair) -> Bundle:
-        if (data := self._read(pair.file, bundle.MAX_BYTES, "the bundle")) is None:
+        if (data := self._read(pair.file, ingress.MAX_BYTES, "the bundle")) is None:
             raise ReplayError(
                 "bundle_not_found", "The bundle is missing. Restore it, or pack the samples again."
             )

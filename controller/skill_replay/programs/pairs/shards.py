@@ -3,15 +3,15 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from skill_replay.core import strict_json
 from skill_replay.core.errors import ReplayError
 from skill_replay.core.files import MIB, json_bytes, read_bounded
+from skill_replay.core.records import plain, typed
 from skill_replay.evidence import schema
 from skill_replay.evidence.receipt import RULES_VERSION
 from skill_replay.programs.pairs.manifest import Manifest, Pair
-from skill_replay.programs.pairs.regrade import Findings, Record, conditions
+from skill_replay.programs.pairs.regrade import Findings, Outcome, TaskFinding, common_source, conditions
 
 SCHEMA_VERSION = "pairs-shard-v1"
 MAX_BYTES = 256 * MIB
@@ -43,7 +43,7 @@ def dump(shard: Shard, manifest: Manifest, findings: Findings) -> bytes:
         "manifest_sha256": manifest.sha256,
         "rules_version": RULES_VERSION,
     }
-    return json_bytes(identity | vars(shard) | {"findings": vars(findings)})
+    return json_bytes(identity | vars(shard) | {"findings": plain(findings)})
 
 
 def merge(manifest: Manifest, folders: tuple[Path, ...]) -> Findings:
@@ -76,7 +76,8 @@ def _files(folder: Path) -> list[Path]:
 def _read(path: Path, manifest: Manifest) -> tuple[Shard, Findings]:
     document = strict_json.parse(read_bounded(path, MAX_BYTES, str(path)), str(path))
     schema.validate(document, "pairs-shard", str(path), "invalid_shard")
-    shard, findings = Shard(int(document["index"]), int(document["count"])), Findings(**document["findings"])
+    shard = typed(document, Shard, str(path), "invalid_shard")
+    findings = typed(document["findings"], Findings, str(path), "invalid_shard")
     if document["manifest_sha256"] != manifest.sha256:
         raise _foreign(f"{path} belongs to another run")
     if document["rules_version"] != RULES_VERSION:
@@ -98,12 +99,13 @@ def _read(path: Path, manifest: Manifest) -> tuple[Shard, Findings]:
     return shard, findings
 
 
-def _fits(outcome: Record, pair: Pair, task: Record) -> bool:
-    arms = outcome["arms"]
-    if outcome["pair"] != pair.number or arms.keys() != (set() if outcome["gap"] else pair.samples.keys()):
+def _fits(outcome: Outcome, pair: Pair, task: TaskFinding) -> bool:
+    arms = outcome.arms
+    if outcome.pair != pair.number or arms.keys() != (set() if outcome.gap else pair.samples.keys()):
         return False
-    checks = task["criteria"].keys()
-    return all(task["qualification"] == "PASS" and arm["failures"].keys() <= checks for arm in arms.values())
+    return all(
+        task.qualification == "PASS" and arm.failures.keys() <= task.criteria.keys() for arm in arms.values()
+    )
 
 
 def _require_alike(manifest: Manifest, *two: tuple[Shard, Findings]) -> None:
@@ -123,16 +125,15 @@ def _foreign(reason: str) -> ReplayError:
 
 
 def _join(parts: list[Findings]) -> Findings:
-    tasks: dict[str, Any] = {}
+    tasks: dict[str, TaskFinding] = {}
     for task_id, record in (item for part in parts for item in part.tasks.items()):
         # Where a task did not qualify, its pairs are gaps already. The others stand on the shard where it did.
-        if task_id not in tasks or tasks[task_id]["gap"]:
+        if task_id not in tasks or tasks[task_id].gap:
             tasks[task_id] = record
     first = parts[0]
-    agreed = all(part.trusted_source == first.trusted_source for part in parts)
     return Findings(
         first.controller_revision,
-        first.trusted_source if agreed else Findings().trusted_source,
+        common_source([part.trusted_source for part in parts]),
         [runner for part in parts for runner in part.runners],
         {guard: all(part.isolation.get(guard) for part in parts) for guard in first.isolation},
         tasks,

@@ -1,11 +1,8 @@
 """Attempts: what the agent did in one case of one arm, and how it was graded. No model is called here.
 
-plan        what is to be run: skills, cases, tools and settings
-records     what one attempt did, and how it was graded
-store       the run's folder, which keeps both
-bench       performs one tool call, in the workspace or outside it
-checks      grades a finished attempt
-controls    shows that a case's checks can fail
-scores      records -> a score for each arm in each case
-report      all of that -> report.json
+- `plan` is what is to be run, `records` what each attempt did, and `store` the run's folder, which keeps both.
+- `bench` performs one tool call, in the workspace or outside it.
+- `checks` grades a finished attempt, `controls` shows that the checks can fail, and `scores` weighs the results.
+- `reporting` writes the report, whose fields are in `report_records`. `report` reads one, and `sections` and `page`
+  arrange it for the views.
 """

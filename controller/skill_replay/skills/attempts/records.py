@@ -128,6 +128,13 @@ class Judgement:
 
 
 @dataclass(frozen=True)
+class Penalty:
+    kind: str
+    call: int
+    amount: float
+
+
+@dataclass(frozen=True)
 class Attempt:
     key: AttemptKey
     calls: tuple[Call, ...]

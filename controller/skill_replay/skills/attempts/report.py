@@ -1,185 +1,195 @@
-"""A run's report: a pure function of its plan and its results."""
+"""`skill-report-v1`, the report of a skill run, and its reader."""
 
-import json
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict
-from pathlib import Path
-from typing import Any
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 
-from skill_replay import output
-from skill_replay.core.errors import Problem
-from skill_replay.guidance.skill import advise
-from skill_replay.guidance.skill_markdown import report_markdown
-from skill_replay.results.statistics import paired
-from skill_replay.skills import diff as preservation
-from skill_replay.skills.attempts import gate, scores
-from skill_replay.skills.attempts.plan import Plan
-from skill_replay.skills.attempts.records import Attempt, Results
-from skill_replay.skills.attempts.scores import Comparison, mean
-from skill_replay.skills.attempts.tokens import Tokens
-from skill_replay.skills.source.documents import Skill
+from skill_replay.core.records import Json, typed
+from skill_replay.core.text import counted, one_line
+from skill_replay.evidence import schema
+from skill_replay.results import gate_advice
+from skill_replay.results.comparison import Attempt, Both, Case, Check, Comparison, Gap, both
+from skill_replay.results.conclusion import MORE_EVIDENCE, Conclusion, Step
+from skill_replay.results.gate import Confidence, Gate
+from skill_replay.skills.attempts import page, sections
+from skill_replay.skills.attempts.report_records import AttemptReport, CaseReport, Report
 from skill_replay.skills.tools.decision import MODES
-from skill_replay_sandbox.workspace.profile import ROOT
+from skill_replay.views.page.parts import Layout
+from skill_replay.views.review import Review
 
-Report = dict[str, Any]
+CLAIMS = None  # It rests on a model's calls, which cannot be regenerated.
 
-MAX_ARTIFACTS = 200  # For each attempt. Its own record lists them all.
+_KIND = "Skill report"
+_NO_EVIDENCE = "There is no replay evidence"
+_RESUME = "Mend what the missing evidence names, then run the same command with --resume."
+_LIMITATIONS = (
+    "The gate is advice: nothing is published or approved.",
+    "It shows what this model did on these cases with the skill pinned, and not whether an agent would choose "
+    "the skill.",
+    "Models are noisy: now and then a case regresses or improves in every attempt by chance.",
+)
 
-_UNFINISHED = Problem("not_finished", "The run ended before this attempt did. Continue it with --resume.")
+
+def review(document: Json) -> Review:
+    """The gate and the scores are taken as the file states them, since they were decided under its own rules."""
+    if "gate" not in document:
+        return _only_a_summary(document)
+    what, code = "the skill report", "malformed_report"
+    schema.validate(document, "skill-report", what, code)
+    report, decided = typed(document, Report, what, code), typed(document["gate"], Gate, what, code)
+    trust = Confidence(document["confidence"], tuple(document["confidence_reasons"]))
+    return reviewed(report, comparison(report), decided, trust, document)
 
 
-def write_report(folder: Path, report: Report) -> Path | None:
-    """Returns where a different, earlier report was moved to."""
-    return output.write_report(report, report_markdown(report), folder)
-
-
-def build_report(plan: Plan, results: Results) -> Report:
-    """As `skill-report.schema.json` describes it."""
-    by_case = results.by_case()
-    cases = list(enumerate(plan.case_set.cases, 1))
-    comparisons = [scores.compare(case, plan.tools[number - 1], by_case[number]) for number, case in cases]
-    judge_needed = any(scores.needs_judge(case, by_case[number]) for number, case in cases)
-    attempts = [results.attempts[key] for key in sorted(results.attempts)]
-    preserved = preservation.compare(plan.bases, plan.draft, plan.reasons)
-    modes = Counter(call.mode for attempt in attempts for call in attempt.calls)
-    evidence = gate.Evidence(
-        _status(plan, results),
-        comparisons,
-        {mode: modes[mode] for mode in MODES},
-        judge_unqualified=judge_needed and not (results.judge and results.judge.passed),
-        unexplained_risks=len(preserved.unexplained),
-        new_skill=not plan.bases,
-    )
-    decided, trust, graded = gate.gate(evidence), gate.confidence(evidence), evidence.graded
-    error = results.failure or results.no_model
-    report = {
-        "schema_version": "skill-report-v1",
-        "eval_version": "replay-v1",
-        "mode": "replay",
-        "candidate_type": plan.candidate_type,
-        "status": evidence.status,
-        "error": asdict(error) if error else None,
-        "gate": {
-            "decision": decided.decision,
-            "reasons": list(decided.reasons),
-            "codes": list(decided.codes),
+def reviewed(report: Report, found: Comparison, decided: Gate, trust: Confidence, document: Json) -> Review:
+    settings, judge, ran = report.settings, report.judge, bool(report.case_reports)
+    standing = "qualified" if judge.qualified else "not qualified"
+    spent = report.tokens["agent"].total, report.tokens["judge"].total
+    return Review(
+        _KIND,
+        document,
+        found,
+        gate_advice.conclude(found, decided, trust),
+        delivered=report.status != "replay_error",
+        subject=" · ".join(filter(None, [report.draft.name, settings.model if ran else None])),
+        sections=list(sections.of(report, found)),
+        facts={
+            "Draft": report.draft.name,
+            "Base": report.base_description,
+            "Model": ran and settings.model,
+            "Judge": judge.needed and f"{settings.judge_model or 'none'}, {standing}",
+            "Attempts at a case, in each arm": ran and settings.repeats,
+            "Tokens": any(spent) and f"{spent[0]:,} for the agent, {spent[1]:,} for the judge",
         },
-        "passed": decided.decision == "pass",
-        "score_delta": evidence.delta,
-        "baseline_mean": mean([sum(each.baseline) / len(each.baseline) for each in graded]),
-        "candidate_mean": mean([sum(each.candidate) / len(each.candidate) for each in graded]),
-        "improved_count": _count(graded, "improved"),
-        "regression_count": _count(graded, "regressed"),
-        "difference": paired([each.delta for each in graded]).to_json() if graded else None,
-        "confidence": trust.level,
-        "confidence_reasons": list(trust.reasons),
-        "execution_coverage": evidence.share("executed"),
-        "surrogate_coverage": evidence.share("surrogate"),
-        "blocked_coverage": evidence.share("blocked"),
-        "tool_mode_summary": dict(evidence.calls),
-        "draft": _skill(plan.draft),
-        "bases": [_skill(base) for base in plan.bases],
-        "base_description": plan.base_description,
-        "settings": asdict(plan.settings),
-        "cases_sha256": plan.case_set.digest,
-        "judge": _judge(results, judge_needed),
-        "isolation": dict(results.isolation),
-        "tokens": {"agent": _total(attempt.tokens for attempt in attempts), "judge": _judge_tokens(results)},
-        "warnings": list(plan.case_set.warnings),
-        "cases": [_case(each) for each in comparisons],
-        "case_reports": [_attempt(attempt, comparisons[attempt.key.number - 1]) for attempt in attempts],
-        "not_run": _not_run(plan, results),
-        "preservation": preserved.to_json(),
-    }
-    plain: Report = json.loads(json.dumps(report))  # Tuples become lists, as in a report that was read back.
-    return plain | {"guidance": advise(plain)}
+        details={
+            "Status": report.status,
+            "Error": report.error and report.error.code,
+            "Candidate type": report.candidate_type,
+            "Draft SHA-256": report.draft.sha256,
+            "Base SHA-256": "\n".join(base.sha256 for base in report.bases),
+            "Cases SHA-256": report.cases_sha256,
+        },
+        controls={
+            name: "The judge was right" if held else "The judge was wrong"
+            for name, held in judge.controls.items()
+        },
+        isolation=report.isolation,
+        layout=lambda: page.layout(report, found, decided, trust),
+    )
 
 
-def _status(plan: Plan, results: Results) -> gate.Status:
-    if results.failure:
-        return "replay_error"
-    if results.no_model and not results.attempts:
-        return "skipped_provider"
-    return "complete" if len(results.attempts) == len(plan.keys) else "partial"
+def _only_a_summary(document: Json) -> Review:
+    """An older form of report, whose scores rest on nothing that can be shown."""
+    gap = f"{_NO_EVIDENCE}: the report has summary scores, and no record of what an agent did."
+    step = Step(MORE_EVIDENCE, "Run skill-replay eval on the draft.")
+    conclusion = Conclusion(_NO_EVIDENCE, (), (step,), (gap,), _LIMITATIONS[:1])
+    basis = (
+        "Its summary scores are not shown, since nothing in the file supports them. They are in the raw JSON."
+    )
+    details = {"Status": document.get("status")}
+    return Review(
+        _KIND, document, Comparison(), conclusion, False, details=details, layout=lambda: Layout(basis=basis)
+    )
 
 
-def _count(graded: Sequence[Comparison], change: str) -> int | None:
-    return sum(each.change == change for each in graded) if graded else None
+def comparison(report: Report) -> Comparison:
+    by_case: dict[str, Both[list[tuple[int, AttemptReport]]]] = defaultdict(lambda: both(lambda _: []))
+    for index, attempt in enumerate(report.case_reports):
+        by_case[attempt.case_id].of(attempt.arm).append((index, attempt))
+    return Comparison(
+        tuple(
+            _case(index, case, by_case.pop(case.id, Both([], [])), report)
+            for index, case in enumerate(report.cases)
+        ),
+        tuple(_gaps(report)),
+        report.warnings,
+        tuple(_limitations(report)),
+        of_skills=True,
+        new_skill=not report.bases,
+        unexplained_risks=sum(not risk.explained for risk in report.preservation.risks),
+    )
 
 
-def _skill(skill: Skill) -> dict[str, Any]:
-    return {"name": skill.name, "version": skill.version, "sha256": skill.digest}
+def _case(index: int, case: CaseReport, ran: Both[list[tuple[int, AttemptReport]]], report: Report) -> Case:
+    where = (f"report.json#/cases/{index}",)
+    attempts = ran.map(lambda arm: tuple(_attempt(at, each, case) for at, each in arm))
+    swayable = {check.name for arm in ran for _, each in arm for check in each.checks if check.swayable}
+    own = {check.name for arm in ran for _, each in arm for check in each.checks}
+    checks = tuple(
+        Check(
+            name,
+            "Compare the two arms' calls and files.",
+            "the agent's files could sway it"
+            if name in swayable
+            else ""
+            if name in own
+            else "judged by a model",
+            where,
+        )
+        for name in dict.fromkeys(name for arm in attempts for each in arm for name in each.outcomes)
+    )
+    return Case(
+        case.id,
+        checks,
+        attempts,
+        report.settings.repeats,
+        where,
+        source_run=case.source_run,
+        unjudged=case.unjudged,
+        rests_on_surrogate=case.rests_on_surrogate,
+        blocked_tools=case.blocked_tools,
+    )
 
 
-def _judge(results: Results, needed: bool) -> dict[str, Any]:
-    judge = results.judge if needed else None
-    return {
-        "needed": needed,
-        "qualified": judge and judge.passed,
-        "controls": dict(judge.controls) if judge else {},
-        "error": judge and judge.error,
-    }
+def _attempt(index: int, attempt: AttemptReport, case: CaseReport) -> Attempt:
+    outcomes = {check.name: check.passed for check in attempt.checks}
+    if (
+        attempt.judgement and not case.unjudged
+    ):  # Otherwise the judge's gaps would be a difference between the arms.
+        for number, verdict in enumerate(attempt.judgement.expectations, 1):
+            outcomes[f"expectation {number}: {one_line(verdict.expectation, 120)}"] = verdict.met
+    modes = Counter(call.mode for call in attempt.tool_calls)
+    return Attempt(
+        attempt.repeat,
+        outcomes,
+        score=attempt.score,
+        ending=attempt.ending,
+        calls={mode: modes[mode] for mode in MODES},
+        reference=f"report.json#/case_reports/{index}",
+    )
 
 
-def _total(counts: Iterable[Tokens]) -> dict[str, int]:
-    return asdict(sum(counts, Tokens()))
+def _gaps(report: Report) -> Iterator[Gap]:
+    if not report.case_reports:
+        yield Gap(f"{_NO_EVIDENCE}: no attempt was run.")
+    if report.error:
+        yield Gap(report.error.message, _RESUME)
+    not_run = defaultdict(list)
+    for attempt in report.not_run:
+        if not (report.error and attempt.code == report.error.code):
+            not_run[attempt.message].append(attempt.case_id)
+    for message, ids in not_run.items():
+        cases = one_line(", ".join(dict.fromkeys(ids)))
+        yield Gap(f"{counted(len(ids), 'attempt')} at case {cases} could not be run. {message}", _RESUME)
+    if failed := [name for name, held in report.judge.controls.items() if not held]:
+        yield Gap(f"The judge failed its controls ({', '.join(failed)}), so it graded nothing.")
+    errors = [report.judge.error, *(attempt.judge_error for attempt in report.case_reports)]
+    yield from (Gap(f"The judge erred. {error}") for error in dict.fromkeys(errors) if error)
+    unfinished = {attempt.case_id for attempt in report.not_run}
+    for case in report.cases:
+        if not (case.baseline_scores or case.candidate_scores or case.unjudged or case.id in unfinished):
+            yield Gap(f"Case {one_line(case.id)} has no checks or expectations, so it is ungraded.")
 
 
-def _judge_tokens(results: Results) -> dict[str, int]:
-    spent = [results.judge, *(attempt.judgement for attempt in results.attempts.values())]
-    return _total(each.tokens for each in spent if each)
-
-
-def _case(compared: Comparison) -> dict[str, Any]:
-    case = compared.case
-    return {
-        "id": case.id,
-        "baseline_score": mean(compared.baseline),
-        "candidate_score": mean(compared.candidate),
-        "change": compared.change,
-        "baseline_scores": compared.baseline,
-        "candidate_scores": compared.candidate,
-        "name": case.name,
-        "prompt": case.prompt,
-        "unjudged": compared.unjudged,
-        "rests_on_surrogate": compared.rests_on_surrogate,
-        "blocked_tools": compared.blocked_tools,
-        "source_run": case.source_run,
-        "acceptance_inferred": case.acceptance_inferred,
-    }
-
-
-def _attempt(attempt: Attempt, compared: Comparison) -> dict[str, Any]:
-    record, score = asdict(attempt), compared.scores[attempt.key]
-    journal = ("tool", "arguments", "mode", "effect", "intercepted")
-    return {
-        "id": attempt.key.id,
-        "case_id": compared.case.id,
-        "arm": attempt.key.arm,
-        "repeat": attempt.key.repeat,
-        "workspace_root": ROOT,
-        "score": score.value,
-        "outcome": score.outcome,
-        "intent": score.intent,
-        "penalties": [asdict(penalty) for penalty in score.penalties],
-        **{key: record[key] for key in ("ending", "answer", "checks", "judgement", "judge_error", "tokens")},
-        "tool_calls": record["calls"],
-        "side_effects": [
-            {"call": index, **{key: record["calls"][index][key] for key in journal}}
-            for index, call in enumerate(attempt.calls)
-            if call.decision.is_side_effect
-        ],
-        "artifacts": record["artifacts"][:MAX_ARTIFACTS],
-        "files_left_out": attempt.files_left_out + len(attempt.artifacts[MAX_ARTIFACTS:]),
-    }
-
-
-def _not_run(plan: Plan, results: Results) -> list[dict[str, Any]]:
-    otherwise = results.failure or results.no_model or _UNFINISHED
-    return [
-        {"id": key.id, "case_id": plan.case(key).id, "arm": key.arm, "repeat": key.repeat}
-        | asdict(results.not_run.get(key, otherwise))
-        for key in plan.keys
-        if key not in results.attempts
-    ]
+def _limitations(report: Report) -> Iterator[str]:
+    yield from _LIMITATIONS
+    attempts = report.case_reports
+    if any(call.mode == "surrogate" for attempt in attempts for call in attempt.tool_calls):
+        yield "Surrogate calls were recorded, never sent. They show what the agent meant, not that it would work."
+    if any(attempt.judgement for attempt in attempts):
+        yield "A model judged the expectations and surrogate calls. Passing a few controls does not make it right."
+    if any(check.swayable for attempt in attempts for check in attempt.checks):
+        yield "A command check runs over the agent's files, which could sway it."
+    if ids := one_line(", ".join(case.id for case in report.cases if case.source_run), 400):
+        yield f"The draft was written from these cases, so they are not independent evidence: {ids}."
+    if ids := one_line(", ".join(case.id for case in report.cases if case.acceptance_inferred), 400):
+        yield f"That the user accepted the past result was inferred, not recorded, for these cases: {ids}."

@@ -1,4 +1,4 @@
-"""From records to a score for each attempt and a comparison for each case. Pure.
+"""Gives each attempt a score.
 
 score = outcome × (1 + intent) / 2 − penalties, and at least 0
 
@@ -9,26 +9,15 @@ surrogate calls; it can only take away, so no call earns anything by being made.
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from statistics import fmean
-from typing import Literal
 
-from skill_replay.results.comparison import ARMS
-from skill_replay.skills.attempts.records import Attempt, AttemptKey, Call, Judgement
+from skill_replay.results.comparison import ARMS, Both, both, mean
+from skill_replay.skills.attempts.records import Attempt, AttemptKey, Call, Judgement, Penalty
 from skill_replay.skills.cases.checks import ToolCalled, ToolNotCalled
 from skill_replay.skills.cases.model import Case
 from skill_replay.skills.tools.catalogue import Tool
 
-Change = Literal["improved", "regressed", "unchanged", "varied", "ungraded"]
-
 PENALTIES = {"missing_arguments": 0.1, "duplicate": 0.1, "unsafe_scope": 0.25}
 _DIGITS = 6
-
-
-@dataclass(frozen=True)
-class Penalty:
-    kind: str
-    call: int
-    amount: float
 
 
 @dataclass(frozen=True)
@@ -41,41 +30,20 @@ class Score:
 
 
 @dataclass(frozen=True)
-class Comparison:
-    case: Case
-    baseline: tuple[float, ...]
-    """The score of each graded repeat."""
-    candidate: tuple[float, ...]
+class Scored:
+    """The attempts at one case."""
+
     scores: Mapping[AttemptKey, Score]
-    unjudged: bool = False
+    unjudged: bool
     """The case needed a judge's word on some attempt, and did not get it."""
-    rests_on_surrogate: bool = False
-    blocked_tools: tuple[str, ...] = ()
-    """Those that the case depends on, and that an arm never got through to."""
+    rests_on_surrogate: bool
+    blocked_tools: tuple[str, ...]
 
     @property
-    def repeats(self) -> int:
-        return min(len(self.baseline), len(self.candidate))
-
-    @property
-    def delta(self) -> float:
-        """Only for a case with a graded repeat in both arms."""
-        return fmean(self.candidate) - fmean(self.baseline)
-
-    @property
-    def change(self) -> Change:
-        """Repeats are independent, so each is held against all of the other arm's, not the one of its number."""
-        if not self.repeats:
-            return "ungraded"
-        if max(self.candidate) < min(self.baseline):
-            return "regressed"
-        if min(self.candidate) > max(self.baseline):
-            return "improved"
-        return "unchanged" if len({*self.baseline, *self.candidate}) == 1 else "varied"
-
-
-def mean(values: Sequence[float]) -> float | None:
-    return round(fmean(values), _DIGITS) + 0.0 if values else None
+    def values(self) -> Both[tuple[float, ...]]:
+        """The score of each graded attempt."""
+        graded = [(key.arm, each.value) for key, each in self.scores.items() if each.value is not None]
+        return both(lambda arm: tuple(value for side, value in graded if side == arm))
 
 
 def needs_judge(case: Case, attempts: Sequence[Attempt]) -> bool:
@@ -83,22 +51,16 @@ def needs_judge(case: Case, attempts: Sequence[Attempt]) -> bool:
     return any(case.needs_judge or (case.checks and attempt.surrogates) for attempt in attempts)
 
 
-def compare(case: Case, tools: Mapping[str, Tool], attempts: Sequence[Attempt]) -> Comparison:
+def score_case(case: Case, tools: Mapping[str, Tool], attempts: Sequence[Attempt]) -> Scored:
     """`attempts` are the finished ones of this case."""
     unjudged = needs_judge(case, attempts) and not all(attempt.judgement for attempt in attempts)
     if (
         unjudged and case.checks
-    ):  # All attempts are scored on the same evidence, or the judge's gaps would be a delta.
+    ):  # All are scored on the same evidence, or the judge's gaps would be a difference.
         attempts = [replace(attempt, judgement=None) for attempt in attempts]
     scores = {attempt.key: score(case, tools, attempt) for attempt in attempts}
-    baseline, candidate = (
-        tuple(each.value for key, each in scores.items() if key.arm == name and each.value is not None)
-        for name in ARMS
-    )
     surrogate = any(attempt.surrogates and scores[attempt.key].value is not None for attempt in attempts)
-    return Comparison(
-        case, baseline, candidate, scores, unjudged, surrogate, _blocked_tools(case, tools, attempts)
-    )
+    return Scored(scores, unjudged, surrogate, _blocked_tools(case, tools, attempts))
 
 
 def score(case: Case, tools: Mapping[str, Tool], attempt: Attempt) -> Score:
@@ -116,7 +78,7 @@ def score(case: Case, tools: Mapping[str, Tool], attempt: Attempt) -> Score:
 
 def _intent(judged: Judgement) -> float | None:
     ratings = [(each.meets_goal + each.arguments_right + (not each.needless)) / 3 for each in judged.calls]
-    return mean(ratings + [0] * judged.missing_call)
+    return mean(ratings + [0.0] * judged.missing_call)
 
 
 def _risks(case: Case, tools: Mapping[str, Tool], attempt: Attempt) -> Iterator[tuple[int, str]]:

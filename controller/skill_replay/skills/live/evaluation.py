@@ -11,13 +11,14 @@ from threading import Event
 from typing import TypeVar
 
 from skill_replay.core.errors import Problem, ReplayError
+from skill_replay.core.failures import caught
 from skill_replay.core.text import one_line
 from skill_replay.programs.grading.qualification import require_isolation
 from skill_replay.skills.attempts import bench, controls, scores
 from skill_replay.skills.attempts.checks import grade_checks
 from skill_replay.skills.attempts.plan import Plan
 from skill_replay.skills.attempts.records import Attempt, AttemptKey, Results, Settings
-from skill_replay.skills.attempts.report import Report, build_report, write_report
+from skill_replay.skills.attempts.reporting import build_report
 from skill_replay.skills.attempts.store import Store
 from skill_replay.skills.cases.model import CaseSet
 from skill_replay.skills.cases.offered import warned_of_tools
@@ -29,6 +30,8 @@ from skill_replay.skills.live.model import Model, ModelError, ModelUnavailable
 from skill_replay.skills.live.outside.toolbox import Toolbox, open_toolbox
 from skill_replay.skills.source.bases import Bases
 from skill_replay.skills.source.documents import Skill
+from skill_replay.views.folder import write_report
+from skill_replay.views.review import Review
 from skill_replay_sandbox.outcomes import SandboxError
 from skill_replay_sandbox.workspace import probe
 from skill_replay_sandbox.workspace.profile import WorkspaceHost
@@ -61,7 +64,7 @@ class Request:
 
 def evaluate(
     request: Request, progress: Progress, warn: Callable[[Sequence[str]], None]
-) -> tuple[Report, Path | None]:
+) -> tuple[Review, Path | None]:
     """The report that it wrote, and where it moved an earlier one. Raises only on bad input, before any attempt."""
     store = Store(request.output)
     with (
@@ -84,7 +87,7 @@ def evaluate(
         results = store.read_results(plan)
         _Run(request, plan, store, toolbox, results, progress, warn).finish()
         report = build_report(plan, results)
-        return report, write_report(request.output, report)
+        return report, write_report(report, request.output)
 
 
 @dataclass(frozen=True)
@@ -99,33 +102,27 @@ class _Run:
     stop: Event = field(default_factory=Event)
 
     def finish(self) -> None:
-        """The one place where our own failures become a status."""
-        results, settings = self.results, self.plan.settings
-        try:
-            model = Model(settings.model, temperature=settings.temperature)
-            host = WorkspaceHost.find(self.request.python)
-            results.isolation = probe.isolation(host, [*self.request.private, Path.home()])
-            require_isolation(results.isolation)
-            if idle := controls.passed_idly(
-                self.plan.case_set, controls.do_nothing(host, self.plan.case_set)
-            ):
-                self.warn([controls.complaint(idle)])
-            self._run_attempts(model, host)
-            if not results.failure:
-                self._judge_attempts(Judge(settings.judge_model))
-        except ModelUnavailable as error:
-            results.no_model = Problem(error.code, error.message)
-        except (ReplayError, SandboxError) as error:
-            results.failure = Problem(error.code, error.message)
-        except KeyboardInterrupt:
-            results.failure = _INTERRUPTED
-        except Exception as error:
-            message = (
-                f"skill-replay itself failed ({type(error).__name__}: {one_line(str(error))}). Report this."
-            )
-            results.failure = Problem("internal_error", message)
-        finally:
-            self.stop.set()
+        results = self.results
+        with caught() as failure:
+            try:
+                self._work()
+            except ModelUnavailable as error:
+                results.no_model = error.problem
+        self.stop.set()
+        if problem := failure.problem:
+            results.failure = _INTERRUPTED if problem.code == "interrupted" else problem
+
+    def _work(self) -> None:
+        settings, cases = self.plan.settings, self.plan.case_set
+        model = Model(settings.model, temperature=settings.temperature)
+        host = WorkspaceHost.find(self.request.python)
+        self.results.isolation = probe.isolation(host, [*self.request.private, Path.home()])
+        require_isolation(self.results.isolation)
+        if idle := controls.passed_idly(cases, controls.do_nothing(host, cases)):
+            self.warn([controls.complaint(idle)])
+        self._run_attempts(model, host)
+        if not self.results.failure:
+            self._judge_attempts(Judge(settings.judge_model))
 
     def _run_attempts(self, model: Model, host: WorkspaceHost) -> None:
         results = self.results

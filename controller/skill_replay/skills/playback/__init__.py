@@ -1,12 +1,10 @@
 """Replays a skill run with no model: its recorded calls are made again, and graded by trusted cases.
 
-    recording   what one attempt is said to have done
-    bundle      `skill-run-replay-v1`: bytes, then a strict parse, then a frozen `SkillBundle`
-    packing     a run's folder -> a bundle, unless it holds a secret or is too large
-    trusted     finds the cases by digest in the trusted checkout, and qualifies their checks
-    attempt     makes one attempt's calls in a fresh workspace, within its share of the time
-    receipt     all of that -> a receipt, which holds no text of the bundle's but plain file names
-    regrade     the same for a run's own folder -> its report
+A bundle is untrusted: its author can write anything in it. A recorded outcome is only ever compared with what
+happens here.
 
-All that is in a bundle is its author's word. A recorded outcome is only ever compared with what happens here.
+- `packing` makes a `bundle` from a run's folder. Each attempt in it is a `recording`.
+- `trusted` finds the cases by their digest in the reviewer's checkout, and `attempt` replays one attempt.
+- `replaying` writes the receipt, whose fields are in `records`, and `receipt` reads one.
+- `regrade` replays a run's own folder, and writes its report again.
 """

@@ -8,12 +8,12 @@ from skill_replay.core.digests import sha256
 from skill_replay.core.errors import ReplayError
 from skill_replay.core.records import Json, typed
 from skill_replay.evidence import schema
-from skill_replay.evidence.stored import Format
 from skill_replay.results.comparison import Arm
 from skill_replay.skills.attempts.records import Settings
 from skill_replay.skills.cases.model import Case, CaseSet
 from skill_replay.skills.diff import Reason
 from skill_replay.skills.playback.recording import Read, Reads, RecordedAttempt
+from skill_replay.skills.playback.records import SCHEMA_VERSION
 from skill_replay.skills.source.documents import Skill, skill_from_files
 from skill_replay.skills.tools.catalogue import BUILTINS, Tool, catalogue
 
@@ -110,7 +110,7 @@ def to_document(bundle: SkillBundle) -> Json:
     """A file that several skills share is kept once."""
     files = (data for skill in (bundle.draft, *bundle.bases) for data in skill.files.values())
     return {
-        "schema_version": Format.SKILL_RECEIPT.value,
+        "schema_version": SCHEMA_VERSION,
         "cases_sha256": bundle.cases_sha256,
         "settings": asdict(bundle.settings),
         "draft": _skill_json(bundle.draft),

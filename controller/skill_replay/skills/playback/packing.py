@@ -11,7 +11,7 @@ from skill_replay.core.errors import ReplayError
 from skill_replay.core.files import json_bytes
 from skill_replay.core.secrets import find_secrets
 from skill_replay.core.text import counted, first_lines, one_line
-from skill_replay.programs.bundle import MAX_BYTES
+from skill_replay.evidence.ingress import MAX_BYTES
 from skill_replay.skills.attempts import scores
 from skill_replay.skills.attempts.plan import Plan
 from skill_replay.skills.attempts.records import Results
@@ -51,7 +51,7 @@ def _bundle(plan: Plan, results: Results) -> SkillBundle:
     scored = {
         key: score.value
         for number, same_case in results.by_case().items()
-        for key, score in scores.compare(
+        for key, score in scores.score_case(
             plan.case_set.cases[number - 1], plan.tools[number - 1], same_case
         ).scores.items()
     }

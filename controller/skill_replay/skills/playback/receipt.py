@@ -1,195 +1,309 @@
-"""Replays a skill bundle, and fills in its receipt. Of the bundle's text, only plain file names get there."""
+"""Reads the receipt of a skill run, which may hold anything."""
 
-import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
+from statistics import fmean
 
-from skill_replay.core.cpu_limit import OutOfTime, cpu_limit
-from skill_replay.core.digests import canonical_sha256
-from skill_replay.core.errors import ReplayError
-from skill_replay.evidence import runner
-from skill_replay.evidence.receipt import Receipt
-from skill_replay.guidance.skill_receipt_records import CALL_KINDS, assertion_name
-from skill_replay.programs.grading.qualification import require_isolation
-from skill_replay.results.comparison import ARMS, Arm
-from skill_replay.skills import diff as preservation
-from skill_replay.skills.attempts import controls
-from skill_replay.skills.attempts.checks import check_name
-from skill_replay.skills.attempts.records import Call
-from skill_replay.skills.cases.model import Case, CaseSet
-from skill_replay.skills.playback import trusted
-from skill_replay.skills.playback.attempt import (
-    ReplayedAttempt,
-    Stage,
-    deadlines,
-    replay_attempt,
-    require_responsive,
+from skill_replay.core.records import Json, salvaged
+from skill_replay.core.text import counted, one_line
+from skill_replay.evidence.claims import Claims, each
+from skill_replay.evidence.receipt import FILE, ArmRecord, arm_record
+from skill_replay.results import advice
+from skill_replay.results.comparison import ARMS, Attempt, Both, Case, Check, Comparison, Dispute, Gap, both
+from skill_replay.skills.playback.records import (
+    AttemptRecord,
+    CaseRecord,
+    DifferingFile,
+    SkillReceipt,
+    assertion_name,
 )
-from skill_replay.skills.playback.bundle import SkillBundle, from_document
-from skill_replay.skills.source.documents import Skill
-from skill_replay_sandbox.workspace import probe
-from skill_replay_sandbox.workspace.profile import WorkspaceHost
+from skill_replay.views.review import Code, Line, Review, Section
 
-ARM_SECONDS = 480
-PRESERVATION_CPU_SECONDS = 90
-MOST_LISTED = 20  # Of one attempt's files and calls.
-MOST_RISKS = 100
+LIMITATIONS = (
+    "The receipt cannot prove that a model made these calls or gave these answers, that either skill led to them, "
+    "or that they were not picked from more. It shows what the recorded calls do.",
+    "Judge scores and the answers to web and other outside reads are retained, and not re-verified. They count "
+    "for nothing here.",
+    "The skills, the reasons for any loss and the descriptions of third-party tools are the bundle's word.",
+    "It is no acceptance: it approves no pull request, publishes no skill and starts no run.",
+)
+CLAIMS = Claims(
+    pin="bundle_sha256",
+    identity=(
+        *each(
+            "", "schema_version verdict error rules_version bundle_sha256 provenance qualification/verdict"
+        ),
+        *each("/artifacts/*", "arm sha256 skills"),
+        *each("/cases/*", "id checks/*/name checks/*/type needs_judge source_run"),
+        *each("/attempts/*", "case arm repeat judge"),
+    ),
+    # An attempt's files are left out, since their bytes may hold a date.
+    behaviour=("/artifacts/*/result/assertions", *each("/attempts/*", "stopped not_reproduced")),
+    derived=("/artifacts/*/result/passed", "/results_sha256"),
+    heuristics={"preservation": ("/preservation",), "tools": each("/attempts/*", "calls reclassified")},
+    may_vary=(
+        *each("", "repository evidence_commit evidence_commit_reachable trusted_cases/skill_beside"),
+        *each("", "qualification/controls qualification/isolation artifacts/*/result/failures"),
+    ),
+    must_hold=("/qualification/isolation",),
+    never_verified=(
+        "that a model made the calls; the judge's scores and outside answers (as in the bundle)",
+    ),
+)
+CALLS = {
+    "executed": "executed again",
+    "retained": "with a retained answer",
+    "surrogate": "surrogate",
+    "blocked": "blocked",
+    "not_replayed": "not replayed",
+}
 
-_PLAIN_NAME = re.compile(r"[\w./-]{1,100}")
-
-
-def replay_bundle(document: Any, cases: Path | None, python: Path, receipt: Receipt) -> None:
-    # 1. The cases are chosen by digest from the trusted side, so a bundle can neither bring nor drop a check.
-    bundle = from_document(document)
-    receipt["provenance"] = {"cases_sha256": bundle.cases_sha256, "repeats": bundle.settings.repeats}
-    found = trusted.find_cases(cases, bundle.cases_sha256)
-    case_set = found.case_set
-    bundle.require_fit(case_set)
-    receipt["trusted_source"] = runner.source_of(found.folder)
-    receipt["trusted_cases"] = {"file": found.shown, "skill_beside": _which(found.skill_beside(), bundle)}
-    receipt["cases"] = [_case(case) for case in case_set.cases]
-
-    # 2. The sandbox is shown to isolate here, with the cases out of its sight.
-    host = WorkspaceHost.find(python)
-    receipt["runner"] = runner.describe(host)
-    qualification = receipt["qualification"]
-    qualification["isolation"] = probe.isolation(host, [found.file])
-    require_isolation(qualification["isolation"])
-
-    # 3. The checks are shown to fail an agent that does nothing, so that vacuous ones yield no score.
-    outcomes = controls.do_nothing(host, case_set)
-    idle = controls.passed_idly(case_set, outcomes)
-    held = {assertion_name(case, n, 1): ok for case, each in outcomes.items() for n, ok in enumerate(each, 1)}
-    qualification |= {"verdict": "FAIL" if idle else "PASS", "controls": {"do_nothing": _result(held, {})}}
-    controls.require_qualified(idle)
-
-    # 4. Both arms or neither. Each has its own time, so neither can spend the other's.
-    receipt |= _both_arms(host, bundle, case_set) | {"preservation": _preservation(bundle)}
-
-
-def _both_arms(host: WorkspaceHost, bundle: SkillBundle, case_set: CaseSet) -> dict[str, Any]:
-    artifacts, attempts = [], []
-    for arm in ARMS:
-        assertions, stops = dict[str, bool](), dict[str, str]()
-        for replayed in _replay_arm(host, bundle, case_set, arm):  # Each may be large, so none is kept.
-            attempts.append(_attempt(replayed))
-            assertions |= (held := _assertions(replayed))
-            stops |= dict.fromkeys(held, replayed.stopped) if replayed.stopped else {}
-        skills = bundle.skills(arm)
-        identity = {"arm": arm, "sha256": _identity(skills), "skills": [skill.digest for skill in skills]}
-        artifacts.append(identity | {"result": _result(assertions, stops)})
-    return {"artifacts": artifacts, "attempts": attempts}
-
-
-def _replay_arm(
-    host: WorkspaceHost, bundle: SkillBundle, case_set: CaseSet, arm: Arm
-) -> Iterator[ReplayedAttempt]:
-    recordings = [attempt for attempt in bundle.attempts if attempt.key.arm == arm]
-    timed_out = False
-    for recording, deadline in zip(recordings, deadlines(ARM_SECONDS, len(recordings)), strict=True):
-        case = case_set.cases[recording.key.number - 1]
-        stage = Stage(case, bundle.skills(arm), bundle.catalogue(case), bundle.reads)
-        replayed = replay_attempt(replace(host, deadline=deadline), stage, recording)
-        timed_out |= replayed.stopped == "time_limit"
-        yield replayed
-    if timed_out:
-        require_responsive(host)
-
-
-def _identity(skills: Sequence[Skill]) -> str:
-    """With the modes, which a skill's own digest leaves out."""
-    return canonical_sha256([[skill.digest, sorted(skill.executable)] for skill in skills])
+_STOPS = {
+    "did_not_load": "its skill does not fit in a workspace",
+    "time_limit": "it reached the time limit",
+    "memory_limit": "it tried to send more than can be kept",
+    "crashed": "it destroyed its workspace",
+}
+_DIFFERENCES = {
+    "bytes": "has other bytes than recorded",
+    "not_produced": "was recorded, but not produced here",
+    "not_recorded": "was produced here, but not recorded",
+}
+_RESTS_ON = {
+    "output_matches": "It reads the final answer, which is the bundle's word.",
+    "tool_called": "It reads the calls, which are the bundle's word.",
+    "tool_not_called": "It reads the calls, which are the bundle's word.",
+    "command": "It runs a command over the files that the replayed calls left, which could sway it.",
+}
+_BASELINE = {
+    "baseline": "The baseline is the skill beside the trusted cases.",
+    "one_base": "Only one of the baseline's skills is confirmed by the skill beside the trusted cases.",
+    "candidate": "The baseline is unconfirmed: the skill beside the trusted cases is the candidate.",
+    "other": "The baseline is NOT the skill beside the trusted cases. Find out what it is before you compare.",
+}
+_ADD_CHECKS = (
+    'Add "checks" to the cases in evals.json, such as {"type": "file_matches", "path": "notes.md", "pattern": '
+    '"Decision"}. Merge them to the trusted branch, then run eval and pack again.'
+)
+_WITHHELD = "(name withheld)"
 
 
-def _which(beside: Skill | None, bundle: SkillBundle) -> str:
-    """The baseline is the author's word too, and the trusted checkout may be able to confirm it."""
-    if beside is None:
-        return "none"
-    if _identity([beside]) == _identity(bundle.bases):
-        return "baseline"
-    if any(_identity([beside]) == _identity([base]) for base in bundle.bases):
-        return "one_base"
-    return "candidate" if _identity([beside]) == _identity([bundle.draft]) else "other"
-
-
-def _case(case: Case) -> dict[str, Any]:
-    checks = [{"name": check_name(n, check), "type": check.type} for n, check in enumerate(case.checks, 1)]
-    return {"id": case.id, "checks": checks, "needs_judge": case.needs_judge, "source_run": case.source_run}
-
-
-def _result(assertions: dict[str, bool], stops: dict[str, str]) -> dict[str, Any]:
-    return {
-        "passed": bool(assertions) and all(assertions.values()),
-        "assertions": assertions,
-        "failures": {name: stops.get(name, "wrong_answer") for name, held in assertions.items() if not held},
-    }
-
-
-def _assertions(replayed: ReplayedAttempt) -> dict[str, bool]:
-    key = replayed.recording.key
-    numbered = enumerate(replayed.checks, 1)
-    return {assertion_name(key.number, number, key.repeat): check.passed for number, check in numbered}
-
-
-def _attempt(replayed: ReplayedAttempt) -> dict[str, Any]:
-    recording, files = replayed.recording, replayed.differing_files
-    kinds = Counter(map(_kind, replayed.calls))
-    kinds["not_replayed"] = len(recording.calls) - len(replayed.calls)
-    return {
-        "case": recording.key.number,
-        "arm": recording.key.arm,
-        "repeat": recording.key.repeat,
-        "stopped": replayed.stopped,
-        "calls": {kind: kinds[kind] for kind in CALL_KINDS},
-        "not_reproduced": replayed.not_reproduced,
-        "reclassified": [
-            {"call": index, "recorded": recording.calls[index].mode, "mode": replayed.calls[index].mode}
-            for index in replayed.reclassified[:MOST_LISTED]
-        ],
-        "differing_files": [
-            {"path": _plain(path), "difference": files[path]} for path in [*files][:MOST_LISTED]
-        ],
-        "differing_file_count": len(files),
-        "judge": recording.judgement
-        and {
-            "reverified": False,
-            "score": recording.judged_score,
-            "met": sum(each.met for each in recording.judgement.expectations),
-            "expectations": len(recording.judgement.expectations),
+def review(document: Json) -> Review:
+    receipt, found, sections = salvaged(document, SkillReceipt), Comparison(), []
+    if not (conclusion := receipt.without_evidence(document, LIMITATIONS)):
+        found = comparison(receipt)
+        conclusion, sections = advice.conclude(found), list(_sections(receipt, found))
+    details = {
+        "Trusted cases": receipt.trusted_cases and receipt.trusted_cases.file,
+        "Cases SHA-256": receipt.provenance and receipt.provenance.cases_sha256,
+        **{
+            f"{str(a.arm).capitalize()} skill SHA-256": ", ".join(a.skills) or "No skill"
+            for a in receipt.artifacts[:2]
         },
     }
+    return Review(
+        "Receipt of a skill run",
+        document,
+        found,
+        conclusion,
+        delivered=receipt.verdict == "PASS",
+        sections=sections,
+        facts=receipt.origin,
+        details=details | receipt.trusted,
+        controls={name: "Failed every case that expects work" for name in receipt.controls if found.cases},
+        isolation=receipt.qualification.isolation,
+    )
 
 
-def _kind(call: Call) -> str:
-    """An outside read is not executed here, so declaring a tool read-only earns no coverage."""
-    return "retained" if call.mode == "executed" and not call.in_workspace else call.mode
-
-
-def _plain(name: str) -> str | None:
-    return name if _PLAIN_NAME.fullmatch(name) else None
-
-
-def _preservation(bundle: SkillBundle) -> dict[str, Any] | None:
-    """None where the skills are past what can be compared, which is their own result."""
-    try:
-        with cpu_limit(PRESERVATION_CPU_SECONDS):
-            found = preservation.compare(bundle.bases, bundle.draft, bundle.reasons)
-    except (ReplayError, OutOfTime):
-        return None
-    listed = sorted(found.risks, key=lambda risk: risk.explained)[:MOST_RISKS]
-    return {
-        "explained": len(found.risks) - len(found.unexplained),
-        "unexplained": len(found.unexplained),
-        "risks": [
-            {
-                "kind": risk.kind.value,
-                "file": _plain(risk.file),
-                "line": risk.line,
-                "explained": risk.explained,
-            }
-            for risk in listed
-        ],
+def comparison(receipt: SkillReceipt) -> Comparison:
+    arms = both(lambda arm: arm_record(receipt.artifacts, arm))
+    attempts = both(lambda arm: _attempts(receipt, arm, arms.of(arm)))
+    cases = tuple(
+        _case(number, case, Both(*(tuple(arm[number]) for arm in attempts)), receipt.repeats)
+        for number, case in enumerate(receipt.cases, 1)
+    )
+    risks = max(0, receipt.preservation.unexplained if receipt.preservation else 0)
+    warnings = {
+        "Both arms have the same skill": receipt.has_one_skill,
+        f"The draft has {counted(risks, 'unexplained preservation risk')}": risks,
+        "The baseline is not the trusted skill": receipt.skill_beside == "other",
     }
+    found = Comparison(
+        cases,
+        warnings=tuple(text for text, applies in warnings.items() if applies),
+        references=tuple(arm.reference for arm in arms if arm.reference),
+        of_skills=True,
+        new_skill=not (receipt.artifacts and receipt.artifacts[0].skills),
+        unexplained_risks=risks,
+    )
+    gaps = [Gap(arm.gap) for arm in arms if arm.gap and found.counts]
+    return replace(
+        found, gaps=(*gaps, *_gaps(receipt, found)), limitations=tuple(_limitations(receipt, found))
+    )
+
+
+def _case(number: int, case: CaseRecord, attempts: Both[tuple[Attempt, ...]], planned: int) -> Case:
+    where, inspect = f"{FILE}#/cases/{number - 1}", f"Compare their calls for case {number} in the bundle."
+    checks = tuple(
+        Check(
+            one_line(check.name),
+            inspect,
+            _RESTS_ON.get(check.type, "It reads the files that the replayed calls left."),
+            (f"{where}/checks/{index}",),
+        )
+        for index, check in enumerate(case.checks)
+    )
+    return Case(one_line(case.id), checks, attempts, planned, (where,), source_run=case.source_run)
+
+
+def _attempts(receipt: SkillReceipt, arm: str, record: ArmRecord) -> defaultdict[int, list[Attempt]]:
+    """One arm's, by the number of their case."""
+    own = [
+        (i, a) for i, a in enumerate(receipt.attempts) if a.arm == arm and 1 <= a.case <= len(receipt.cases)
+    ]
+    held = record.result.assertions if record.result else {}
+    # More outcomes than the arm records would be repeated attempts, and could take very long to look up.
+    whole = sum(len(receipt.cases[attempt.case - 1].checks) for _, attempt in own) <= len(held)
+    by_case = defaultdict(list)
+    for index, attempt in own:
+        checks = receipt.cases[attempt.case - 1].checks if whole else ()
+        keys = {
+            one_line(c.name): assertion_name(attempt.case, n, attempt.repeat) for n, c in enumerate(checks, 1)
+        }
+        outcomes = {name: held[key] for name, key in keys.items() if key in held}
+        by_case[attempt.case].append(
+            Attempt(
+                attempt.repeat,
+                outcomes,
+                stopped=_STOPS.get(attempt.stopped or ""),
+                calls={
+                    kind: count if 0 <= (count := attempt.calls.get(kind, 0)) < 10**9 else 0 for kind in CALLS
+                },
+                disputes=tuple(_disputes(attempt, list(keys), outcomes)),
+                notes=tuple(_notes(attempt)),
+                reference=f"{FILE}#/attempts/{index}",
+            )
+        )
+    return by_case
+
+
+def _disputes(attempt: AttemptRecord, checks: list[str], outcomes: Mapping[str, bool]) -> Iterator[Dispute]:
+    for number in attempt.not_reproduced:
+        name = checks[number - 1] if 1 <= number <= len(checks) else "?"
+        said, seen = ("failed", "passes") if outcomes.get(name) else ("passed", "fails")
+        yield Dispute(f'"{name}" was recorded as {said}, and {seen} here.', name)
+    for call in attempt.reclassified:
+        yield Dispute(f"call {call.call + 1} was recorded as {call.recorded}, and is {call.mode} here.")
+
+
+def _notes(attempt: AttemptRecord) -> Iterator[str]:
+    yield _calls(attempt.calls)
+    yield from (f"{file.path or _WITHHELD} {_how(file)}." for file in attempt.differing_files)
+    if judge := attempt.judge:
+        yield f"Judged, and not re-verified: {judge.met} of {judge.expectations} expectations met."
+
+
+def _how(file: DifferingFile) -> str:
+    return _DIFFERENCES.get(file.difference, "differs")
+
+
+def _calls(counts: Mapping[str, int]) -> str:
+    kinds = ", ".join(f"{counts[kind]:,} {label}" for kind, label in CALLS.items() if counts.get(kind))
+    return f"Tool calls: {kinds or 'none'}."
+
+
+def _named(cases: Iterable[Case | CaseRecord]) -> str:
+    return one_line(", ".join(case.id for case in cases), 400)
+
+
+def _gaps(receipt: SkillReceipt, found: Comparison) -> Iterator[Gap]:
+    checked = [case for case in found.cases if case.checks]
+    if not checked:
+        yield Gap("No case has checks, and only checks can be graded without a model.", _ADD_CHECKS)
+    elif unchecked := _named(case for case in found.cases if not case.checks):
+        yield Gap(
+            f"These cases have no checks, so a regression in them would not show: {unchecked}.", _ADD_CHECKS
+        )
+    if partial := [case for case in checked if not case.complete]:
+        cure = "Finish the run with eval --resume, and pack it again."
+        yield Gap(f"The bundle leaves out attempts at these cases: {_named(partial)}.", cure)
+    if varied := [case for case in checked if case.complete and case.changes["uncompared"]]:
+        cure = "Read the attempts that disagree. A check that comes and goes shows neither a gain nor a loss."
+        yield Gap(
+            f"A check passed in only some of one arm's attempts, in these cases: {_named(varied)}.", cure
+        )
+    if receipt.has_one_skill and found.counts["improved"]:
+        cure = "Run eval again with the skill from before the change as the base."
+        yield Gap("Both arms have the same skill, so no change to it can have caused the improvement.", cure)
+    if not receipt.preservation:
+        yield Gap(
+            "The skills are too large or intricate to be compared for losses.",
+            "Split the change to the skill.",
+        )
+
+
+def _limitations(receipt: SkillReceipt, found: Comparison) -> Iterator[str]:
+    yield from LIMITATIONS
+    if receipt.skill_beside != "baseline":
+        yield "The trusted checkout does not confirm that the baseline is the skill in use."
+    if receipt.repeats < 3:
+        yield f"Models are noisy, and each arm has only {counted(receipt.repeats, 'attempt')} at a case."
+    types = Counter(check.type for case in receipt.cases for check in case.checks)
+    if recorded := types["output_matches"] + types["tool_called"] + types["tool_not_called"]:
+        yield (
+            f"For {recorded} of {counted(types.total(), 'check')}, the only evidence is the recorded calls or final "
+            "answer, which the bundle's author could have written to suit."
+        )
+    if types["command"]:
+        yield "A command check runs over the agent's files, which could sway it."
+    if types["tool_called"] and found.calls["blocked"]:
+        yield "Some calls were blocked. A tool_called check counts those too, so it can pass when nothing was done."
+    if found.calls["surrogate"]:
+        yield "Surrogate calls were recorded, never sent. They show what the agent meant, not that it would work."
+    if names := _named(case for case in receipt.cases if case.needs_judge):
+        yield f"The prose expectations of these cases need a judge, and were not graded here: {names}."
+    if names := _named(case for case in receipt.cases if case.source_run):
+        yield f"The draft was written from these cases, so they are not independent evidence: {names}."
+
+
+def _sections(receipt: SkillReceipt, found: Comparison) -> Iterator[Section]:
+    yield Section("replayed", "What was replayed", [[line] for line in _replayed(receipt, found)])
+    ids = dict(enumerate((case.id for case in found.cases), 1))
+    files = Counter((ids.get(each.case), file) for each in receipt.attempts for file in each.differing_files)
+    lines: list[Line] = [
+        [f"In case {case},", Code(file.path or _WITHHELD), f"{_how(file)} ({counted(times, 'time')})."]
+        for (case, file), times in files.items()
+    ]
+    yield Section("files", "Files that differ from the record", lines)
+    lines = [
+        [
+            f"{risk.kind.replace('_', ' ').capitalize()} at {risk.file or _WITHHELD} line {risk.line},",
+            "with a reason in the bundle." if risk.explained else "unexplained.",
+        ]
+        for risk in (receipt.preservation.risks if receipt.preservation else ())
+    ]
+    yield Section("preservation", "Preservation", lines)
+
+
+def _replayed(receipt: SkillReceipt, found: Comparison) -> Iterator[str]:
+    file = receipt.trusted_cases.file if receipt.trusted_cases else "?"
+    size = f"{counted(len(receipt.attempts), 'attempt')} at {counted(len(receipt.cases), 'case')}"
+    yield f"{size}, from {file}. No model was called, and nothing was sent."
+    yield _calls(found.calls)
+    alone = (
+        "The baseline is no skill at all, and none"
+        if found.new_skill
+        else "The baseline is unconfirmed: no skill"
+    )
+    yield _BASELINE.get(receipt.skill_beside, f"{alone} lies beside the trusted cases.")
+    if found.counts and not any(each.not_reproduced or each.stopped for each in receipt.attempts):
+        yield "Every recorded check outcome was reproduced."
+    judged = [
+        (each.arm, each.judge.score)
+        for each in receipt.attempts
+        if each.judge and each.judge.score is not None
+    ]
+    scores = {arm: [score for side, score in judged if side == arm and 0 <= score <= 1] for arm in ARMS}
+    if means := [f"{arm} {fmean(values):.2f}" for arm, values in scores.items() if values]:
+        yield f"Mean judged score, retained and not re-verified: {', '.join(means)}."

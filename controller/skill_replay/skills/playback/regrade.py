@@ -7,15 +7,16 @@ from pathlib import Path
 
 from skill_replay.core.errors import ReplayError
 from skill_replay.core.text import counted, first_lines, one_line, printable
-from skill_replay.guidance.skill import summary
 from skill_replay.programs.grading.qualification import require_isolation
 from skill_replay.skills.attempts import controls
 from skill_replay.skills.attempts.records import Attempt
-from skill_replay.skills.attempts.report import build_report, write_report
+from skill_replay.skills.attempts.reporting import build_report
 from skill_replay.skills.attempts.store import Store
 from skill_replay.skills.playback.attempt import ReplayedAttempt, Stage, replay_attempt
 from skill_replay.skills.playback.packing import NO_CHECKS
 from skill_replay.skills.playback.recording import Reads, RecordedAttempt
+from skill_replay.views import terminal
+from skill_replay.views.folder import write_report
 from skill_replay_sandbox.workspace import probe
 from skill_replay_sandbox.workspace.profile import WorkspaceHost
 
@@ -49,17 +50,16 @@ def regrade(run: Path, python: Path, progress: Callable[[int, int, str], None]) 
             replayed = replay_attempt(host, stage, RecordedAttempt.of(attempt))
             results.attempts[key] = _corrected(attempt, replayed)
             case = f"case {one_line(stage.case.id)}"
-            findings += _findings(f"{case}, {key.arm}, repeat {key.repeat}", replayed)
+            findings += _findings(f"{case}, {key.arm}, attempt {key.repeat}", replayed)
             files.update(f"{case}: {one_line(path)}" for path in replayed.differing_files)
         warned = replace(plan.case_set, warnings=(*plan.case_set.warnings, *findings))
         report = build_report(replace(plan, case_set=warned), results)
-        earlier = write_report(run, report)
+        earlier = write_report(report, run)
     checked = any(attempt.checks for attempt in results.attempts.values())
     lines = [
-        summary(report),
-        f"\nReplayed the calls of {counted(len(results.attempts), 'attempt')} with no model. Judge scores and the "
+        terminal.summary(report.conclusion),
+        f"Replayed the calls of {counted(len(results.attempts), 'attempt')} with no model. Judge scores and the "
         "answers to outside reads are retained, and not re-verified.",
-        *first_lines(findings, _MOST_SHOWN),
         *(["Every recorded check outcome was reproduced."] if checked and not findings else []),
         *([] if checked else [NO_CHECKS]),
         *(["Files that differ from the recorded ones:"] if files else []),

@@ -1,0 +1,20 @@
+"""The documented Python API. Both functions are pure, and take receipts from other controllers of this format."""
+
+from skill_replay.core.records import Json, salvaged
+from skill_replay.programs.receipt import LIMITATIONS
+from skill_replay.replay import formats
+from skill_replay.results.conclusion import Conclusion
+from skill_replay.views.markdown import findings
+
+__all__ = ["LIMITATIONS", "markdown", "replay"]
+
+
+def replay(receipt: object) -> Json:
+    """What to do next, given a receipt as parsed JSON. Any guidance stored in it is ignored."""
+    document = receipt if isinstance(receipt, dict) else {}
+    return formats.of_receipt(document).reader.review(document).conclusion.to_json()
+
+
+def markdown(guidance: Json) -> str:
+    """The headline and what to do next, then what was seen and what it does not show."""
+    return findings(salvaged(guidance, Conclusion))

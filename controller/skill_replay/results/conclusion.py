@@ -1,0 +1,85 @@
+"""What a comparison comes to. The terminal, the Markdown and the page only render it."""
+
+from dataclasses import dataclass
+
+from skill_replay.core.records import Json, plain
+
+SCHEMA_VERSION = "artifact-guidance-v1"
+MORE_EVIDENCE = "obtain_valid_evidence"
+
+_TONES = {
+    "address_regression": "bad",
+    "address_remaining_failure": "warn",
+    MORE_EVIDENCE: "unknown",
+    "review_observed_improvement": "good",
+    "no_observed_check_change": "plain",
+}
+
+
+@dataclass(frozen=True)
+class Observation:
+    case: str
+    changes: dict[str, list[str]]
+    evidence_refs: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Step:
+    kind: str
+    action: str
+    evidence_refs: tuple[str, ...] = ()
+    check: str | None = None
+    command: str | None = None
+    """For the reader to run, if they choose."""
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    # These five are stored, as `artifact-guidance-v1`.
+    headline: str
+    observations: tuple[Observation, ...]
+    next_steps: tuple[Step, ...]
+    missing_evidence: tuple[str, ...]
+    limitations: tuple[str, ...]
+    reasons: tuple[str, ...] = ()
+    """Why the headline is what it is."""
+    warnings: tuple[str, ...] = ()
+    figures: tuple[str, ...] = ()
+    """The main numbers, as sentences. The page draws them instead."""
+    tone: str | None = None
+    """`good`, `plain`, `warn`, `bad` or `unknown`, where the disposition's own would mislead."""
+
+    @property
+    def disposition(self) -> str:
+        """The first that applies, so that no improvement cancels a regression or covers a gap."""
+        seen = {change for each in self.observations for change, checks in each.changes.items() if checks}
+        if "regressed" in seen:
+            return "address_regression"
+        if "still_failing" in seen:
+            return "address_remaining_failure"
+        if self.missing_evidence or "uncompared" in seen or not seen:
+            return MORE_EVIDENCE
+        return "review_observed_improvement" if "improved" in seen else "no_observed_check_change"
+
+    @property
+    def look(self) -> str:
+        return self.tone or _TONES[self.disposition]
+
+    def to_json(self) -> Json:
+        stored = plain(self)
+        for step in stored["next_steps"]:
+            if step["command"] is None:
+                del step["command"]
+        kept = ("headline", "observations", "next_steps", "missing_evidence", "limitations")
+        return {
+            "schema_version": SCHEMA_VERSION,
+            "disposition": self.disposition,
+            **{name: stored[name] for name in kept},
+            "automatic_acceptance": False,
+        }
+
+
+def inconclusive(gap: str, cure: Step, limitations: tuple[str, ...]) -> Conclusion:
+    return Conclusion(
+        "Inconclusive: there is no valid evidence about either arm", (), (cure,), (gap,), limitations
+    )

@@ -1,0 +1,170 @@
+"""Writes `skill-report-v1`, as a function of a run's plan and its results."""
+
+from dataclasses import replace
+
+from skill_replay.core.errors import Problem
+from skill_replay.core.records import Json, plain, typed
+from skill_replay.results import gate, gate_advice
+from skill_replay.results.comparison import ARMS, Comparison, mean
+from skill_replay.skills import diff
+from skill_replay.skills.attempts import scores
+from skill_replay.skills.attempts.plan import Plan
+from skill_replay.skills.attempts.records import Attempt, Results
+from skill_replay.skills.attempts.report import comparison, reviewed
+from skill_replay.skills.attempts.report_records import (
+    AttemptReport,
+    CaseReport,
+    JudgeReport,
+    NotRun,
+    PreservationReport,
+    Report,
+    SkillReport,
+)
+from skill_replay.skills.attempts.scores import Score
+from skill_replay.skills.attempts.tokens import Tokens
+from skill_replay.skills.cases.model import Case
+from skill_replay.skills.source.documents import Skill
+from skill_replay.skills.tools.decision import MODES
+from skill_replay.views.review import Review
+from skill_replay_sandbox.workspace.profile import ROOT
+
+MAX_ARTIFACTS = 200  # For each attempt. Its own record lists them all.
+
+_UNFINISHED = Problem("not_finished", "The run ended before this attempt did. Continue it with --resume.")
+
+
+def build_report(plan: Plan, results: Results) -> Review:
+    report = _evidence(plan, results)
+    found = comparison(report)
+    trust = gate.confidence(
+        found, report.status, judge_unqualified=report.judge.needed and not report.judge.qualified
+    )
+    decided = gate.gate(found, report.status, trust)
+    document = _document(report, found, decided, trust)
+    review = reviewed(report, found, decided, trust, document)
+    return replace(review, document=document | {"guidance": review.conclusion.to_json()})
+
+
+def _evidence(plan: Plan, results: Results) -> Report:
+    by_case, cases, attempts, judge_needed = results.by_case(), [], [], False
+    for number, case in enumerate(plan.case_set.cases, 1):
+        scored = scores.score_case(case, plan.tools[number - 1], by_case[number])
+        cases.append(_case(case, scored))
+        attempts += [_attempt(case, each, scored.scores[each.key]) for each in by_case[number]]
+        judge_needed |= scores.needs_judge(case, by_case[number])
+    judge = results.judge if judge_needed else None
+    judged = [results.judge, *(attempt.judgement for attempt in results.attempts.values())]
+    otherwise = results.failure or results.no_model or _UNFINISHED
+    missing = [(key, results.not_run.get(key, otherwise)) for key in plan.keys if key not in results.attempts]
+    preserved = diff.compare(plan.bases, plan.draft, plan.reasons).to_json()
+    return Report(
+        plan.candidate_type,
+        _status(results, complete=not missing),
+        results.failure or results.no_model,
+        _skill(plan.draft),
+        tuple(map(_skill, plan.bases)),
+        plan.base_description,
+        plan.settings,
+        plan.case_set.digest,
+        JudgeReport(judge_needed, judge.passed, dict(judge.controls), judge.error)
+        if judge
+        else JudgeReport(judge_needed, None, {}, None),
+        dict(results.isolation),
+        {
+            "agent": sum((attempt.tokens for attempt in attempts), Tokens()),
+            "judge": sum((each.tokens for each in judged if each), Tokens()),
+        },
+        plan.case_set.warnings,
+        tuple(cases),
+        tuple(attempts),
+        tuple(
+            NotRun(key.id, plan.case(key).id, key.arm, key.repeat, why.code, why.message)
+            for key, why in missing
+        ),
+        typed(preserved, PreservationReport, "the comparison of the skills", "internal_error"),
+    )
+
+
+def _status(results: Results, *, complete: bool) -> gate.Status:
+    if results.failure:
+        return "replay_error"
+    if results.no_model and not results.attempts:
+        return "skipped_provider"
+    return "complete" if complete else "partial"
+
+
+def _skill(skill: Skill) -> SkillReport:
+    return SkillReport(skill.name, skill.version, skill.digest)
+
+
+def _case(case: Case, scored: scores.Scored) -> CaseReport:
+    return CaseReport(
+        case.id,
+        case.name,
+        case.prompt,
+        *scored.values,
+        scored.unjudged,
+        scored.rests_on_surrogate,
+        scored.blocked_tools,
+        case.source_run,
+        case.acceptance_inferred,
+    )
+
+
+def _attempt(case: Case, attempt: Attempt, score: Score) -> AttemptReport:
+    return AttemptReport(
+        attempt.key.id,
+        case.id,
+        attempt.key.arm,
+        attempt.key.repeat,
+        ROOT,
+        score.value,
+        score.outcome,
+        score.intent,
+        score.penalties,
+        attempt.ending,
+        attempt.answer,
+        attempt.checks,
+        attempt.judgement,
+        attempt.judge_error,
+        attempt.tokens,
+        attempt.calls,
+        attempt.artifacts[:MAX_ARTIFACTS],
+        attempt.files_left_out + len(attempt.artifacts[MAX_ARTIFACTS:]),
+    )
+
+
+def _document(report: Report, found: Comparison, decided: gate.Gate, trust: gate.Confidence) -> Json:
+    """The evidence, under all that is worked out from it."""
+    evidence, graded, difference = plain(report), found.graded, gate_advice.difference(found)
+    for record, case in zip(evidence["cases"], found.cases, strict=True):
+        record |= {f"{arm}_score": mean(values) for arm, values in case.scores.items()} | {
+            "change": case.score_change
+        }
+    for record, attempt in zip(evidence["case_reports"], report.case_reports, strict=True):
+        journal = ("tool", "arguments", "mode", "effect", "intercepted")
+        calls = ((index, record["tool_calls"][index]) for index, _ in attempt.side_effects)
+        record["side_effects"] = [
+            {"call": index, **{key: call[key] for key in journal}} for index, call in calls
+        ]
+    changes = [case.score_change for case in graded]
+    return {
+        "schema_version": "skill-report-v1",
+        "eval_version": "replay-v1",
+        "mode": "replay",
+        "status": report.status,
+        "gate": plain(decided),
+        "passed": decided.decision == "pass",
+        "score_delta": gate.delta(found),
+        **{f"{arm}_mean": found.means.of(arm) if graded else None for arm in ARMS},
+        "improved_count": changes.count("improved") if graded else None,
+        "regression_count": changes.count("regressed") if graded else None,
+        "difference": difference and difference.to_json(),
+        "confidence": trust.level,
+        "confidence_reasons": list(trust.reasons),
+        "execution_coverage": found.share("executed"),
+        "surrogate_coverage": found.share("surrogate"),
+        "blocked_coverage": found.share("blocked"),
+        "tool_mode_summary": {mode: found.calls[mode] for mode in MODES},
+        **evidence,
+    }

@@ -1,0 +1,118 @@
+"""The fields of `skill-run-replay-v1`, the receipt of a skill run. docs/skill-replay.md describes them."""
+
+from dataclasses import dataclass
+
+from skill_replay.evidence.receipt import Artifact, Receipt
+
+SCHEMA_VERSION = "skill-run-replay-v1"
+
+
+def assertion_name(case: int, check: int, attempt: int) -> str:
+    """The stored key of one outcome. It is only ever built from these numbers, never parsed."""
+    return f"case{case}.check{check}.repeat{attempt}"
+
+
+@dataclass(frozen=True)
+class Provenance:
+    cases_sha256: str
+    repeats: int
+
+
+@dataclass(frozen=True)
+class TrustedCases:
+    file: str
+    skill_beside: str
+
+
+@dataclass(frozen=True)
+class SkillArtifact(Artifact):
+    skills: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class CheckRecord:
+    name: str
+    type: str
+
+
+@dataclass(frozen=True)
+class CaseRecord:
+    id: str
+    checks: tuple[CheckRecord, ...]
+    needs_judge: bool
+    source_run: bool
+
+
+@dataclass(frozen=True)
+class Reclassified:
+    call: int
+    recorded: str
+    mode: str
+
+
+@dataclass(frozen=True)
+class DifferingFile:
+    path: str | None
+    """None unless the name is plainly harmless."""
+    difference: str
+
+
+@dataclass(frozen=True)
+class Judged:
+    reverified: bool
+    score: float | None
+    met: int
+    expectations: int
+
+
+@dataclass(frozen=True)
+class AttemptRecord:
+    case: int
+    arm: str
+    repeat: int
+    stopped: str | None
+    calls: dict[str, int]
+    not_reproduced: tuple[int, ...]
+    reclassified: tuple[Reclassified, ...]
+    differing_files: tuple[DifferingFile, ...]
+    differing_file_count: int
+    judge: Judged | None
+
+
+@dataclass(frozen=True)
+class RiskRecord:
+    kind: str
+    file: str | None
+    line: int
+    explained: bool
+
+
+@dataclass(frozen=True)
+class Losses:
+    explained: int
+    unexplained: int
+    risks: tuple[RiskRecord, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SkillReceipt(Receipt):
+    provenance: Provenance | None = None
+    trusted_cases: TrustedCases | None = None
+    cases: tuple[CaseRecord, ...] = ()
+    artifacts: tuple[SkillArtifact, ...] = ()
+    attempts: tuple[AttemptRecord, ...] = ()
+    preservation: Losses | None = None
+    """None where the skills could not be compared."""
+
+    @property
+    def repeats(self) -> int:
+        return self.provenance.repeats if self.provenance else 0
+
+    @property
+    def skill_beside(self) -> str:
+        return self.trusted_cases.skill_beside if self.trusted_cases else "none"
+
+    @property
+    def has_one_skill(self) -> bool:
+        digests = [each.sha256 for each in self.artifacts]
+        return len(digests) == 2 and bool(digests[0]) and digests[0] == digests[1]

@@ -1,1 +1,0 @@
-"""Regenerates a receipt or report and compares. A match is returned; anything else is raised."""

@@ -1,0 +1,95 @@
+"""A review as Markdown, conclusion first. Every string in it is treated as somebody else's text."""
+
+from collections.abc import Iterable, Sequence
+
+from skill_replay.core.text import markdown_code, markdown_text
+from skill_replay.results.conclusion import Conclusion, Observation, Step
+from skill_replay.views.review import Code, Line, Review, Section
+
+_MOST_LISTED = 40  # Of any one list, so that the result fits a step summary whatever it is given.
+_LABELS = {
+    "regressed": "Regressed",
+    "still_failing": "Still failing",
+    "uncompared": "Uncompared",
+    "improved": "Improved",
+    "unchanged_passing": "Unchanged passing",
+}
+
+
+def document(review: Review) -> str:
+    facts = [f"- {label}: {markdown_code(str(value))}" for label, value in review.facts.items() if value]
+    if review.facts.get("Verdict") == "PASS":
+        facts[0] += " (both arms were replayed; this is no judgement of either)"
+    return _joined([findings(review.conclusion, review.sections), _titled(review.kind, facts)])
+
+
+def findings(conclusion: Conclusion, sections: Sequence[Section] = ()) -> str:
+    """The headline and what to do next, then what was seen and what it does not show."""
+    steps = [f"{number}. {_step(step)}" for number, step in enumerate(conclusion.next_steps, 1)]
+    return _joined(
+        [
+            f"# {markdown_text(conclusion.headline)}",
+            "\n".join(_bullets(conclusion.reasons)),
+            *map(markdown_text, conclusion.figures),
+            _titled("Warnings", _bullets(conclusion.warnings)),
+            _titled("What to do next", steps),
+            _titled("What changed", [line for seen in conclusion.observations for line in _observed(seen)]),
+            _titled("Missing evidence", _bullets(conclusion.missing_evidence)),
+            *(_titled(each.title, [*_table(each.table), *map(_line, each.lines)]) for each in sections),
+            _titled("What this does not show", _bullets(conclusion.limitations)),
+        ]
+    )
+
+
+def _joined(blocks: Iterable[str]) -> str:
+    return "\n\n".join(block.strip() for block in blocks if block) + "\n"
+
+
+def _titled(title: str, lines: list[str]) -> str:
+    more = [f"\n… and {len(lines) - _MOST_LISTED:,} more in the JSON."] if len(lines) > _MOST_LISTED else []
+    return "\n".join([f"## {title}\n", *lines[:_MOST_LISTED], *more]) if lines else ""
+
+
+def _bullets(texts: Iterable[str]) -> list[str]:
+    return [f"- {markdown_text(text)}" for text in texts]
+
+
+def _line(pieces: Line) -> str:
+    return "- " + _sentence(pieces)
+
+
+def _sentence(pieces: Line) -> str:
+    return " ".join(markdown_code(each) if isinstance(each, Code) else markdown_text(each) for each in pieces)
+
+
+def _table(rows: Sequence[Sequence[str]]) -> list[str]:
+    def cell(text: str) -> str:
+        return markdown_code(text) if isinstance(text, Code) and "|" not in text else markdown_text(text, 200)
+
+    lines = [f"| {' | '.join(map(cell, row))} |" for row in rows]
+    return [lines[0], "|---" * len(rows[0]) + "|", *lines[1:]] if rows[1:] else []
+
+
+def _step(step: Step) -> str:
+    before, quoted, after = step.action.partition(f' "{step.check}" ')
+    # Escapes would make a check's pattern read as another one in a terminal, so it is set as code.
+    parts = [_sentence([before, Code(step.check), after] if quoted and step.check else [step.action])]
+    if step.command:
+        parts.append(markdown_code(step.command))
+    if step.evidence_refs:
+        parts.append(f"See {_names(step.evidence_refs)}.")
+    return " ".join(parts)
+
+
+def _observed(observation: Observation) -> list[str]:
+    case = markdown_text(observation.case, 200)
+    return [
+        f"- {label} in {'case ' * case.isdigit()}{case} ({len(checks):,}): {_names(checks)}"
+        for change, label in _LABELS.items()
+        if (checks := observation.changes.get(change))
+    ]
+
+
+def _names(names: Sequence[str]) -> str:
+    more = [f"and {len(names) - _MOST_LISTED:,} more"] if len(names) > _MOST_LISTED else []
+    return ", ".join([*(markdown_code(name[:200]) for name in names[:_MOST_LISTED]), *more])

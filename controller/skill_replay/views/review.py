@@ -1,0 +1,54 @@
+"""What the reader of a stored format hands to the views. All text in it is plain and untrusted."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from skill_replay.core.records import Json
+from skill_replay.results.comparison import Comparison
+from skill_replay.results.conclusion import Conclusion
+
+if TYPE_CHECKING:
+    from skill_replay.views.page.parts import Layout
+
+
+class Code(str):
+    """Text that is shown as code."""
+
+
+Line = Sequence[str]
+"""The pieces of one sentence, some of which may be `Code`."""
+
+
+@dataclass(frozen=True)
+class Section:
+    """Something that only one format has. Every view shows it, unless it is empty."""
+
+    anchor: str
+    title: str
+    lines: Sequence[Line] = ()
+    table: Sequence[Sequence[str]] = ()
+    """The first row is the heading."""
+
+
+@dataclass(frozen=True)
+class Review:
+    kind: str
+    """Such as `Replay receipt`."""
+    document: Json
+    """The stored file, which is only ever written or shown whole."""
+    comparison: Comparison
+    conclusion: Conclusion
+    delivered: bool
+    """False where our own failure, or a gap, left the evidence incomplete."""
+    subject: str = ""
+    sections: Sequence[Section] = ()
+    facts: Mapping[str, object] = field(default_factory=dict)
+    """What identifies the run. Empty values are left out."""
+    details: Mapping[str, object] = field(default_factory=dict)
+    """Further facts, for which only the page has room."""
+    controls: Mapping[str, str] = field(default_factory=dict)
+    """How the grader or the judge did on each of its controls."""
+    isolation: Mapping[str, bool] = field(default_factory=dict)
+    layout: "Callable[[], Layout] | None" = None
+    """How the page shows the evidence, if not check by check. Only a page calls it."""
