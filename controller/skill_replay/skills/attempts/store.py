@@ -18,6 +18,7 @@ from pathlib import Path
 
 from skill_replay.core import strict_json
 from skill_replay.core.digests import canonical_sha256, sha256
+from skill_replay.core.environments.model import Requirements
 from skill_replay.core.errors import ReplayError
 from skill_replay.core.files import MIB, json_bytes, read_bounded, write_atomic
 from skill_replay.core.records import Json, plain, typed
@@ -91,6 +92,7 @@ class Store:
             "reasons": [asdict(reason) for reason in plan.reasons],
             "cases_sha256": plan.case_set.digest,
             "cases": [self._case_json(case) for case in plan.case_set.cases],
+            "environment": asdict(plan.case_set.environment),
             "warnings": plan.case_set.warnings,
             "tools": [tool.to_json() for tool in tools.values()],
             "catalogues": [[places[canonical_sha256(t.to_json())] for t in c.values()] for c in plan.tools],
@@ -100,7 +102,10 @@ class Store:
     def read_plan(self) -> Plan:
         document = self._read(PLAN, "skill-run")
         tools = [Tool.from_json(record) for record in document["tools"]]
-        case_set = CaseSet(tuple(map(self._case, document["cases"])), tuple(document["warnings"]))
+        environment = typed(document.get("environment", {}), Requirements, PLAN, "invalid_run")
+        case_set = CaseSet(
+            tuple(map(self._case, document["cases"])), tuple(document["warnings"]), environment
+        )
         catalogues = document["catalogues"]
         whole = len(catalogues) == len(case_set.cases) and all(
             at < len(tools) for c in catalogues for at in c
@@ -189,7 +194,8 @@ class Store:
         return skill_from_files(record["name"], self._blobs(record["files"]), record["executable"])
 
     def _case_json(self, case: Case) -> Json:
-        return asdict(replace(case, files={}, checks=(), tools=())) | {
+        return plain(replace(case, files={}, checks=(), tools=(), skills=())) | {
+            "skills": [self._skill_json(skill) for skill in case.skills],
             "files": self._keep_all(case.files),
             "checks": [
                 check_json(check)
@@ -202,7 +208,9 @@ class Store:
     def _case(self, record: Json) -> Case:
         for holder in (record, *record["checks"]):
             holder["files"] = self._blobs(holder.get("files", {}))
-        return typed(record | {"tools": [*map(Tool.from_json, record["tools"])]}, Case, PLAN, "invalid_run")
+        case = typed(record | {"tools": [], "skills": []}, Case, PLAN, "invalid_run")
+        tools, skills = map(Tool.from_json, record["tools"]), map(self._skill, record.get("skills", ()))
+        return replace(case, tools=tuple(tools), skills=tuple(skills))
 
     def _write(self, name: str, document: object) -> None:
         write_atomic(self.folder / name, json_bytes(document), replace=True)

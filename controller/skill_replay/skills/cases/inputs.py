@@ -34,6 +34,13 @@ def inside(written: str, where: str) -> str:
     return path
 
 
+def require_pattern(pattern: str, where: str) -> None:
+    try:
+        re.compile(pattern)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise invalid(where, f"its pattern is no regular expression ({error}).") from None
+
+
 class Inputs:
     """The files around one evals.json. Paths are relative to it, so every checkout finds the same ones."""
 
@@ -46,6 +53,12 @@ class Inputs:
 
     def is_beside(self, path: str) -> bool:
         return os.path.isfile(self._folder / path)  # noqa: PTH113 (`Path.is_file` raises on a long name)
+
+    def beside(self, path: str, where: str) -> bytes:
+        """The content of one file, which is looked for beside the cases first."""
+        if (source := self._folder / path if self.is_beside(path) else self.find(path)) is None:
+            raise invalid(where, f'"{one_line(path)}" is not in {self._folder}.')
+        return self._bytes(source, f'"{one_line(path)}"', where)
 
     def read(self, written: list[str], spoken_of: str, where: str) -> dict[str, bytes]:
         """Files and folders by their place in the workspace.

@@ -5,9 +5,11 @@ from dataclasses import asdict, dataclass, field
 from typing import Literal
 
 from skill_replay.core.digests import canonical_sha256, sha256
-from skill_replay.core.records import Json
+from skill_replay.core.environments.model import Requirements
+from skill_replay.core.records import Json, plain
 from skill_replay.skills.cases.checks import Check, Command, check_json
-from skill_replay.skills.source.documents import decode
+from skill_replay.skills.cases.mocks import Mock
+from skill_replay.skills.source.documents import Skill, decode
 from skill_replay.skills.tools.catalogue import Tool
 
 
@@ -37,6 +39,20 @@ class Case:
     expectations: tuple[str, ...] = ()
     expected_output: str = ""
     """The author's description of a good result."""
+    ungraded: tuple[str, ...] = ()
+    """What the author asked for and we cannot honour. With any, the case is never fully graded.
+
+    These are our own words about the file, so the digest does not cover them.
+    """
+    setup: str = ""
+    """A shell script that runs in the workspace before the agent."""
+    replies: tuple[str, ...] = ()
+    """The user's next messages, in order."""
+    mocks: tuple[Mock, ...] = ()
+    skills: tuple[Skill, ...] = ()
+    """Other skills, which both arms can read."""
+    should_trigger: bool | None = None
+    """Whether the agent should choose the skill for this prompt. None where the author does not say."""
 
     # The rest comes from a past run.
     context: tuple[Turn, ...] = ()
@@ -63,17 +79,22 @@ class Case:
 class CaseSet:
     cases: tuple[Case, ...]
     warnings: tuple[str, ...] = ()
+    environment: Requirements = field(default_factory=Requirements)
 
     @property
     def digest(self) -> str:
         """Covers everything in the cases, but not how or where their files were saved."""
-        return canonical_sha256([_bound(case) for case in self.cases])
+        cases = [_bound(case) for case in self.cases]
+        if self.environment:
+            return canonical_sha256({"environment": _filled(asdict(self.environment)), "evals": cases})
+        return canonical_sha256(cases)
 
 
 def _bound(case: Case) -> Json:
     # Empty fields are left out, so that a field added in a later release changes no existing digest.
     trusted = [_digests(check.files) if isinstance(check, Command) else {} for check in case.checks]
-    return case_json(case, workspace=_digests(case.files)) | {"trusted_files": trusted}
+    skills = [{"name": skill.name, "files": _digests(skill.files)} for skill in case.skills]
+    return case_json(case, _digests(case.files)) | _filled({"skills": skills}) | {"trusted_files": trusted}
 
 
 def _digests(files: Mapping[str, bytes]) -> dict[str, str]:
@@ -108,8 +129,11 @@ def case_json(case: Case, workspace: Mapping[str, str]) -> Json:
             "expectations": list(case.expectations),
             "checks": [check_json(check) for check in case.checks],
             "history": _filled(history),
+            "setup": case.setup,
+            "replies": list(case.replies),
+            "mocks": [plain(mock) for mock in case.mocks],
         }
-    )
+    ) | ({} if case.should_trigger is None else {"should_trigger": case.should_trigger})
 
 
 def _filled(fields: Json) -> Json:

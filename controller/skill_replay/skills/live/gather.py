@@ -41,7 +41,8 @@ def gather_cases(draft: Path, cases_file: Path | None, mine: Callable[[], CaseSe
             while case.id in cases:
                 case = replace(case, id=f"history-{case.id}")
             cases[case.id] = case
-    return CaseSet(tuple(cases.values()), tuple(dict.fromkeys(written.warnings + mined.warnings)))
+    warnings = tuple(dict.fromkeys(written.warnings + mined.warnings))
+    return replace(written, cases=tuple(cases.values()), warnings=warnings)
 
 
 def already_mined(run: Path) -> CaseSet:

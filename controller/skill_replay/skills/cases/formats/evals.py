@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from skill_replay.core import strict_json
@@ -11,7 +12,8 @@ from skill_replay.core.records import Json, typed
 from skill_replay.core.text import one_line
 from skill_replay.evidence import schema
 from skill_replay.skills.cases.checks import Check, Command
-from skill_replay.skills.cases.inputs import Inputs, inside, invalid, relative_path
+from skill_replay.skills.cases.formats.surroundings import read_environment, read_mock, read_sibling
+from skill_replay.skills.cases.inputs import Inputs, inside, invalid, relative_path, require_pattern
 from skill_replay.skills.cases.model import Case, CaseSet, SideEffect, Turn, case_json
 from skill_replay.skills.tools.catalogue import Tool, callable_name
 
@@ -20,18 +22,22 @@ MAX_BYTES = 32 * MIB
 
 _PROSE = ("expectations", "assertions", "expected_behavior")
 _KEYS = {"id", "name", "prompt", "files", "expected_output", "checks", "history", *_PROSE}
+_KEYS |= {"setup", "replies", "mocks", "should_trigger"}
 _SCRIPT = re.compile(r"[\w./-]+\.(?:py|sh|bash|js|mjs|rb|pl)\b")
 
 
 def read(path: Path) -> CaseSet:
     document = strict_json.parse(read_bounded(path, MAX_BYTES, str(path)), str(path))
     if isinstance(document, list):
-        if any(isinstance(entry, dict) and "should_trigger" in entry for entry in document):
+        if any(isinstance(entry, dict) and "query" in entry for entry in document):
             raise invalid(str(path), "it is a trigger set, which has no tasks to run. Name an evals.json.")
         document = {"evals": document}
     schema.validate(document, "evals", str(path), "invalid_cases")
     entries, inputs = document["evals"], Inputs(path)
-    cases = tuple(_case(entry, number, inputs, path) for number, entry in enumerate(entries, 1))
+    skills = tuple(read_sibling(each, inputs.root, inputs, str(path)) for each in document.get("skills", ()))
+    cases = tuple(
+        replace(_case(entry, number, inputs, path), skills=skills) for number, entry in enumerate(entries, 1)
+    )
     [(commonest, count)] = Counter(case.id for case in cases).most_common(1)
     if count > 1:
         raise invalid(str(path), f'{count} cases have the id "{one_line(commonest)}". Give each its own.')
@@ -47,7 +53,9 @@ def read(path: Path) -> CaseSet:
         for case in cases
         for missing in case.missing_files
     ]
-    return CaseSet(cases, tuple(warnings))
+    return CaseSet(
+        cases, tuple(warnings), read_environment(document.get("environment", {}), inputs, str(path))
+    )
 
 
 def _case(entry: Json, number: int, inputs: Inputs, path: Path) -> Case:
@@ -75,6 +83,13 @@ def _case(entry: Json, number: int, inputs: Inputs, path: Path) -> Case:
         ),
         expectations=tuple(text for key in _PROSE for text in _prose(entry.get(key))),
         expected_output=(entry.get("expected_output") or "").strip(),
+        setup=entry.get("setup", "").replace("\r\n", "\n").strip(),
+        replies=tuple(entry.get("replies", ())),
+        mocks=tuple(
+            read_mock(mock, f"mock {index} of {where}")
+            for index, mock in enumerate(entry.get("mocks", ()), 1)
+        ),
+        should_trigger=entry.get("should_trigger"),
         context=tuple(Turn(turn["role"], turn["content"]) for turn in history.get("context", ())),
         accepted_result=history.get("accepted_result", ""),
         accepted_files=history.get("accepted_files", {}),
@@ -92,10 +107,7 @@ def _case(entry: Json, number: int, inputs: Inputs, path: Path) -> Case:
 
 def _check(entry: Json, inputs: Inputs, given: Mapping[str, bytes], where: str) -> Check:
     """`given` holds the case's own input files."""
-    try:
-        re.compile(entry.get("pattern", ""))
-    except (re.error, OverflowError, RecursionError) as error:
-        raise invalid(where, f"its pattern is no regular expression ({error}).") from None
+    require_pattern(entry.get("pattern", ""), where)
     if "path" in entry:
         entry["path"] = inside(entry["path"], where)
     if "tool" in entry:

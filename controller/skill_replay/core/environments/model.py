@@ -1,0 +1,45 @@
+"""What an environment is asked to hold, and what it holds once it is built."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from skill_replay.core.errors import ReplayError
+
+
+@dataclass(frozen=True)
+class Requirements:
+    python: str = ""
+    """The text of a requirements.txt."""
+    node: str = ""
+    """The text of a package-lock.json, or of a package.json."""
+    programs: tuple[str, ...] = ()
+    """Commands that the system must have. They are looked for, and never installed."""
+
+    def __bool__(self) -> bool:
+        return bool(self.python or self.node or self.programs)
+
+
+@dataclass(frozen=True, order=True)
+class Package:
+    kind: Literal["python", "node", "program"]
+    name: str
+    version: str
+    """Empty for a program whose version the system does not say."""
+    pinned: bool
+    """Whether the requirements fix this version, so that another machine gets the same. No program's is."""
+
+
+@dataclass(frozen=True)
+class Environment:
+    folder: Path | None = None
+    """To be mounted read-only. None where nothing had to be installed."""
+    packages: tuple[Package, ...] = ()
+
+
+def invalid(problem: str) -> ReplayError:
+    return ReplayError("invalid_environment", f"Cannot build the environment: {problem}")
+
+
+def failed(problem: str) -> ReplayError:
+    return ReplayError("environment_failed", f"Cannot build the environment: {problem}")
