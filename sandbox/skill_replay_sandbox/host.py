@@ -1,12 +1,20 @@
 """What this host needs to run graded programs, found once, and the profile in which they run."""
 
 import marshal
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from skill_replay_sandbox import bubblewrap, seccomp
+from skill_replay_sandbox import bubblewrap, packages, seccomp
 from skill_replay_sandbox.bubblewrap import Profile
-from skill_replay_sandbox.interpreter import DEFAULT_PYTHON, EXECUTABLE, HOME, LIBRARIES, Interpreter, inspect
+from skill_replay_sandbox.interpreter import (
+    DEFAULT_PYTHON,
+    EXECUTABLE,
+    HOME,
+    LIBRARIES,
+    Interpreter,
+    for_wheels,
+    inspect,
+)
 from skill_replay_sandbox.limits import Limits
 from skill_replay_sandbox.watch import SCRATCH
 from skill_replay_sandbox.wire import MARSHAL_VERSION
@@ -35,6 +43,7 @@ class Host:
     program_filter: bytes
     supervisor_filter: bytes
     root: Path | None = None  # A prepared copy of the interpreter's files, which mounts faster than they do.
+    packages: Path | None = None  # An environment's folder, which the program can import from.
 
     @classmethod
     def find(cls, python: Path = DEFAULT_PYTHON, limits: Limits | None = None) -> "Host":
@@ -46,13 +55,29 @@ class Host:
             seccomp.compiled(seccomp.SUPERVISOR),
         )
 
+    def with_packages(self, folder: Path | None) -> "Host":
+        """A prepared root lacks the libraries that packages need, so stage the result, if at all, afterwards."""
+        return (
+            replace(self, interpreter=for_wheels(self.interpreter), root=None, packages=folder)
+            if folder
+            else self
+        )
+
+    @property
+    def variables(self) -> dict[str, str]:
+        if not self.packages:
+            return ENVIRONMENT
+        # Numerical libraries would otherwise start a thread for each of the host's cores.
+        site = f"{packages.PLACE}/{packages.site(self.interpreter)}"
+        return ENVIRONMENT | {"PYTHONPATH": site, "OMP_NUM_THREADS": "1"}
+
     def profile(self, *, supervised: bool) -> Profile:
         settings = (self.limits.kernel_limits(), self.program_filter if supervised else b"")
         preamble = marshal.dumps((self.interpreter.guest_code, settings), MARSHAL_VERSION)
         # Not -I, which would ignore PYTHONHASHSEED.
         command = (EXECUTABLE, "-B", "-P", "-S", "-s", "-c", _BOOT.format(size=len(preamble)))
         first_filter = self.supervisor_filter if supervised else self.program_filter
-        return Profile(self._mounts(), ENVIRONMENT, SCRATCH, first_filter, command, preamble)
+        return Profile(self._mounts(), self.variables, SCRATCH, first_filter, command, preamble)
 
     def _mounts(self) -> tuple[str, ...]:
         """No /proc, through which a program could reach its supervisor, and no device but /dev/null."""
@@ -62,6 +87,7 @@ class Host:
             *(word for place, file in files.items() for word in ("--ro-bind", str(file), place)),
             *("--ro-bind", str(python.standard_library), python.standard_library_place),
             *(word for place in python.hidden for word in ("--tmpfs", place, "--remount-ro", place)),
+            *(("--ro-bind", str(self.packages), packages.PLACE) if self.packages else ()),
             *("--dev-bind", "/dev/null", "/dev/null"),
             *("--size", str(self.limits.scratch_bytes), "--tmpfs", SCRATCH),
         )

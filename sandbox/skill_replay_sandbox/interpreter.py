@@ -2,7 +2,7 @@
 
 import re
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from skill_replay_sandbox.outcomes import SandboxError
@@ -22,6 +22,11 @@ facts = sys.version.split()[0], sys.executable, os.path.dirname(os.__file__), sy
 code = compile(sys.stdin.buffer.read(), "<guest>", "exec", optimize=2)
 sys.stdout.buffer.write(b"\\0".join([*map(os.fsencode, facts), marshal.dumps(code)]))
 """
+# The system libraries that a manylinux wheel may use without bringing them, but for those of a desktop.
+_FOR_WHEELS = (
+    *("libstdc++.so.6", "libz.so.1", "libexpat.so.1", "libm.so.6", "libdl.so.2", "libpthread.so.0"),
+    *("librt.so.1", "libutil.so.1", "libresolv.so.2", "libatomic.so.1"),
+)
 _LOADED = re.compile(r"^\t(?:(?P<name>\S+) => )?(?P<path>/.+) \(0x[0-9a-f]+\)$", re.MULTILINE)
 
 
@@ -57,10 +62,20 @@ def inspect(python: Path) -> Interpreter:
     return Interpreter(version, guest_code, files, Path(library).resolve(), place)
 
 
-def _loaded_files(executable: Path, extensions: Path) -> dict[str, Path]:
+def for_wheels(python: Interpreter) -> Interpreter:
+    """With the system's libraries that compiled packages count on."""
+    more = _loaded_files(python.files[EXECUTABLE], python.standard_library / "lib-dynload", *_FOR_WHEELS)
+    return replace(python, files=more | python.files)
+
+
+def _loaded_files(executable: Path, extensions: Path, *libraries: str) -> dict[str, Path]:
     """Asks the dynamic loader, as ldd does, what the executable and all its extension modules need."""
     # libc opens libgcc by itself when a thread is cancelled.
-    preload = ["libgcc_s.so.1", *(f"./{module.name}" for module in sorted(extensions.glob("*.so")))]
+    preload = [
+        "libgcc_s.so.1",
+        *libraries,
+        *(f"./{module.name}" for module in sorted(extensions.glob("*.so"))),
+    ]
     trace = {"LD_TRACE_LOADED_OBJECTS": "1", "LD_PRELOAD": " ".join(preload)}
     listing = _run([executable, "-I", "-S", "-c", ""], b"", trace, cwd=extensions).decode()
     files = {EXECUTABLE: executable}

@@ -3,7 +3,8 @@
 import os
 from pathlib import Path
 
-from skill_replay_sandbox.host import ENVIRONMENT, Host
+from skill_replay_sandbox import packages
+from skill_replay_sandbox.host import Host
 from skill_replay_sandbox.outcomes import Answer
 from skill_replay_sandbox.program import Program
 from skill_replay_sandbox.watch import SCRATCH, Watch
@@ -55,7 +56,7 @@ def _observe(host: Host, supervised: bool) -> dict[str, bool]:
     arguments = (
         _HOST_PATHS,
         python.hidden,
-        ["/", python.standard_library_place],
+        ["/", python.standard_library_place, *([packages.PLACE] if host.packages else [])],
         SCRATCH,
         list(dict(limits)),
     )
@@ -69,7 +70,7 @@ def _observe(host: Host, supervised: bool) -> dict[str, bool]:
                     "scratch_limited": seen["scratch_bytes"] <= host.limits.scratch_bytes,
                     "resources_limited": seen["limits"] == limits,
                     "no_inherited_descriptors": seen["descriptors"] == [0, 1, 2, 3],
-                    "fixed_environment": seen["environment"] == {**ENVIRONMENT, "PWD": SCRATCH},
+                    "fixed_environment": seen["environment"] == {**host.variables, "PWD": SCRATCH},
                     "no_sockets": not seen["sockets"],
                     "no_new_processes": not seen["forks"],
                     "no_signals": not seen["signals"],

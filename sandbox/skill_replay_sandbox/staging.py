@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
+from skill_replay_sandbox import packages
 from skill_replay_sandbox.host import Host
 from skill_replay_sandbox.watch import SCRATCH
 
@@ -39,7 +40,12 @@ def _copies(host: Host) -> Iterator[Path]:
 
 
 def _fill(root: Path, host: Host) -> None:
-    for place in (host.interpreter.standard_library_place, SCRATCH, "/dev"):
+    for place in (
+        host.interpreter.standard_library_place,
+        SCRATCH,
+        "/dev",
+        *[packages.PLACE] * bool(host.packages),
+    ):
         (root / place[1:]).mkdir(parents=True)
     (root / "dev/null").touch()
     for place, file in host.interpreter.files.items():

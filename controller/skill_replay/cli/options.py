@@ -19,6 +19,18 @@ cases = click.option(
     metavar="PATH",
     help="For a skill run: the trusted cases, or a folder to search for them.  [default: the current checkout]",
 )
+
+
+def _say_if_virtual(_context: click.Context, _option: click.Parameter, python: Path) -> Path:
+    if (python.absolute().parent.parent / "pyvenv.cfg").is_file():
+        click.echo(
+            "Warning: --python names a virtual environment, whose packages the sandbox does not get. List them "
+            "in a requirements.txt: name it under \"environment\" in a skill's cases, or put it in a task's folder.",
+            err=True,
+        )
+    return python
+
+
 python = click.option(
     "--python",
     type=PATH,
@@ -26,6 +38,7 @@ python = click.option(
     show_default=True,
     metavar="PATH",
     help="The sandbox's interpreter.",
+    callback=_say_if_virtual,
 )
 bundle = click.option("--bundle", type=PATH, metavar="FILE", help="Read the bundle from this file.")
 git = click.option("--git", "clone", type=PATH, metavar="DIR", help="Read from this clone's objects.")

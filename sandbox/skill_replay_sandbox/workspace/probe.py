@@ -11,7 +11,7 @@ from typing import Any
 
 from skill_replay_sandbox.probe import seen_from_outside
 from skill_replay_sandbox.workspace import sockets
-from skill_replay_sandbox.workspace.profile import ENVIRONMENT, PYTHON, WRITABLE, WorkspaceHost
+from skill_replay_sandbox.workspace.profile import PYTHON, WRITABLE, WorkspaceHost
 from skill_replay_sandbox.workspace.session import Ran, open_workspace
 
 # This program only looks, and connects to nothing but our own listener, so it does no harm even where the
@@ -76,7 +76,7 @@ def isolation(host: WorkspaceHost, private: Sequence[Path] = ()) -> dict[str, bo
         "scratch_limited": max(seen["sizes"]) <= host.limits.folder_bytes,
         "resources_limited": list(map(tuple, seen["limits"])) == limits,
         "no_inherited_descriptors": seen["descriptors"] == [0, 1, 2],
-        "fixed_environment": set(seen["variables"]) - _ADDED_INSIDE == set(ENVIRONMENT),
+        "fixed_environment": set(seen["variables"]) - _ADDED_INSIDE == set(host.variables),
         "only_local_sockets": not seen["sockets"],
         "host_sockets_hidden": not seen["reached"] and not seen["socket_files"],
         "helper_protected": seen["parent"] == 1 and not seen["helper_open"],

@@ -3,10 +3,11 @@
 import math
 import os
 import time
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from skill_replay_sandbox import bubblewrap, seccomp
+from skill_replay_sandbox import bubblewrap, packages, seccomp
 from skill_replay_sandbox.bubblewrap import NOBODY, Profile
 from skill_replay_sandbox.interpreter import DEFAULT_PYTHON, EXECUTABLE, LIBRARIES, Interpreter, inspect
 from skill_replay_sandbox.workspace import sockets
@@ -18,6 +19,7 @@ SKILLS = "/skills"
 RUNTIME = "/run"
 WRITABLE = (ROOT, SKILLS, RUNTIME, "/tmp")
 PROGRAMS = f"{RUNTIME}/bin"  # First on PATH.
+SYSTEM_PATH = "/usr/bin:/bin"
 PYTHON = f"{PROGRAMS}/python3"
 
 # Only what the distribution's packages own. /usr/local and /usr/src hold the owner's own software and
@@ -43,7 +45,7 @@ _MASKED = ("/proc/keys", "/proc/cmdline")
 _HELPER = Path(__file__).with_name("helper.py").read_bytes()
 
 ENVIRONMENT = {
-    "PATH": f"{PROGRAMS}:/usr/bin:/bin",
+    "PATH": f"{PROGRAMS}:{SYSTEM_PATH}",
     "HOME": "/tmp",
     "USER": "agent",
     "LANG": "C.UTF-8",
@@ -64,6 +66,8 @@ class WorkspaceHost:
     limits: WorkspaceLimits
     syscall_filter: bytes
     deadline: float = math.inf  # On the monotonic clock. A workspace that is still in use then is lost.
+    packages: Path | None = None  # An environment's folder.
+    more_variables: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def out_of_time(self) -> bool:
@@ -75,8 +79,23 @@ class WorkspaceHost:
             bubblewrap.find(), inspect(python), limits or WorkspaceLimits(), seccomp.compiled(WORKSPACE)
         )
 
+    def with_packages(self, folder: Path | None) -> "WorkspaceHost":
+        return replace(self, packages=folder)
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """The environment variables of every command."""
+        variables = {**ENVIRONMENT, **self.more_variables}
+        if self.packages:
+            commands = [f"{packages.PLACE}/{folder}" for folder in packages.COMMANDS]
+            variables["PATH"] = ":".join([PROGRAMS, *commands, SYSTEM_PATH])
+            # The first survives a command that sets the second, and the second reaches a virtual environment.
+            variables["PYTHONUSERBASE"] = packages.PLACE
+            variables["PYTHONPATH"] = f"{packages.PLACE}/{packages.site(self.interpreter)}"
+        return variables
+
     def profile(self) -> Profile:
-        settings = (self.limits.kernel_limits(), vars(self.limits), ENVIRONMENT, WRITABLE)
+        settings = (self.limits.kernel_limits(), vars(self.limits), self.variables, WRITABLE)
         preamble = _HELPER + f"\nmain(*{settings!r})".encode()
         executable, variables = self._python()
         command = (
@@ -106,14 +125,16 @@ class WorkspaceHost:
         python = self.interpreter
         system = [place for place in map(Path, SYSTEM) if place.is_dir() and not place.is_symlink()]
         folders = {str(folder): folder.resolve() for folder in system}
-        if not _is_system(python.files[EXECUTABLE]):
+        if not is_system(python.files[EXECUTABLE]):
             folders[python.standard_library_place] = python.standard_library
+        if self.packages:
+            folders[packages.PLACE] = self.packages
         return folders
 
     def _python(self) -> tuple[str, dict[str, str]]:
         executable = self.interpreter.files[EXECUTABLE]
         return (
-            (str(executable), {}) if _is_system(executable) else (EXECUTABLE, {"LD_LIBRARY_PATH": LIBRARIES})
+            (str(executable), {}) if is_system(executable) else (EXECUTABLE, {"LD_LIBRARY_PATH": LIBRARIES})
         )
 
     def _mounts(self) -> tuple[str, ...]:
@@ -126,6 +147,8 @@ class WorkspaceHost:
         mounts += [("--ro-bind", str(folder), place) for place, folder in folders.items()]
         mounts += [("--ro-bind", "/dev/null", place) for place in sockets.shown_by(folders)]
         mounts += self._interpreter_mounts()
+        if self.packages:  # From any script, node looks in each folder above it, and last of all here.
+            mounts.append(("--symlink", f"{packages.PLACE}/{packages.NODE}", f"/{packages.NODE}"))
         # Shells need /proc for /dev/stdin and <(…). Read-only, it gives no way into the helper's memory.
         mounts.append(("--proc", "/proc"))
         mounts += [("--ro-bind", "/dev/null", place) for place in filter(os.path.exists, _MASKED)]
@@ -138,17 +161,13 @@ class WorkspaceHost:
     def _interpreter_mounts(self) -> list[tuple[str, ...]]:
         """An interpreter from elsewhere appears as it does to graded programs, without its packages."""
         python = self.interpreter
-        if _is_system(python.files[EXECUTABLE]):
+        if is_system(python.files[EXECUTABLE]):
             return []
         return [
-            *(
-                ("--ro-bind", str(file), place)
-                for place, file in python.files.items()
-                if not _is_system(file)
-            ),
+            *(("--ro-bind", str(file), place) for place, file in python.files.items() if not is_system(file)),
             *(("--tmpfs", place, "--remount-ro", place) for place in python.hidden),
         ]
 
 
-def _is_system(file: Path) -> bool:
+def is_system(file: Path) -> bool:
     return any(map(file.is_relative_to, SYSTEM))

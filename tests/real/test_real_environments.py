@@ -1,0 +1,47 @@
+"""Environments with the real npm, and with compiled wheels from the index that pip is set to use."""
+
+import shutil
+
+import pytest
+
+from skill_replay.core.environments import node, programs
+from skill_replay.core.environments.cache import provide
+from skill_replay.core.environments.model import Package, Requirements
+from skill_replay_sandbox.outcomes import Answer
+from skill_replay_sandbox.program import Program
+from skill_replay_sandbox.workspace.profile import WorkspaceHost
+from skill_replay_sandbox.workspace.session import open_workspace
+from support import packages
+
+
+@pytest.mark.parametrize("locked", [True, False])
+def test_npm_packages_come_with_no_script_and_node_finds_them(public_folder, monkeypatch, host, locked):
+    marker = public_folder / "ran"
+    with packages.npm_registry(public_folder / "registry", marker) as (url, lock):
+        for name, value in (packages.settings(public_folder) | {"npm_config_registry": url}).items():
+            monkeypatch.setenv(name, value)
+        if not locked:  # As under nvm, or on a hosted runner.
+            monkeypatch.setattr(node, "in_sandbox", lambda name: None)
+            monkeypatch.setattr(programs, "in_sandbox", lambda name: None)
+        built = provide(
+            Requirements(node=lock if locked else '{"dependencies": {"shout": "1"}}'), host.interpreter
+        )
+    assert Package("node", "shout", "1.2.0", locked) in built.packages and not marker.exists()
+    command = (
+        """echo "import s from 'shout'; console.log(s('b'))" > a.mjs; shout a; node a.mjs; command -v node"""
+    )
+    with open_workspace(WorkspaceHost.find().with_packages(built.folder), {}) as workspace:
+        lines = workspace.run(command, 1000).head.decode().split()
+    in_system = locked and shutil.which("node", path="/usr/bin")
+    assert lines == ["A", "B", "/usr/bin/node" if in_system else "/packages/bin/node"]
+
+
+def test_a_graded_program_can_use_a_compiled_wheel(public_folder, monkeypatch, host):
+    monkeypatch.setenv("SKILL_REPLAY_CACHE", str(public_folder))
+    built = provide(Requirements(python="numpy"), host.interpreter)
+    source = b"import numpy\ndef solve(): return numpy.linalg.inv([[2.0]]).tolist()"
+    with (
+        Program(host.with_packages(built.folder), source, "solve", supervised=False) as program,
+        program.check() as conversation,
+    ):
+        assert conversation.call((), {}) == Answer([[0.5]])
