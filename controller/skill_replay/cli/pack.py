@@ -8,7 +8,10 @@ from skill_replay.cli import options
 @click.command("pack")
 @click.argument("baseline", type=options.PATH, required=False)
 @click.argument("candidate", type=options.PATH, required=False)
-@click.option("--samples", is_flag=True, help="Both are JSON Lines files of samples; write a run's folder.")
+@click.option(
+    "--samples", is_flag=True, help="Both are JSON or JSON Lines files of samples; write a run's folder."
+)
+@click.option("--verbatim", is_flag=True, help="With --samples: do not look for a body or a fenced program.")
 @click.option(
     "--run", type=options.PATH, metavar="RUN", help="Instead of two files: a folder that eval wrote."
 )
@@ -25,6 +28,7 @@ def command(
     baseline: Path | None,
     candidate: Path | None,
     samples: bool,
+    verbatim: bool,
     run: Path | None,
     output: Path,
     force: bool,
@@ -45,6 +49,8 @@ def command(
     """
     from skill_replay.programs import packing
 
+    if verbatim and not samples:
+        raise click.UsageError("--verbatim goes with --samples. Program files are always packed as they are.")
     if run:
         if baseline or samples or inputs or protocol or tasks or task is not None or task_id is not None:
             raise click.UsageError("--run takes only --output and --force: the run holds all the rest.")
@@ -59,9 +65,8 @@ def command(
         raise click.UsageError("Name a BASELINE and a CANDIDATE, or a skill run with --run.")
     if samples and (force or task is not None or task_id is not None):
         raise click.UsageError("--samples takes no --force, --task or --task-id: each sample names its task.")
-    if not samples and any(
-        path.name.lower().endswith((".jsonl", ".jsonl.gz")) for path in (baseline, candidate)
-    ):
+    endings = (".jsonl", ".jsonl.gz", ".json.gz", *[".json"] * (task is None))
+    if not samples and any(path.name.lower().endswith(endings) for path in (baseline, candidate)):
         raise click.UsageError("To pack files of samples, add --samples.")
 
     from skill_replay.programs.grading.catalogue import Catalogue
@@ -69,7 +74,9 @@ def command(
     from skill_replay.programs.pairs import packing as runs
 
     if samples:
-        packed = runs.pack((baseline, candidate), output, Catalogue(tasks), inputs, protocol)
+        packed = runs.pack(
+            (baseline, candidate), output, Catalogue(tasks), inputs, protocol, verbatim=verbatim
+        )
         click.echo("\n".join([*packed.describe(), packing.REMINDER, packed.sha256]))
         return
     if output.resolve() in (baseline.resolve(), candidate.resolve()):

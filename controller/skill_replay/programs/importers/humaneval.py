@@ -57,12 +57,12 @@ class _Code:
 def import_file(path: Path, root: Path) -> Imported:
     """Writes nothing unless every problem is sound."""
     tasks: dict[str, folders.Files] = {}
-    first_seen: dict[str, int] = {}
+    first_seen: dict[str, str] = {}
     for line in jsonl.read(path):
         if not folders.is_name(name := line.task_id):
             raise line.error(f"Its `task_id` must be {folders.NAME_RULE}; a `/` becomes `-`.")
-        if (first := first_seen.setdefault(name.casefold(), line.number)) != line.number:
-            raise line.error(f"It names the task {name}, as line {first} does. Keep one.")
+        if (first := first_seen.setdefault(name.casefold(), line.place)) != line.place:
+            raise line.error(f"It names the task {name}, as {first} does. Keep one.")
         if len(tasks) == MAX_PROBLEMS:
             raise line.error(f"A file may hold {MAX_PROBLEMS:,} problems.", "too_large")
         tasks[name] = _files(line)

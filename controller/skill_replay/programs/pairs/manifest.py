@@ -1,6 +1,7 @@
 """The manifest of a retained run: which bundles it has, and which of their arms are samples."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from skill_replay.core import strict_json
 from skill_replay.core.digests import sha256
@@ -17,14 +18,17 @@ BUNDLES = "bundles"
 MAX_BYTES = 64 * MIB
 MAX_PAIRS = 50_000
 
+Reshaped = Literal["body", "program", "fenced"]
+
 
 @dataclass(frozen=True)
 class Sample:
     refused: str | None  # Why no bundle could hold it: `empty`, `oversized` or `not_unicode`.
     producer: dict[str, object]  # The producer's own verdict, which decides nothing here.
+    reshaped: Reshaped | None = None  # What it was taken for, where that is not what its key says.
 
     def to_json(self) -> Json:
-        return plain(self)
+        return {key: value for key, value in plain(self).items() if value or key != "reshaped"}
 
 
 @dataclass(frozen=True)

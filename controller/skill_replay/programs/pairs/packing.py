@@ -26,6 +26,12 @@ _ATTRIBUTES = (
     b"# These files are pinned by their digests, so git must never convert their line ends.\n*.json -text\n"
 )
 
+_RESHAPED: dict[manifest.Reshaped, str] = {
+    "body": "taken as a function's body, after the prompt",
+    "program": "taken as a whole program",
+    "fenced": "taken from a fenced reply",
+}
+
 _Arms = dict[str, dict[str, list[Spooled]]]  # By arm, then by task.
 
 
@@ -39,8 +45,11 @@ class Packed:
         every_task = set.union(*tasks.values())
         lines = [f"Packed {counted(len(self.pairs), 'bundle')} for {counted(len(every_task), 'task')}."]
         for arm in ARMS:
-            reasons = Counter(pair.samples[arm].refused for pair in self.pairs if arm in pair.samples)
+            samples = [pair.samples[arm] for pair in self.pairs if arm in pair.samples]
+            reasons = Counter(sample.refused for sample in samples)
+            forms = Counter(sample.reshaped for sample in samples)
             notes = [f"The {arm} has {counted(reasons.total(), 'sample')}"]
+            notes += [f"{forms[form]:,} {what}" for form, what in _RESHAPED.items() if forms[form]]
             notes += [
                 f"{count:,} {why.replace('_', ' ')}, counted as failing"
                 for why, count in reasons.items()
@@ -53,7 +62,13 @@ class Packed:
 
 
 def pack(
-    files: tuple[Path, Path], run: Path, catalogue: Catalogue, inputs: Path | None, protocol: Path | None
+    files: tuple[Path, Path],
+    run: Path,
+    catalogue: Catalogue,
+    inputs: Path | None,
+    protocol: Path | None,
+    *,
+    verbatim: bool = False,
 ) -> Packed:
     """Writes nothing unless both files are sound."""
     taken = ReplayError(
@@ -64,7 +79,7 @@ def pack(
     digests = packing.file_digest(inputs, "--inputs"), packing.file_digest(protocol, "--protocol")
     # In a folder that exists, the manifest is moved into place last, since its name sorts last.
     with whole_folder(run) as draft, tempfile.TemporaryFile(dir=draft) as spool:
-        reader = Reader(catalogue, spool)
+        reader = Reader(catalogue, spool, verbatim=verbatim)
         arms = {arm: reader.read(file) for arm, file in zip(ARMS, files, strict=True)}
         tasks = [reader.tasks[name] for name in sorted(reader.tasks, key=_natural)]
         _require_sound(tasks, arms)

@@ -1,0 +1,139 @@
+"""`pack` finds the program in a sample whatever its form, and leaves a usable one alone."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from skill_replay.core.errors import ReplayError
+from skill_replay.programs import jsonl
+from skill_replay.programs.pairs import reshaping
+from support import runs
+from support.programs import read_json
+
+PROMPT = 'from typing import List\n\n\ndef total(numbers: List[int]):\n    """Adds them."""\n'
+BODY = "    result = 0\n    for n in numbers:\n        result += n\n    return result\n"
+WHOLE = "def total(numbers):\n" + BODY
+WRONG = "def total(numbers):\n    return 0\n"
+
+
+def read(key, text):
+    return reshaping.python_program(PROMPT + text if key == "completion" else text, text, PROMPT, "total")
+
+
+def fenced(code):
+    return f"```python\n{code}```\n"
+
+
+FORMS = {
+    "body": BODY,
+    "stripped body": BODY.strip(),
+    "unindented body": BODY.replace("\n    ", "\n").strip(),
+    "two spaces": BODY.replace("    ", "  "),
+    "tabs": BODY.replace("    ", "\t"),
+    "body and a helper": "    return helper(numbers)\n\ndef helper(numbers):\n" + BODY,
+    "whole": WHOLE,
+    "future import": "from __future__ import annotations\n" + WHOLE,
+    "fenced": fenced(WHOLE),
+    "chat": f"Sure! Here it is:\n\n{fenced(WHOLE)}\nUse it so:\n\n{fenced('print(total(data))' + chr(10))}",
+    "one word first": f"Sure\n{fenced(BODY)}",
+    "CRLF and a BOM": "\ufeff" + fenced(WHOLE).replace("\n", "\r\n"),
+    "corrected": f"<think>\n{fenced(WRONG)}No.\n</think>\n{fenced(WHOLE)}",
+    "no language": f"~~~\n{WHOLE}~~~",
+    "never closed": f"Here:\n```py\n{WHOLE}",
+    "never opened": f"{BODY}```\nThat will return the sum.",
+    "in a list": "1. The code:\n\n" + "".join(f"    {line}\n" for line in fenced(WHOLE).splitlines()),
+    "needs the prompt": fenced(WHOLE.replace("numbers)", "numbers: List[int])")),
+    "import apart": fenced("import math\n") + fenced("def total(numbers):\n    return math.fsum(numbers)\n"),
+    "fence in a docstring": fenced(WHOLE.replace(":\n", ':\n    """\n    ```\n    x\n    ```\n    """\n', 1)),
+    "long reasoning": "Hm, hm. " * 20_000 + "\n" + fenced(WHOLE),
+}
+
+
+@pytest.mark.parametrize("key", ["solution", "completion"])
+@pytest.mark.parametrize("text", FORMS.values(), ids=FORMS)
+def test_every_form_gives_a_working_program_under_either_key(key, text):
+    exec(read(key, text)[0], namespace := {})
+    assert namespace["total"]([1, 2, 4]) == 7
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f'"""\n{fenced(WRONG)}"""\n{WHOLE}',
+        "globals()['total'] = sum",
+        "from helpers import *",
+        "def total(numbers: List[int]):\n    return 0",  # The missing import is the model's own fault.
+        "def total(numbers:\n",
+        "def total(numbers):\n    x = 1\nreturn x",
+        "I cannot help with that.",
+        fenced("print(1)\n"),
+        "(" * 10_000,
+        "-" * 60_000 + "1",
+        "\0",
+    ],
+    ids=range(11),
+)
+def test_a_program_that_compiles_and_a_text_that_holds_none_are_left_alone(text):
+    assert read("solution", text) == (text, None)
+
+
+def test_another_language_is_taken_from_a_reply_but_not_from_its_own_comment():
+    reply, program = (
+        "Here:\n```js\nconsole.log(1);\n```\nRun:\n```\nnode a\n```",
+        "/*\n```js\nf()\n```\n*/\ng();",
+    )
+    assert reshaping.other_program(reply, reply) == ("console.log(1);\n", "fenced")
+    assert reshaping.other_program(program, program) == (program, None)
+
+
+def test_pack_records_and_counts_what_it_did_unless_verbatim(cli, tmp_path, tasks):
+    whole = "def times(n):\n    return n\n"
+    forms = [{"solution": runs.RIGHT}, {"solution": runs.RIGHT}, fenced(whole), {"solution": whole}]
+    (old := tmp_path / "old.json").write_text(json.dumps(runs.samples({1: forms}), indent=2))
+    new = runs.write_lines(tmp_path / "new.jsonl", runs.samples({1: [runs.RIGHT] * 4}))
+    command = ["pack", "--samples", old, new, "--tasks", tasks, "--output"]
+    assert (
+        "The baseline has 4 samples; 2 taken as a function's body, after the prompt; 1 taken from a fenced reply.\n"
+        "The candidate has 4 samples.\n"
+    ) in cli(*command, tmp_path / "run").stdout
+    assert cli("report", "--output", tmp_path / "run", "--tasks", tasks).returncode == 0
+    for file in ("manifest.json", "report.json"):
+        samples = [pair["baseline"] for pair in read_json(tmp_path / "run" / file)["pairs"]]
+        assert [sample.get("reshaped") for sample in samples] == ["body", "body", "fenced", None]
+    assert all(sample["passed"] for sample in samples)
+    assert "taken" not in cli(*command, tmp_path / "verbatim", "--verbatim").stdout
+    assert read_json(tmp_path / "verbatim/bundles/000001.json")["artifacts"][0]["source"] == runs.RIGHT
+
+
+@given(
+    st.lists(st.dictionaries(st.text(max_size=2), st.text(max_size=3), max_size=1)),
+    st.sampled_from([None, 0, 2]),
+)
+def test_an_array_reads_as_its_lines_do_wherever_it_is_cut(tmp_path_factory, items, indent):
+    file = tmp_path_factory.getbasetemp() / "array.json"
+    file.write_text("\ufeff\n " + json.dumps(items, indent=indent, ensure_ascii=False) + "\r\n")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(jsonl, "MAX_LINE_BYTES", 50)
+        assert [line.fields for line in jsonl.read(file)] == items
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("[{}, 1]", "another kind"),
+        ("[{} {}]", "comma"),
+        ("[{},]", "not one JSON object"),
+        ("[{}", "array's end is missing"),
+        ("[{}]\n[{}]", "after the array"),
+        ('[{}, {"a": "%s"}]' % ("a" * 60), "longer than the limit"),
+        ('[{}, {"a": "%s"}]' % ("a" * 600), "longer than the limit"),
+    ],
+    ids=range(7),
+)
+def test_a_bad_item_is_named(tmp_path, monkeypatch, text, cause):
+    monkeypatch.setattr(jsonl, "MAX_LINE_BYTES", 50)
+    (file := tmp_path / "a.json").write_text(text)
+    with pytest.raises(ReplayError, match=f"item 2: .*{cause}"):
+        list(jsonl.read(file))
