@@ -1,6 +1,7 @@
 """What an agent can do in a workspace, what it cannot, and that each guard is needed."""
 
 import os
+import time
 from pathlib import Path
 
 import pytest
@@ -64,7 +65,8 @@ def test_the_probe_notices_a_private_folder_among_the_systems(roomy, public_fold
 
 def test_nothing_of_the_owners_is_there(roomy):
     ran = run(roomy, "ls /etc; ls /usr | grep -c -e local -e src; cat /proc/keys /proc/cmdline 2>/dev/null")
-    assert set(ran.head.split()) <= {b"alternatives", b"group", b"hosts", b"passwd", b"0"}
+    made_up, packaged = {"chromium.d", "group", "hosts", "passwd"}, {"alternatives", "fonts", "libreoffice"}
+    assert set(ran.head.decode().split()) <= made_up | packaged | {"0"}
 
 
 @pytest.mark.parametrize(
@@ -152,6 +154,39 @@ def test_no_process_outlives_its_command(roomy):
         assert sleepers(mark) == 0
         helper = workspace.watch.read("stat").split()[0]
     assert not (stat := Path(f"/proc/{helper}/stat")).exists() or ") Z" in stat.read_text()
+
+
+def test_a_background_server_lives_until_the_workspace_ends_and_its_log_reaches_no_later_command(roomy):
+    mark = f"61.{os.getpid()}"
+    fetch = "exec 3<>/dev/tcp/localhost/8000; printf 'GET /a HTTP/1.0\\r\\n\\r\\n' >&3; tail -1 <&3"
+    with open_workspace(roomy, {"a": Entry("file", b"served")}) as workspace:
+        workspace.run(f"python3 -m http.server 8000 & sleep {mark} &", 100, background=True)
+        patient = f"for _ in {{1..300}}; do ({fetch}) 2>/dev/null && break; sleep 0.1; done"
+        assert [workspace.run(each, 500, background=True).head for each in (patient, fetch)] == [
+            b"served"
+        ] * 2
+        assert sleepers(mark) == 1
+    assert sleepers(mark) == 0
+
+
+@pytest.mark.parametrize(
+    ("limit", "amount", "work"),
+    [
+        ("cpu_seconds", 0.3, "while :; do :; done"),
+        ("memory_bytes", 100 * MIB, f"{HOG} & {HOG} & {HOG}; wait"),
+    ],
+    ids=["cpu", "memory"],
+)
+def test_background_processes_are_held_to_the_limits_between_commands(roomy, limit, amount, work):
+    mark = f"62.{os.getpid()}"
+    with open_workspace(limited(roomy, **{limit: amount}), {}) as workspace:
+        waits = f"mkfifo hold; (until [ -e go ]; do read -t 0.3 <> hold; done; {work}) & sleep {mark} &"
+        assert workspace.run(waits, 10, background=True).status == 0 and sleepers(mark) == 1
+        workspace.put("go", Entry("file"))
+        deadline = time.monotonic() + 30
+        while sleepers(mark) and time.monotonic() < deadline:
+            time.sleep(0.05)
+        assert sleepers(mark) == 0 and workspace.run("true", 10).status == 0
 
 
 def test_both_ends_of_long_output_are_kept(roomy):

@@ -4,7 +4,7 @@
    folders. No host folder is writable, so files go in and come out through one socket. Its network is
    its own loopback, and `sockets` keeps the host's socket files out of it.
 2. `helper` is the sandbox's first process, which the kernel lets nothing inside signal. It runs each command,
-   holds it to its `limits`, and kills whatever the command leaves behind.
+   and holds it to its `limits`, with whatever it leaves running in the background.
 3. `session` talks to the helper. Until the starting files are in place a failure is ours, a `SandboxError`.
    After that every failure is the agent's, and is returned as a value. Replies are bounded and untrusted.
 4. `tree` turns what comes out into entries whose names are safe. Nothing is unpacked on the host.

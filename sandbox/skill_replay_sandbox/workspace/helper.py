@@ -4,7 +4,8 @@
 
 Standard input is a socket to the controller. A request is a 4-byte length and marshal data: the name of a
 method of `Helper`, and its arguments. A reply is a 4-byte count of fields, each a 4-byte length and bytes.
-The first field is empty, or says why the request failed. No other process lives between two requests.
+The first field is empty, or says why the request failed. Between requests, the helper holds any
+background process to the same limits as a command.
 """
 
 import ctypes
@@ -20,6 +21,8 @@ import time
 TICK_SECONDS = 0.02
 SOCKET_BYTES = 256 * 1024  # What the kernel may buffer for one socket.
 MAX_PATH = 1024
+QUIET_SECONDS, SETTLE_SECONDS = 0.1, 3
+MAX_OPEN_OUTPUTS = 32  # Well within our own limit on open files, which we need for looking at /proc.
 LANDLOCK_CREATE_RULESET, LANDLOCK_ADD_RULE, LANDLOCK_RESTRICT_SELF = 444, 445, 446  # On every architecture.
 LANDLOCK_REFER, LANDLOCK_RESOLVE_UNIX = 1 << 13, 1 << 16
 
@@ -27,6 +30,7 @@ LANDLOCK_REFER, LANDLOCK_RESOLVE_UNIX = 1 << 13, 1 << 16
 class Helper:
     def __init__(self, limits: dict[str, float], environment: dict[str, str], writable: list[str]) -> None:
         self.limits, self.environment, self.writable = limits, environment, writable
+        self.outputs: list[Output] = []  # Those that a process may still write to.
 
     def put(self, path: str, kind: str, data: bytes) -> list[bytes]:
         os.makedirs(path if kind == "folder" else os.path.dirname(path) or ".", exist_ok=True)
@@ -76,24 +80,66 @@ class Helper:
                 fields += [kind, path[:MAX_PATH], data]
         return fields
 
-    def run(self, command: bytes, keep: int) -> list[bytes]:
+    def run(self, command: bytes, keep: int, background: bool) -> list[bytes]:
         """Runs a shell command. Returns its exit status or the limit that stopped it, the size of its output,
-        and the first and last `keep` bytes of that output."""
-        output = Output(keep)
-        spent, deadline = reaped_seconds(), time.monotonic() + self.limits["wall_seconds"]
+        and the first and last `keep` bytes of that output.
+
+        With `background`, the processes that it leaves behind live on, unless it reached a limit.
+        """
+        if len(self.outputs) >= MAX_OPEN_OUTPUTS:
+            self.outputs.pop(0).close()
+        self.outputs.append(output := Output(keep))
+        self.begin(self.limits["wall_seconds"])
+        ending = b""
         try:
             shell = self.start(command, output.writer)
-            next_look, ending = 0.0, b""
             while not ending:
-                output.take(TICK_SECONDS / 4)
-                ending = reap(shell)
-                if not ending and (now := time.monotonic()) > next_look:
-                    next_look = now + TICK_SECONDS
-                    ending = b"wall_seconds" if now > deadline else self.passed_limit(spent, output.size)
+                self.drain(TICK_SECONDS / 4)
+                ending = reap(shell) or self.passed_limit(output.size)
+            if background and ending.isdigit():
+                ending = self.settle(output) or ending
         finally:
-            kill_all()
-            output.close()
+            os.close(output.writer)
+            if not (background and ending.isdigit()):
+                kill_all()
+            for _ in range(4):  # More than a pipe holds, and bounded, since a process may go on writing.
+                self.drain(0)
         return [ending, b"%d" % output.size, output.head, output.tail]
+
+    def stop(self) -> list[bytes]:
+        kill_all()
+        return []
+
+    def settle(self, output: "Output") -> bytes:
+        """Gives a server that was just started the time that a model's next reply would, even in a replay."""
+        started = busy = time.monotonic()
+        while any_left() and (now := time.monotonic()) < min(busy + QUIET_SECONDS, started + SETTLE_SECONDS):
+            self.drain(TICK_SECONDS / 4)
+            reap(0)
+            if limit := self.passed_limit(output.size):
+                return limit
+            busy = now if any(map(is_running, others())) else busy
+        return b""
+
+    def wait_for_request(self) -> None:
+        self.begin(float("inf"))
+        while any_left() and not self.drain(TICK_SECONDS, 0):
+            reap(0)
+            if self.passed_limit(0):
+                kill_all()
+
+    def drain(self, seconds: float, *more: int) -> bool:
+        """Reads what any command's processes print, or they would block. True if one of `more` can be read."""
+        ready = select.select([*more, *(output.reader for output in self.outputs)], [], [], seconds)[0]
+        for output in [output for output in self.outputs if output.reader in ready]:
+            if not output.take():
+                output.close()
+                self.outputs.remove(output)
+        return any(descriptor in ready for descriptor in more)
+
+    def begin(self, seconds: float) -> None:
+        """Starts a new allowance of time."""
+        self.spent, self.deadline, self.next_look = usage()[0], time.monotonic() + seconds, 0.0
 
     def start(self, command: bytes, output: int) -> int:
         if pid := os.fork():
@@ -111,10 +157,16 @@ class Helper:
         finally:
             os._exit(126)
 
-    def passed_limit(self, spent_before: float, output_bytes: int) -> bytes:
+    def passed_limit(self, output_bytes: int) -> bytes:
+        """Looks at most once in a tick."""
+        if (now := time.monotonic()) < self.next_look:
+            return b""
+        if now > self.deadline:
+            return b"wall_seconds"
+        self.next_look = now + TICK_SECONDS
         seconds, memory = usage()
         used = {
-            "cpu_seconds": seconds + reaped_seconds() - spent_before,
+            "cpu_seconds": seconds - self.spent,
             "memory_bytes": memory,
             "output_bytes": output_bytes,
             "files": self.count_files(),
@@ -134,23 +186,20 @@ class Output:
         os.set_blocking(self.reader, False)
         self.keep, self.size, self.head, self.tail = keep, 0, b"", b""
 
-    def take(self, seconds: float) -> bool:
-        select.select([self.reader], [], [], seconds)
+    def take(self) -> bool:
+        """False once no process has it open."""
         try:
             data = os.read(self.reader, 65536)
-        except BlockingIOError:
-            return False
+        except BlockingIOError:  # A process can open the pipe through /proc, and read from it first.
+            return True
         room = self.keep - len(self.head)
         self.head += data[:room]
         self.tail = (self.tail + data[room:])[-self.keep :]
         self.size += len(data)
-        return True
+        return bool(data)
 
     def close(self) -> None:
-        while self.take(0):
-            pass
         os.close(self.reader)
-        os.close(self.writer)
 
 
 def open_plain(path: str, flags: int, mode: int = 0) -> int:
@@ -165,8 +214,11 @@ def open_plain(path: str, flags: int, mode: int = 0) -> int:
 def reap(shell: int) -> bytes:
     """Collects ended processes, orphans included. Returns the shell's exit status, or nothing while it runs."""
     for _ in range(100):  # Bounded, or a stream of orphans would keep us from the limits.
-        pid, status = os.waitpid(-1, os.WNOHANG)
-        if pid == shell:
+        try:
+            pid, status = os.waitpid(-1, os.WNOHANG)
+        except ChildProcessError:
+            break
+        if pid and pid == shell:
             code = os.waitstatus_to_exitcode(status)
             return b"%d" % (code if code >= 0 else 128 - code)
         if not pid:
@@ -183,21 +235,37 @@ def kill_all() -> None:
         return
 
 
-def reaped_seconds() -> float:
-    return sum(os.times()[2:4])
+def any_left() -> bool:
+    """Every other process descends from us. Unlike a listing of /proc, this misses none that forks and exits."""
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True
+
+
+def others() -> list[str]:
+    return [pid for pid in os.listdir("/proc") if pid.isdigit() and pid != "1"]
+
+
+def is_running(pid: str) -> bool:
+    """Whether the process computes, waits for a core or waits for the disk."""
+    try:
+        return words(f"/proc/{pid}/stat", after=b") ")[0] in (b"R", b"D")
+    except (OSError, IndexError):  # It has just ended.
+        return True
 
 
 def usage() -> tuple[float, int]:
-    """The CPU seconds and the bytes of memory of every other process."""
+    """The CPU seconds of every other process, living or dead, and the bytes of memory that they hold."""
     ticks, memory = 0, socket_bytes()
-    for pid in os.listdir("/proc"):
-        if pid.isdigit() and pid != "1":
-            try:
-                ticks += sum(map(int, words(f"/proc/{pid}/stat", after=b") ")[11:15]))
-                memory += resident_bytes(pid)
-            except OSError:  # It has just ended.
-                continue
-    return ticks / os.sysconf("SC_CLK_TCK"), memory
+    for pid in others():
+        try:
+            ticks += sum(map(int, words(f"/proc/{pid}/stat", after=b") ")[11:15]))
+            memory += resident_bytes(pid)
+        except OSError:  # It has just ended.
+            continue
+    return ticks / os.sysconf("SC_CLK_TCK") + sum(os.times()[2:4]), memory
 
 
 def socket_bytes() -> int:
@@ -271,3 +339,4 @@ def main(
             for field in fields:
                 replies.writelines((len(field).to_bytes(4), field))
             replies.flush()
+            helper.wait_for_request()

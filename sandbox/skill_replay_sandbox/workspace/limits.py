@@ -2,7 +2,7 @@
 
 import math
 import resource
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from skill_replay_sandbox.limits import MIB, Limits
 
@@ -15,17 +15,22 @@ class WorkspaceLimits:
     memory_bytes: int = 1024 * MIB
     processes: int = 64  # Threads count.
     open_files: int = 256  # For each process.
+    address_factor: int = 16  # Runtimes reserve far more addresses than they use memory.
     output_bytes: int = 8 * MIB
     # For the whole workspace.
     total_seconds: float = 600
     folder_bytes: int = 64 * MIB  # For each writable folder.
     files: int = 20_000
 
+    def for_browser(self) -> "WorkspaceLimits":
+        """Chromium starts about a hundred threads, and reserves over a TiB of addresses in each process."""
+        return replace(self, memory_bytes=2048 * MIB, processes=512, open_files=1024, address_factor=2048)
+
     def kernel_limits(self) -> list[tuple[int, int]]:
         """The hard limits that the helper sets on itself before it greets us, and all commands inherit."""
         return [
             (resource.RLIMIT_DATA, self.memory_bytes),
-            (resource.RLIMIT_AS, 16 * self.memory_bytes),  # Runtimes reserve far more than they use.
+            (resource.RLIMIT_AS, self.address_factor * self.memory_bytes),
             (resource.RLIMIT_STACK, 8 * MIB),
             (resource.RLIMIT_CPU, math.ceil(self.total_seconds) + 1),
             (resource.RLIMIT_NPROC, self.processes + 1),

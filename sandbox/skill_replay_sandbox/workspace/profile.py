@@ -28,6 +28,8 @@ PYTHON = f"{PROGRAMS}/python3"
 SYSTEM = (
     *(f"{top}/{name}" for top in ("/usr", "") for name in ("bin", "sbin", "lib", "lib32", "lib64")),
     *("/usr/libexec", "/usr/include", "/usr/share", "/etc/alternatives"),
+    # The settings that these packages ship. LibreOffice crashes without its own, and no font is found without those.
+    *("/etc/libreoffice", "/etc/fonts"),
 )
 # No /dev/zero: a shared mapping of it holds memory that no process is charged for.
 _DEVICES = ("/dev/null", "/dev/random", "/dev/urandom")
@@ -37,6 +39,7 @@ _LINKS = {
     "/dev/stdout": "/proc/self/fd/1",
     "/dev/stderr": "/proc/self/fd/2",
     "/dev/shm": "/tmp",
+    "/etc/chromium.d/sandbox": f"{RUNTIME}/chromium",  # Debian's launcher fails if that folder is empty.
     "/etc/passwd": f"{RUNTIME}/passwd",
     "/etc/group": f"{RUNTIME}/group",
     "/etc/hosts": f"{RUNTIME}/hosts",
@@ -117,6 +120,10 @@ class WorkspaceHost:
         return {
             **dict.fromkeys((PYTHON, f"{PROGRAMS}/python"), f'#!/bin/sh\n{start} "$@"\n'.encode()),
             _LINKS["/etc/passwd"]: f"agent:x:{NOBODY}:{NOBODY}::/tmp:/bin/sh\n".encode(),
+            # Chromium's own sandbox needs namespaces, which ours refuses.
+            _LINKS[
+                "/etc/chromium.d/sandbox"
+            ]: b'CHROMIUM_FLAGS="$CHROMIUM_FLAGS --no-sandbox --log-level=3"\n',
             _LINKS["/etc/group"]: f"agent:x:{NOBODY}:\n".encode(),
             _LINKS["/etc/hosts"]: b"127.0.0.1 localhost sandbox\n::1 localhost\n",
         }

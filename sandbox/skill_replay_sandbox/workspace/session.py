@@ -59,13 +59,16 @@ class Workspace:
         reply = self._ask(("names", path, limit), limit)
         return reply if isinstance(reply, Failed) else b"".join(reply)
 
-    def run(self, command: str, keep: int) -> Ran | Failed:
-        """Runs a shell command, and keeps `keep` bytes of each end of its output. No process outlives it."""
+    def run(self, command: str, keep: int, *, background: bool = False) -> Ran | Failed:
+        """Runs a shell command, and keeps `keep` bytes of each end of its output.
+
+        No process of the workspace outlives it, unless `background` is set and it stays within its limits.
+        """
         if self._seconds_left <= 0:
             return Failed(f"The workspace's {self._limits.total_seconds:g} s for commands are used up")
         started = time.monotonic()
         reply = self._ask(
-            ("run", command.encode(errors="replace"), keep), 2 * keep, self._limits.wall_seconds
+            ("run", command.encode(errors="replace"), keep, background), 2 * keep, self._limits.wall_seconds
         )
         self._seconds_left -= time.monotonic() - started
         match reply:
@@ -78,6 +81,10 @@ class Workspace:
                 if (limit := ending.decode(errors="replace")) in vars(self._limits):
                     return Ran(None, limit, head, skipped, tail)
         return self._lose()
+
+    def stop(self) -> None:
+        """Kills every background process."""
+        self._ask(("stop",), 0)
 
     def tree(self) -> Tree:
         """Every entry under `ROOT`. The tree of a lost workspace is empty."""

@@ -13,7 +13,8 @@ from skill_replay_sandbox.seccomp import PROGRAM, Rule, Where, allow, allow_valu
 
 _CLONE_NAMESPACES = 0x7E02_0000
 _PR_SET_NAME, _PR_GET_NAME, _PR_CAPBSET_READ = 15, 16, 23
-_TCP_CORK, _TCP_KEEPIDLE = 3, 4  # By number, so that this module can be imported on macOS.
+_PR_SET_PDEATHSIG, _PR_SET_NO_NEW_PRIVS = 1, 38
+_TCP_CORK, _TCP_KEEPIDLE, _SO_PASSCRED = 3, 4, 16  # By number, so that this module can be imported on macOS.
 _SOCKET_TYPE = 0xF  # The other bits are flags.
 
 
@@ -36,7 +37,7 @@ _SOCKETS = (
     *allow("getsockopt", Where(1, socket.IPPROTO_IPV6), Where(2, socket.IPV6_V6ONLY)),
     # No buffer sizes, since the memory limit counts on the usual ones. No filters, and no firewall tables.
     *_options(socket.SOL_SOCKET, socket.SO_REUSEADDR, socket.SO_REUSEPORT, socket.SO_BROADCAST),
-    *_options(socket.SOL_SOCKET, socket.SO_KEEPALIVE, socket.SO_LINGER),
+    *_options(socket.SOL_SOCKET, socket.SO_KEEPALIVE, socket.SO_LINGER, _SO_PASSCRED),
     *_options(socket.SOL_SOCKET, socket.SO_RCVTIMEO, socket.SO_SNDTIMEO),
     *_options(socket.IPPROTO_TCP, socket.TCP_NODELAY, _TCP_CORK),
     *_options(socket.IPPROTO_TCP, _TCP_KEEPIDLE, socket.TCP_KEEPINTVL, socket.TCP_KEEPCNT),
@@ -53,11 +54,15 @@ WORKSPACE = (
     *allow("sched_getparam sched_getscheduler sched_get_priority_min sched_get_priority_max"),
     *allow("setpriority", Where(0, os.PRIO_PROCESS), Where(1, 0)),
     *allow_values("prctl", 0, _PR_SET_NAME, _PR_GET_NAME, _PR_CAPBSET_READ),
+    *allow_values(
+        "prctl", 0, _PR_SET_PDEATHSIG, _PR_SET_NO_NEW_PRIVS
+    ),  # Chromium's children insist on these.
+    *allow("capset"),  # So they do on dropping capabilities. There is none to take up.
     *allow("timer_create timer_settime timer_gettime timer_delete eventfd2 epoll_create"),
     # Files.
     *allow("creat mknod mknodat utime utimes utimensat chown fchown lchown fchownat"),
     *allow("getxattr lgetxattr fgetxattr listxattr llistxattr flistxattr"),
-    *allow("sendfile copy_file_range fadvise64 preadv pwritev flock"),
+    *allow("sendfile copy_file_range fadvise64 preadv pwritev flock fallocate"),
     *allow_values("fcntl", 1, fcntl.F_GETLK, fcntl.F_SETLK, fcntl.F_SETLKW),  # SQLite needs them.
     *allow_values("ioctl", 1, termios.FIONREAD, termios.TIOCGWINSZ),
     *_SOCKETS,
