@@ -22,16 +22,17 @@ class _EndedError(Exception):
 class Conversation:
     def __init__(self, channel: socket.socket, watch: Watch, limits: Limits) -> None:
         channel.setblocking(False)
-        self._channel, self.watch, self._limits = channel, watch, limits
+        self._channel, self.watch, self.limits = channel, watch, limits
         self._poll = select.poll()
-        self._decoder = Decoder(limits.check_answer_values)
+        self._decoder = Decoder(limits.check_answer_values, limits.decoding_seconds)
         self._bytes_left = limits.check_answer_bytes
         self._received = bytearray()
         self._number = 0
         self.ended: Failure | None = None  # Once set, it is the outcome of every further call.
 
-    def load(self, source: bytes, entry_point: str, tracebacks: bool) -> None:
-        outcome = self._exchange((source, entry_point, tracebacks))
+    def load(self, source: bytes, entry_point: str, tracebacks: bool, adapter: bytes) -> None:
+        """`adapter` is empty, or our own source of a class `Adapter` that wraps the entry point."""
+        outcome = self._exchange((source, entry_point, tracebacks, adapter))
         if isinstance(outcome, Failure):
             over_limit = outcome.kind in (Kind.TIME_LIMIT, Kind.MEMORY_LIMIT)
             self.ended = outcome if over_limit else Failure(Kind.DID_NOT_LOAD, outcome.detail)
@@ -40,6 +41,11 @@ class Conversation:
         """Raises ValueError if the arguments are not plain data, which is the caller's mistake."""
         self._number += 1
         return self.ended or self._exchange((self._number, arguments, keywords))
+
+    def end(self, failure: Failure) -> Failure:
+        """For an answer that the caller finds malformed."""
+        self.ended = failure
+        return failure
 
     def _exchange(self, request: tuple[object, ...]) -> Answer | Failure:
         data = marshal.dumps(request, MARSHAL_VERSION)  # type: ignore[arg-type]
@@ -57,7 +63,7 @@ class Conversation:
         if number != self._number:
             raise BadAnswerError("It sent something other than one answer for each call.")
         self._bytes_left -= size
-        if size > self._limits.answer_bytes or self._bytes_left < 0:
+        if size > self.limits.answer_bytes or self._bytes_left < 0:
             raise BadAnswerError("The answer is too large.")
         # A program can forge a reply, but that gains it nothing: it could have returned the same value.
         match status, self._decoder.decode(self._receive(size)):

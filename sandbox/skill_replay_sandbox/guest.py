@@ -77,7 +77,10 @@ class SeedRandom:
         return spec
 
 
-def load(source: bytes, entry_point: str, tracebacks: bool) -> "Callable[..., object]":
+def load(source: bytes, entry_point: str, tracebacks: bool, adapter: bytes) -> "Callable[..., object]":
+    ours: dict[str, Any] = {"__name__": __name__}
+    if adapter:
+        exec(adapter, ours)
     module = sys.modules["program"] = type(sys)("program")
     module.__file__ = FILE_NAME
     sys.meta_path.insert(0, SeedRandom())
@@ -86,6 +89,8 @@ def load(source: bytes, entry_point: str, tracebacks: bool) -> "Callable[..., ob
     # each launch 5% slower, so it is used only when tracebacks are wanted.
     exec(compile(source, FILE_NAME, "exec") if tracebacks else source, vars(module))
     function: Callable[..., object] = getattr(module, entry_point)
+    if adapter:
+        function = ours["Adapter"](function)
     return function
 
 
@@ -97,7 +102,7 @@ def describe(error: BaseException, source: bytes) -> str:
     lines = [line.decode(errors="replace") for line in source.splitlines(keepends=True)]
     linecache.cache[FILE_NAME] = (len(source), None, lines, FILE_NAME)
     frames = error.__traceback__
-    while frames and frames.tb_frame.f_globals is globals():
+    while frames and frames.tb_frame.f_globals.get("__name__") == __name__:
         frames = frames.tb_next
     return "".join(traceback.format_exception(type(error), error, frames))[-4000:]
 
@@ -137,9 +142,9 @@ def serve(channel: int, limits: list[tuple[int, int]]) -> "NoReturn":
         replies.flush()
 
     posix.write(channel, b"+")
-    source, entry_point, tracebacks = receive()
+    source, entry_point, tracebacks, adapter = receive()
     loaded = []
-    reply(0, lambda: loaded.append(load(source, entry_point, tracebacks)))
+    reply(0, lambda: loaded.append(load(source, entry_point, tracebacks, adapter)))
     while True:
         number, arguments, keywords = receive()
         reply(number, lambda: loaded[0](*arguments, **keywords))  # noqa: B023

@@ -19,6 +19,7 @@ from skill_replay_sandbox.limits import Limits
 from skill_replay_sandbox.watch import SCRATCH
 from skill_replay_sandbox.wire import MARSHAL_VERSION
 
+ZONES = "/usr/share/zoneinfo"
 ENVIRONMENT = {
     "HOME": SCRATCH,
     "LC_ALL": "C",  # With UTF-8 mode, this needs no locale files.
@@ -26,6 +27,7 @@ ENVIRONMENT = {
     "MALLOC_ARENA_MAX": "1",  # Each further arena reserves 64 MiB of the address space.
     "PYTHONHASHSEED": "0",
     "PYTHONHOME": HOME,
+    "PYTHONTZPATH": ZONES,
     "PYTHONUTF8": "1",
 }
 _BOOT = """\
@@ -88,6 +90,7 @@ class Host:
             *("--ro-bind", str(python.standard_library), python.standard_library_place),
             *(word for place in python.hidden for word in ("--tmpfs", place, "--remount-ro", place)),
             *(("--ro-bind", str(self.packages), packages.PLACE) if self.packages else ()),
+            *("--ro-bind-try", ZONES, ZONES),
             *("--dev-bind", "/dev/null", "/dev/null"),
             *("--size", str(self.limits.scratch_bytes), "--tmpfs", SCRATCH),
         )

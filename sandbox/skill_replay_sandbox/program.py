@@ -16,7 +16,7 @@ class Program:
     """With `supervised`, checks share a sandbox while it stays clean; a single check is faster without."""
 
     def __init__(self, host: Host, source: bytes, entry_point: str, *, supervised: bool) -> None:
-        self._host, self._source, self._entry_point = host, source, entry_point
+        self.host, self.source, self._entry_point = host, source, entry_point
         self._supervised = supervised
         self._running: Sandbox | None = None
 
@@ -27,14 +27,14 @@ class Program:
         self._discard()
 
     @contextmanager
-    def check(self, *, tracebacks: bool = False) -> Iterator[Conversation]:
+    def check(self, *, tracebacks: bool = False, adapter: bytes = b"") -> Iterator[Conversation]:
         """A conversation with the freshly loaded program. Afterwards its process is dead."""
         with ExitStack() as stack:
             channel, watch = self._fresh_process(stack)
             reusable = False
             try:
-                conversation = Conversation(channel, watch, self._host.limits)
-                conversation.load(self._source, self._entry_point, tracebacks)
+                conversation = Conversation(channel, watch, self.host.limits)
+                conversation.load(self.source, self._entry_point, tracebacks, adapter)
                 yield conversation
                 reusable = self._supervised and not conversation.ended and self._ended_clean()
             finally:
@@ -45,7 +45,7 @@ class Program:
     def _fresh_process(self, stack: ExitStack) -> tuple[socket.socket, Watch]:
         reused = self._running is not None
         sandbox = self._running = self._running or Sandbox(
-            self._host.bubblewrap, self._host.profile(supervised=self._supervised)
+            self.host.bubblewrap, self.host.profile(supervised=self._supervised)
         )
         try:
             channel = sandbox.channel
@@ -54,7 +54,7 @@ class Program:
                 stack.enter_context(channel)
                 with theirs:
                     socket.send_fds(sandbox.channel, [b"+"], [theirs.fileno()], socket.MSG_NOSIGNAL)
-            return channel, stack.enter_context(closing(Watch(greeter(channel), self._host.limits)))
+            return channel, stack.enter_context(closing(Watch(greeter(channel), self.host.limits)))
         except OSError:
             error = sandbox.failed_to_start()
             self._discard()

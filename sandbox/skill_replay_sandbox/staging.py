@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from skill_replay_sandbox import packages
-from skill_replay_sandbox.host import Host
+from skill_replay_sandbox.host import ZONES, Host
 from skill_replay_sandbox.watch import SCRATCH
 
 _PARENT = "/tmp"  # Not TMPDIR, which the sandbox's user may be unable to enter.
@@ -46,6 +46,7 @@ def _fill(root: Path, host: Host) -> None:
     for place in (
         host.interpreter.standard_library_place,
         SCRATCH,
+        ZONES,
         "/dev",
         *[packages.PLACE] * bool(host.packages),
     ):

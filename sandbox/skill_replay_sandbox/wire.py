@@ -12,8 +12,6 @@ from collections.abc import Callable, Iterator
 MARSHAL_VERSION = 2
 
 MAX_DEPTH = 100
-# Keys chosen to collide make a set quadratic to build. An honest one of the largest size takes 0.2 s.
-_HASHING_SECONDS = 2
 
 _CONSTANTS = {ord("N"): None, ord("T"): True, ord("F"): False}
 _SCALARS: dict[int, Callable[[bytes], object]] = {
@@ -39,9 +37,9 @@ class BadAnswerError(Exception):
 class Decoder:
     """Decodes the answers of one check, which share one allowance of values and of time."""
 
-    def __init__(self, max_values: int) -> None:
+    def __init__(self, max_values: int, seconds: float = 2) -> None:
         self._values_left = max_values
-        self._seconds_left: float = _HASHING_SECONDS
+        self._seconds_left = seconds
         self._deadline = 0.0
         self._data = b""
         self._offset = 0

@@ -13,15 +13,15 @@ from skill_replay.evidence import ingress
 from skill_replay.guidance.records import is_skill_run
 from skill_replay.programs.bundle import Bundle, from_document
 from skill_replay.programs.grading.catalogue import Catalogue
-from skill_replay.programs.grading.checks import Call, Outcome, run_check
+from skill_replay.programs.grading.checks import Outcome, open_program, run_check
 from skill_replay.programs.grading.grader_code import describe
+from skill_replay.programs.grading.meeting import Call
 from skill_replay.programs.grading.qualification import require_isolation
 from skill_replay.programs.grading.task import Check, Task
 from skill_replay.replay.run import Trust, trusted_task
 from skill_replay_sandbox.host import Host
 from skill_replay_sandbox.outcomes import Answer
 from skill_replay_sandbox.probe import isolation
-from skill_replay_sandbox.program import Program
 
 _LONGEST_VALUE = 2000
 
@@ -63,7 +63,7 @@ def _rerun(host: Host, task: Task, check: Check, bundle: Bundle) -> str:
     arms = []
     for name, source in bundle.sources.items():
         calls: list[Call] = []
-        with Program(host, source, task.entry_point, supervised=len(task.checks) > 1) as program:
+        with open_program(host, task, source) as program:
             arms.append(_Arm(name, run_check(task, check, program, bundle.source_digests, calls), calls))
 
     lines = [f"{check.name} ({task.entry.file}, line {check.line}). {check.advice}".strip(), ""]
@@ -90,7 +90,7 @@ def _call(task: Task, position: int, subject: _Arm, arms: list[_Arm]) -> list[st
         *map(_value, call.arguments),
         *(f"{name}={_value(value)}" for name, value in call.keywords.items()),
     ]
-    lines = [f"Input, call {position}:", f"    {task.entry_point}({', '.join(given)})"]
+    lines = [f"Input, call {position}:", f"    {call.callee}({', '.join(given)})"]
     if line := subject.outcome.line:
         lines += [f"Assertion, line {line}:", _indented(_statement(task, line))]
     if error := subject.outcome.error:

@@ -36,7 +36,11 @@ def description(task: Task) -> list[str]:
         "Grader": task.entry.path,
         "Grader SHA-256": task.entry.grader_sha256,
         "Request SHA-256": task.request_sha256,
-        "Entry point": task.entry_point,
+        **(
+            {"Program file": task.settings.program_file}
+            if task.settings.interface == "workspace"
+            else {"Entry point": task.entry_point}
+        ),
         "Checks": ", ".join(task.checks),
         "Controls": ", ".join(control.name for control in (task.good, *task.bad)),
     }

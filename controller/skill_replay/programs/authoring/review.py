@@ -9,15 +9,15 @@ from skill_replay.core.errors import ReplayError
 from skill_replay.core.text import counted, one_line
 from skill_replay.programs import workers
 from skill_replay.programs.grading.catalogue import Entry
-from skill_replay.programs.grading.checks import Call, run_check
+from skill_replay.programs.grading.checks import open_program, run_check
 from skill_replay.programs.grading.grader_code import BrokenGraderError
+from skill_replay.programs.grading.meeting import Call
 from skill_replay.programs.grading.qualification import qualify, require_isolation
 from skill_replay.programs.grading.task import Check, Task, load
 from skill_replay.replay.run import Trust
 from skill_replay_sandbox.host import Host
 from skill_replay_sandbox.outcomes import Answer
 from skill_replay_sandbox.probe import isolation
-from skill_replay_sandbox.program import Program
 from skill_replay_sandbox.staging import staged
 
 
@@ -68,7 +68,7 @@ def _qualify(host: Host, entries: list[Entry], index: int) -> Verdict:
 def _last_act(host: Host, task: Task, check: Check) -> str:
     """What the good control did just before the check stopped."""
     trace: list[Call] = []
-    with Program(host, task.good.source, task.entry_point, supervised=False) as program:
+    with open_program(host, task, task.good.source) as program:
         outcome = run_check(task, check, program, (), trace)
     if not trace:
         return (
@@ -77,7 +77,7 @@ def _last_act(host: Host, task: Task, check: Check) -> str:
     call, show = trace[-1], reprlib.Repr()
     show.maxstring = show.maxother = 120
     given = [*map(show.repr, call.arguments), *(f"{k}={show.repr(v)}" for k, v in call.keywords.items())]
-    written = f"{task.entry_point}({', '.join(given)})"
+    written = f"{call.callee}({', '.join(given)})"
     if isinstance(call.outcome, Answer):
         return f"{written} returned {show.repr(call.outcome.value)}"
     return f"{written} failed: {_last_line(call.outcome.detail)}"

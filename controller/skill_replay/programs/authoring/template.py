@@ -11,7 +11,10 @@ REQUEST = """\\
 Write a Python function `slugify(title)` that returns the words of `title` in lower case, joined by single
 hyphens. A word is a run of characters other than whitespace. Raise ValueError if there is no word.
 """
-ENTRY_POINT = "slugify"
+ENTRY_POINT = "slugify"  # A function or a class.
+# With "objects", a check can also use instances and generators, and sees changes to its arguments.
+# With "workspace", it runs shell commands on a program in any language.
+INTERFACE = "objects"
 
 
 # A check's first argument calls the program in the sandbox. Its docstring is the advice shown when it fails.

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from skill_replay.core.errors import ReplayError
-from skill_replay.programs.grading.checks import Outcome, run_check
+from skill_replay.programs.grading.checks import Outcome, open_program, run_check
 from skill_replay.programs.grading.grader_code import BrokenGraderError
 from skill_replay.programs.grading.task import Check, Task
 from skill_replay_sandbox.host import Host
 from skill_replay_sandbox.outcomes import Kind
-from skill_replay_sandbox.program import Program
 
 STARVED = ReplayError(
     "host_starved",
@@ -41,7 +40,7 @@ def grade(host: Host, task: Task, source: bytes, sources: tuple[str, ...]) -> Re
     """Runs every check on an untrusted program. `sources` are the digests that seed the draws."""
     kinds: dict[str, Kind | None] = {}
     ever_loaded = False
-    with Program(host, source, task.entry_point, supervised=len(task.checks) > 1) as program:
+    with open_program(host, task, source) as program:
         for check in task.checks.values():
             outcome = run_check(task, check, program, sources)
             _rule_out_our_faults(host, task, check, sources, outcome)
@@ -55,9 +54,8 @@ def grade(host: Host, task: Task, source: bytes, sources: tuple[str, ...]) -> Re
 def run_control(
     host: Host, task: Task, source: bytes, checks: Iterable[Check], sources: tuple[str, ...] = ()
 ) -> dict[str, Outcome]:
-    chosen = list(checks)
-    with Program(host, source, task.entry_point, supervised=len(chosen) > 1) as program:
-        return {check.name: run_check(task, check, program, sources) for check in chosen}
+    with open_program(host, task, source) as program:
+        return {check.name: run_check(task, check, program, sources) for check in checks}
 
 
 def raise_if_grader_choked(task: Task, check: Check, good: Outcome) -> None:

@@ -29,10 +29,14 @@ class _Nowhere(io.StringIO):
 
 
 @contextmanager
-def running_grader(seed: int) -> Iterator[None]:
+def running_grader(seed: int, more_seconds: float = 0) -> Iterator[None]:
     """Makes `random` repeat, keeps what a grader prints out of the logs, and ends an endless loop."""
     random.seed(seed)
-    with cpu_limit(GRADER_CPU_SECONDS), redirect_stdout(_Nowhere()), redirect_stderr(_Nowhere()):
+    with (
+        cpu_limit(GRADER_CPU_SECONDS + more_seconds),
+        redirect_stdout(_Nowhere()),
+        redirect_stderr(_Nowhere()),
+    ):
         yield
 
 
@@ -43,6 +47,17 @@ def line_of(error: BaseException, entry: Entry) -> int | None:
     frames = traceback.walk_tb(error.__traceback__)
     lines = [line for frame, line in frames if frame.f_code.co_filename == entry.file]
     return lines[-1] if lines else None
+
+
+def raised(error: BaseException, entry: Entry) -> str:
+    """For a public message. A missing module is named only if the grader names it, and so no answer did."""
+    name = error.name if isinstance(error, ModuleNotFoundError) else None
+    if not name or name.encode(errors="replace") not in entry.grader:
+        return f"raised {type(error).__name__}"
+    return (
+        f"raised ModuleNotFoundError for {name}. A grader runs outside the sandbox and its environment, so "
+        "install that module where skill-replay is installed"
+    )
 
 
 def describe(error: BaseException) -> str:

@@ -27,6 +27,11 @@ class Qualification:
         named = {name for control in self.task.bad for name in control.must_fail}
         return [name for name in self.task.checks if name not in named]
 
+    @property
+    def swayable(self) -> list[str]:
+        """Checks whose tests run beside the program. The good control shows which, so no arm has a say."""
+        return [name for name, outcome in self.outcomes[self.task.good.name].items() if outcome.swayable]
+
     def require(self) -> None:
         if problems := self.problems:
             raise ReplayError(

@@ -5,9 +5,10 @@ import re
 import sys
 import types
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from skill_replay.core.digests import sha256
 from skill_replay.core.errors import ReplayError
@@ -18,11 +19,14 @@ from skill_replay.programs.grading.grader_code import (
     GRADER_ERRORS,
     BrokenGraderError,
     line_of,
+    raised,
     running_grader,
 )
 
 _PREFIX = "check_"
-_FAILS = re.compile(r"^[ \t]*#[ \t]*fails[ \t]*:(.*)", re.IGNORECASE | re.MULTILINE)
+_FAILS_IN_PYTHON = r"(?im)^[ \t]*#[ \t]*fails[ \t]*:(.*)"
+# Any run of punctuation may open a comment in some language, and another may close it.
+_FAILS_ELSEWHERE = r"(?im)^[ \t]*[^\w\s]+[ \t]*fails[ \t]*:([\w, \t]*)"
 
 
 @dataclass(frozen=True)
@@ -42,14 +46,24 @@ class Control:
 
 
 @dataclass(frozen=True)
+class Settings:
+    """How a grader's checks meet a program."""
+
+    interface: Literal["function", "objects", "workspace"] = "function"
+    program_file: str = "program.py"
+    limits: Mapping[str, int] = field(default_factory=dict)  # Fields of the sandbox's `Limits`.
+
+
+@dataclass(frozen=True)
 class Task:
     entry: Entry
     request: str
-    entry_point: str
+    entry_point: str  # Empty for a workspace task that names none.
     prompt: str | None  # The code that a sample's `completion` continues.
     checks: dict[str, Check]
     good: Control
     bad: tuple[Control, ...]
+    settings: Settings
 
     @property
     def request_sha256(self) -> str:
@@ -69,7 +83,9 @@ def load(entry: Entry) -> Task:
     request, entry_point, prompt = (grader.get(name) for name in ("REQUEST", "ENTRY_POINT", "PROMPT"))
     if not isinstance(request, str) or not request.strip():
         raise BrokenGraderError(entry, 1, "it must set REQUEST to the text that both arms were given")
-    if not isinstance(entry_point, str) or not entry_point.isidentifier():
+    if entry_point is None and grader.get("INTERFACE") == "workspace":
+        entry_point = ""
+    elif not isinstance(entry_point, str) or not entry_point.isidentifier():
         raise BrokenGraderError(entry, 1, "it must set ENTRY_POINT to the name of the function to call")
     if not isinstance(prompt, str | None):
         raise BrokenGraderError(entry, 1, "PROMPT must be a string")
@@ -77,8 +93,13 @@ def load(entry: Entry) -> Task:
     checks = {check.name: check for check in found if check}
     if not checks:
         raise BrokenGraderError(entry, 1, "it has no checks. Define a function named check_something")
-    good, *bad = _controls(entry, checks)
-    return Task(entry, request, entry_point, prompt, checks, good, tuple(bad))
+    settings = Settings()
+    if "INTERFACE" in grader or "LIMITS" in grader:
+        from skill_replay.programs.grading.settings import read
+
+        settings = read(entry, grader, len(checks))
+    good, *bad = _controls(entry, checks, Path(settings.program_file).suffix)
+    return Task(entry, request, entry_point, prompt, checks, good, tuple(bad), settings)
 
 
 def _execute(entry: Entry) -> dict[str, object]:
@@ -91,7 +112,7 @@ def _execute(entry: Entry) -> dict[str, object]:
         with running_grader(seed=0):
             exec(code, vars(module))
     except GRADER_ERRORS as error:
-        reason = f"loading it raised {type(error).__name__}"
+        reason = f"loading it {raised(error, entry)}"
         raise BrokenGraderError(entry, line_of(error, entry) or 1, reason, error) from None
     defined: Counter[str] = Counter()
     for part in code.co_consts:
@@ -119,12 +140,13 @@ def _check(entry: Entry, full_name: str, function: object) -> Check | None:
     raise BrokenGraderError(entry, code.co_firstlineno, reason)
 
 
-def _controls(entry: Entry, checks: dict[str, Check]) -> list[Control]:
+def _controls(entry: Entry, checks: dict[str, Check], suffix: str) -> list[Control]:
     """The good control, and then the bad ones."""
-    paths = [path for path in (entry.path.parent / "controls").glob("*.py") if path.name[0] not in "._"]
+    found = (entry.path.parent / "controls").glob(f"*{suffix}")
+    paths = [path for path in found if path.name[0] not in "._" and path.suffix == suffix]
     paths.sort(key=lambda path: (path.stem.casefold() != "good", path.name))
     if len(paths) < 2 or paths[0].stem.casefold() != "good":
-        message = f"The task {entry.name} needs controls/good.py and at least one bad control beside it."
+        message = f"The task {entry.name} needs controls/good{suffix} and at least one bad control beside it."
         raise ReplayError("invalid_task", message)
     good, *bad = paths
     return [Control("good", _source(entry, good), ()), *(_bad_control(entry, path, checks) for path in bad)]
@@ -136,13 +158,13 @@ def _source(entry: Entry, path: Path) -> bytes:
 
 def _bad_control(entry: Entry, path: Path, checks: dict[str, Check]) -> Control:
     source, file = _source(entry, path), f"{entry.name}/controls/{path.name}"
-    lines = _FAILS.findall("\n".join(source.decode("utf-8-sig", "replace").splitlines()))
+    pattern = _FAILS_IN_PYTHON if path.suffix == ".py" else _FAILS_ELSEWHERE
+    lines = re.findall(pattern, "\n".join(source.decode("utf-8-sig", "replace").splitlines()))
     written = " ".join(lines).replace(",", " ").split()
     names = [name if name in checks else name.removeprefix(_PREFIX) for name in written]
     if not names:
-        raise ReplayError(
-            "invalid_task", f"{file} must name the checks that it fails: `# fails: one, another`."
-        )
+        message = f"{file} must name the checks that it fails, in a comment such as `# fails: one, another`."
+        raise ReplayError("invalid_task", message)
     if unknown := [name for name in names if name not in checks]:
         message = (
             f"{file} names checks that the grader lacks: {', '.join(unknown)}. It has: {', '.join(checks)}."
