@@ -5,6 +5,7 @@ import pytest
 from skill_replay.core.errors import ReplayError
 from skill_replay.programs.grading.qualification import qualify
 from skill_replay.programs.grading.task import Settings
+from support import packages
 from support.graders import failed, make_task
 
 HEAD = 'ENTRY_POINT = "f"\n'
@@ -54,7 +55,11 @@ def check_name(f): assert f.raises("ZoneInfoNotFoundError", "Mars/Base") and f.r
 def check_other_name(f): f.raises("ValueError", "Mars/Base")
 def check_zone(f): assert not f.raises("KeyError", "UTC") and f("Asia/Kolkata") == "5:30:00"
 """
-    good = "import datetime, zoneinfo\ndef f(n): return str(zoneinfo.ZoneInfo(n).utcoffset(datetime.datetime(2020, 1, 1)))"
+    good = """
+from datetime import datetime
+from zoneinfo import ZoneInfo
+def f(name): return str(ZoneInfo(name).utcoffset(datetime(2020, 1, 1)))
+"""
     assert failed(guest, make_task(tmp_path, HEAD + checks, good)) == {"other_name": "raised"}
 
 
@@ -62,3 +67,19 @@ def test_a_missing_module_is_not_named_after_a_programs_answer(host, tmp_path):
     task = make_task(tmp_path, f"{HEAD}def check_one(f):\n    __import__(f())\n", "def f(): return 'said_so'")
     with pytest.raises(ReplayError, match=r"raised ModuleNotFoundError\.$"):
         qualify(host, task)
+
+
+def test_a_task_gets_its_own_requirements_or_else_its_folders(cli, tmp_path, public_folder):
+    for version in ("1.0", "2.0"):
+        packages.wheel(public_folder / "wheels", "greet", version)
+    shell = 'INTERFACE = "workspace"\nPROGRAM_FILE = "a.py"\ndef check_one(f):\n'
+    shell += '    assert f("python3 a.py").stdout == "2.0\\n"\n'
+    make_task(tmp_path, shell, "import greet; greet.main()").entry.path.parent.rename(tmp_path / "own")
+    make_task(
+        tmp_path, HEAD + CHECK, "import greet\nf = lambda: float(greet.VERSION)", bad="# fails: one\nf = int"
+    )
+    (tmp_path / "requirements.txt").write_bytes(b"\xef\xbb\xbfgreet==1.0\r\n")
+    (tmp_path / "own/requirements.txt").write_text("greet==2.0")
+    for name in ("example", "own"):
+        result = cli("task", "qualify", name, "--tasks", tmp_path, env=packages.settings(public_folder))
+        assert result.stdout.startswith(f"{name}: PASS"), result.stdout

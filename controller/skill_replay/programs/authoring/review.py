@@ -62,6 +62,8 @@ def _qualify(host: Host, entries: list[Entry], index: int) -> Verdict:
         f"  No bad control fails {name}, so nothing shows that it can fail. Add one with `# fails: {name}`."
         for name in result.unchallenged
     ]
+    if result.swayable:
+        lines.append(f"  Swayable, since tests run beside the program: {', '.join(result.swayable)}.")
     return Verdict(not result.problems, lines)
 
 

@@ -34,7 +34,11 @@ class Outcome:
 
 
 def open_program(host: Host, task: Task, source: bytes) -> Program:
-    """The program, with the task's limits. Nothing starts before its first check."""
+    """The program, with the task's environment and limits. Nothing starts before its first check."""
+    if task.needs:
+        from skill_replay.programs.grading.environment import equipped
+
+        host = equipped(host, task).host
     if task.settings.limits:
         host = replace(host, limits=replace(host.limits, **task.settings.limits))
     return Program(host, source, task.entry_point, supervised=len(task.checks) > 1)

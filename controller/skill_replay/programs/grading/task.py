@@ -55,6 +55,18 @@ class Settings:
 
 
 @dataclass(frozen=True)
+class Needs:
+    """The files that name a task's packages, and the programs that it needs."""
+
+    python: Path | None = None
+    node: Path | None = None
+    programs: tuple[str, ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.python or self.node or self.programs)
+
+
+@dataclass(frozen=True)
 class Task:
     entry: Entry
     request: str
@@ -64,6 +76,7 @@ class Task:
     good: Control
     bad: tuple[Control, ...]
     settings: Settings
+    needs: Needs
 
     @property
     def request_sha256(self) -> str:
@@ -99,7 +112,21 @@ def load(entry: Entry) -> Task:
 
         settings = read(entry, grader, len(checks))
     good, *bad = _controls(entry, checks, Path(settings.program_file).suffix)
-    return Task(entry, request, entry_point, prompt, checks, good, tuple(bad), settings)
+    return Task(
+        entry, request, entry_point, prompt, checks, good, tuple(bad), settings, _needs(entry, settings)
+    )
+
+
+def _needs(entry: Entry, settings: Settings) -> Needs:
+    def nearest(*names: str) -> Path | None:
+        paths = (folder / name for folder in entry.path.parents[:2] for name in names)
+        return next(filter(Path.exists, paths), None)
+
+    python = nearest("requirements.txt")
+    if not settings.program_file.endswith((".js", ".mjs", ".cjs", ".ts")):
+        return Needs(python)
+    # Naming node brings it into the sandbox where it is not the system's own, as on GitHub's runners.
+    return Needs(python, nearest("package-lock.json", "package.json"), ("node",))
 
 
 def _execute(entry: Entry) -> dict[str, object]:

@@ -12,8 +12,8 @@ from typing import NoReturn
 from skill_replay.programs.grading.meeting import Call, Meeting
 from skill_replay.programs.grading.qualification import require_isolation
 from skill_replay.programs.grading.task import Task
-from skill_replay_sandbox import seccomp
-from skill_replay_sandbox.host import Host
+from skill_replay_sandbox import packages, seccomp
+from skill_replay_sandbox.host import ZONES, Host
 from skill_replay_sandbox.outcomes import Answer, Failure, Kind
 from skill_replay_sandbox.program import Program
 from skill_replay_sandbox.workspace import probe
@@ -39,7 +39,7 @@ _KINDS = {
     "memory_bytes": Kind.MEMORY_LIMIT,
     "files": Kind.MEMORY_LIMIT,
 }
-_probed: set[tuple[str, str, Path]] = set()
+_probed: set[tuple[str, str, Path | None, Path]] = set()
 
 
 @contextmanager
@@ -56,7 +56,8 @@ def meet(task: Task, program: Program, meeting: Meeting) -> Iterator[object]:
 def _workspace_host(host: Host, tasks: Path) -> WorkspaceHost:
     """The workspace with a task's limits. Before its first use in this process, it is shown to isolate."""
     usual = WorkspaceHost(host.bubblewrap, host.interpreter, WorkspaceLimits(), seccomp.compiled(WORKSPACE))
-    if (setting := (host.bubblewrap, host.interpreter.version, tasks)) not in _probed:
+    usual = replace(usual.with_packages(host.packages), more_variables={"PYTHONTZPATH": ZONES})
+    if (setting := (host.bubblewrap, host.interpreter.version, host.packages, tasks)) not in _probed:
         require_isolation(probe.isolation(usual, [tasks]))
         _probed.add(setting)
     limits = WorkspaceLimits(
@@ -119,11 +120,11 @@ class Shell:
         return self._meeting.fail(outcome) if isinstance(outcome, Failure) else Finished(self, outcome)
 
     def _run(self, command: str, files: dict[str, bytes]) -> Output | Failure:
-        start = f"exec <{_STDIN} >{_STDOUT} 2>{_STDERR}; export PYTHONTZPATH=/usr/share/zoneinfo"
+        start = f"exec <{_STDIN} >{_STDOUT} 2>{_STDERR}"
         if testing := self._runs_tests(command):
             self._meeting.swayable = True
             files |= self._witness()
-            start += f" PYTHONUSERBASE={_WITNESS_HOME}"
+            start += f"; export PYTHONUSERBASE={_WITNESS_HOME}"
         for path, data in files.items():
             if failed := self._workspace.put(path, Entry("executable", data)):
                 return self._lost(failed)
@@ -156,9 +157,14 @@ class Shell:
         return bool(_RUNNER_COMMAND.search(command)) or any(map(_RUNNER_FILE.search, named))
 
     def _witness(self) -> dict[str, bytes]:
-        version = ".".join(self._host.interpreter.version.split(".")[:2])
+        """A folder of the user's own packages, which Python reads at start. It leads on to the environment's."""
+        site = packages.site(self._host.interpreter)
         source = resources.files("skill_replay_sandbox.workspace").joinpath("witness.py").read_bytes()
-        return {f"{_WITNESS_HOME}/lib/python{version}/site-packages/usercustomize.py": source}
+        onward = f"import site; site.addsitedir('{packages.PLACE}/{site}')\n".encode()
+        return {
+            f"{_WITNESS_HOME}/{site}/usercustomize.py": source,
+            f"{_WITNESS_HOME}/{site}/onward.pth": onward,
+        }
 
     def _lost(self, failed: Failed) -> Failure:
         if self._host.out_of_time:
