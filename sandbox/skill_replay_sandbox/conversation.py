@@ -24,7 +24,7 @@ class Conversation:
         channel.setblocking(False)
         self._channel, self.watch, self.limits = channel, watch, limits
         self._poll = select.poll()
-        self._decoder = Decoder(limits.check_answer_values, limits.decoding_seconds)
+        self._decoder = Decoder(limits.check_answer_values)
         self._bytes_left = limits.check_answer_bytes
         self._received = bytearray()
         self._number = 0

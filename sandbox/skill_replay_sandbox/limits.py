@@ -21,11 +21,6 @@ class Limits:
     check_answer_bytes: int = 8 * MIB
     check_answer_values: int = 400_000
 
-    @property
-    def decoding_seconds(self) -> float:
-        """Keys chosen to collide make a set quadratic to build. An honest one takes a tenth of this."""
-        return max(2, self.check_answer_values / 200_000)
-
     def kernel_limits(self) -> list[tuple[int, int]]:
         """The hard limits that the guest sets on itself before it greets us. Nothing can raise them again."""
         return [

@@ -12,6 +12,8 @@ from collections.abc import Callable, Iterator
 MARSHAL_VERSION = 2
 
 MAX_DEPTH = 100
+# Keys chosen to collide make a set quadratic to build. An honest one of 400,000 values takes 0.2 s.
+_HASHING_SECONDS = 2
 
 _CONSTANTS = {ord("N"): None, ord("T"): True, ord("F"): False}
 _SCALARS: dict[int, Callable[[bytes], object]] = {
@@ -30,6 +32,10 @@ _CONTAINERS: dict[int, Callable[[Iterator[object]], object]] = {
 }
 
 
+def decoding_seconds(max_values: int) -> float:
+    return _HASHING_SECONDS * max(1, max_values / 400_000)
+
+
 class BadAnswerError(Exception):
     """The bytes are not one plain value within the limits. The message says why."""
 
@@ -37,9 +43,9 @@ class BadAnswerError(Exception):
 class Decoder:
     """Decodes the answers of one check, which share one allowance of values and of time."""
 
-    def __init__(self, max_values: int, seconds: float = 2) -> None:
+    def __init__(self, max_values: int) -> None:
         self._values_left = max_values
-        self._seconds_left = seconds
+        self._seconds_left = decoding_seconds(max_values)
         self._deadline = 0.0
         self._data = b""
         self._offset = 0

@@ -10,7 +10,7 @@ import pytest
 
 from skill_replay_sandbox import bubblewrap
 from skill_replay_sandbox import host as host_module
-from skill_replay_sandbox.host import ENVIRONMENT, Host
+from skill_replay_sandbox.host import ENVIRONMENT, ZONES, Host
 from skill_replay_sandbox.interpreter import Interpreter
 from skill_replay_sandbox.outcomes import Answer
 from skill_replay_sandbox.probe import isolation
@@ -46,10 +46,11 @@ def test_every_guard_holds(setting):
     assert setting.run(lambda: broken_guards(setting.host)) == []
 
 
-def test_only_the_interpreter_and_its_libraries_are_there(setting):
+def test_only_the_interpreter_its_libraries_and_the_zones_are_there(setting):
     python = setting.host.interpreter
-    assert setting.call(EVERY_FILE, python.standard_library_place) == Answer(
-        sorted([*python.files, "/dev/null"])
+    files = setting.call(EVERY_FILE, python.standard_library_place).value
+    assert [file for file in files if not file.startswith(f"{ZONES}/")] == sorted(
+        [*python.files, "/dev/null"]
     )
     packages = "return [os.listdir(folder) for folder, _, _ in os.walk(n) if folder.endswith('-packages')]"
     assert not any(setting.call(packages, python.standard_library_place).value)

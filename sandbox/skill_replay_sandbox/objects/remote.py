@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from skill_replay_sandbox.conversation import Conversation
 from skill_replay_sandbox.objects.mirror import SCALAR_TYPES, Mirror, members_of, refill
 from skill_replay_sandbox.outcomes import Answer, Failure, Kind
-from skill_replay_sandbox.wire import MAX_DEPTH, BadAnswerError
+from skill_replay_sandbox.wire import MAX_DEPTH, BadAnswerError, decoding_seconds
 
 if TYPE_CHECKING:
     from skill_replay_sandbox.objects.mirror import Row
@@ -45,7 +45,7 @@ class Remote(Mirror):
         self._places = {id(entry): 0}
         self._originals: dict[int, tuple[object, list[object]]] = {}  # Of the caller's containers, by id.
         self._former: list[object] = []  # No longer shared, but they may hold containers that still are.
-        self._seconds_left = conversation.limits.decoding_seconds
+        self._seconds_left = decoding_seconds(conversation.limits.check_answer_values)
         self._deadline = 0.0
         self._steps = 0
         self._in_frozenset = False

@@ -81,7 +81,7 @@ def test_a_program_that_does_not_load_fails_every_check(host, task, source):
 def test_a_program_that_never_finishes_loading_is_tried_once(impatient, task, monkeypatch, source):
     loads, check = [], Program.check
     monkeypatch.setattr(
-        Program, "check", lambda self, **options: loads.append(self._source) or check(self, **options)
+        Program, "check", lambda self, **options: loads.append(self.source) or check(self, **options)
     )
     assert failures(impatient, task, source) == dict.fromkeys(task.checks, "time_limit")
     assert loads.count(source.encode()) == 1

@@ -15,9 +15,9 @@ from skill_replay.programs.grading.grader_code import (
 from skill_replay.programs.grading.meeting import Call, Meeting, ProgramFailed
 from skill_replay.programs.grading.task import Check, Task
 from skill_replay_sandbox.host import Host
-from skill_replay_sandbox.limits import Limits
 from skill_replay_sandbox.outcomes import Failure, Kind
 from skill_replay_sandbox.program import Program
+from skill_replay_sandbox.wire import decoding_seconds
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def run_check(
     seed = (task.entry.grader_sha256, *sources, check.name)
     meeting = Meeting(trace)
     # Decoding counts as the grader's time, so a task that allows more values gives its grader more.
-    more_seconds = program.host.limits.decoding_seconds - Limits().decoding_seconds
+    more_seconds = decoding_seconds(program.host.limits.check_answer_values) - decoding_seconds(0)
     with _meet(task, program, meeting) as first:
         if meeting.failure:
             return Outcome(meeting.failure, loaded=False)
