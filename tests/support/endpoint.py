@@ -18,7 +18,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-NOT_CONFIGURED = {"OPENAI_BASE_URL": "", "OPENAI_API_KEY": ""}
+NOT_CONFIGURED = {f"{v}_{name}": "" for v in ("OPENAI", "ANTHROPIC") for name in ("BASE_URL", "API_KEY")}
+ROUTES = ("/v1/chat/completions", "/v1/responses", "/v1/messages")  # See `support.apis` for the last two.
 USAGE = {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15}
 
 
@@ -26,6 +27,7 @@ USAGE = {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15}
 class Request:
     body: dict
     headers: dict  # Names in lower case.
+    path: str = "/v1/chat/completions"
 
     @property
     def model(self):
@@ -91,8 +93,8 @@ def completion(answer, *, finish_reason=None, usage=USAGE, turn=0):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        request = Request(body, {name.lower(): value for name, value in self.headers.items()})
-        answer = self._answer(request) if self.path == "/v1/chat/completions" else error(404, "Not found")
+        request = Request(body, {name.lower(): value for name, value in self.headers.items()}, self.path)
+        answer = self._answer(request) if self.path.partition("?")[0] in ROUTES else error(404, "Not found")
         data = answer.body if isinstance(answer.body, bytes) else json.dumps(answer.body).encode()
         self.send_response(answer.status)
         self.send_header("Content-Type", "application/json")
@@ -124,6 +126,7 @@ class Endpoint(ThreadingHTTPServer):
         self.faults = []
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.env = {"OPENAI_BASE_URL": self.url, "OPENAI_API_KEY": "", "no_proxy": "127.0.0.1"}
+        self.env |= {"ANTHROPIC_BASE_URL": self.url.removesuffix("/v1"), "ANTHROPIC_API_KEY": ""}
 
     def configure(self, monkeypatch):
         for name, value in self.env.items():

@@ -41,7 +41,9 @@ _SAME_SKILL = (
     "--tools", "tool_lists", metavar="FILE", type=PATH, multiple=True, help="An MCP tool list. Repeatable."
 )
 @click.option("--mcp-config", metavar="FILE", type=PATH, help="MCP servers whose read-only tools really run.")
-@click.option("--model", metavar="NAME", help="The agent: a model at OPENAI_BASE_URL.")
+@click.option("--model", metavar="NAME", help="The agent's model.")
+@options.api
+@options.effort
 @click.option("--judge-model", metavar="NAME", help="The judge. [default: --model]")
 @click.option("--temperature", metavar="T", type=click.FloatRange(0, 2), help="The agent's, in both arms.")
 @click.option(
@@ -68,6 +70,8 @@ def command(
     tool_lists: tuple[Path, ...],
     mcp_config: Path | None,
     model: str | None,
+    api: str | None,
+    effort: str | None,
     judge_model: str | None,
     temperature: float | None,
     max_iterations: int,
@@ -89,6 +93,7 @@ def command(
     from skill_replay.skills.attempts.records import Settings
     from skill_replay.skills.diff import compare, read_reasons
     from skill_replay.skills.diff.reasons import idle_entries, own_reasons
+    from skill_replay.skills.live.apis import default_api
     from skill_replay.skills.live.evaluation import Request, evaluate
     from skill_replay.skills.live.gather import already_mined, gather_cases, require_apart
     from skill_replay.skills.source.bases import resolve_bases
@@ -115,7 +120,9 @@ def command(
     same = [(old.digest, old.executable) for old in bases.skills] == [(skill.digest, skill.executable)]
     _warn([*skill.warnings, *idle, *([_SAME_SKILL] if same else [])])
 
-    settings = Settings(model, judge_model or model, temperature, max_iterations, repeats)
+    settings = Settings(
+        model, judge_model or model, temperature, max_iterations, repeats, api or default_api(), effort
+    )
     request = Request(
         skill,
         bases,

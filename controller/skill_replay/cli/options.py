@@ -47,6 +47,17 @@ repository = click.option(
 )
 inputs = click.option("--inputs", type=PATH, metavar="FILE", help="The file behind the inputs digest.")
 protocol = click.option("--protocol", type=PATH, metavar="FILE", help="The file behind the protocol digest.")
+api = click.option(
+    "--api",
+    type=click.Choice(["chat", "responses", "messages"], case_sensitive=False),
+    help="The model's API: chat and responses at OPENAI_BASE_URL, messages at ANTHROPIC_BASE_URL.  "
+    "[default: responses at OpenAI's own host, otherwise chat]",
+)
+effort = click.option(
+    "--effort",
+    type=click.Choice(["none", "minimal", "low", "medium", "high", "xhigh", "max"], case_sensitive=False),
+    help="How hard the model reasons. Each model takes some of these.  [default: the endpoint's]",
+)
 
 
 def require_one(**given: object) -> None:

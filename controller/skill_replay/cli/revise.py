@@ -4,15 +4,19 @@ from pathlib import Path
 
 import click
 
-from skill_replay.cli import EXIT_FINDING
+from skill_replay.cli import EXIT_FINDING, options
 
 
 @click.command("revise")
 @click.argument("skills", metavar="SKILL...", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option("--reason", metavar="TEXT", required=True, help="What should change, and why.")
-@click.option("--model", metavar="NAME", required=True, help="A model at OPENAI_BASE_URL.")
+@click.option("--model", metavar="NAME", required=True, help="The model that revises.")
+@options.api
+@options.effort
 @click.option("--output", metavar="DIR", required=True, type=click.Path(path_type=Path), help="A new folder.")
-def command(skills: tuple[Path, ...], reason: str, model: str, output: Path) -> None:
+def command(
+    skills: tuple[Path, ...], reason: str, model: str, api: str | None, effort: str | None, output: Path
+) -> None:
     """Ask a model to revise SKILL, or to merge several, and check what it claims.
 
     The model must declare what it changes or drops. Exits with 3 if the draft lost anything else.
@@ -20,11 +24,12 @@ def command(skills: tuple[Path, ...], reason: str, model: str, output: Path) -> 
     \b
     $ skill-replay revise skills/notes --reason "Add a summary step" --model NAME --output drafts/notes
     """
+    from skill_replay.skills.live.model import Model
     from skill_replay.skills.live.revise.folder import revise_into
 
     if not reason.strip():
         raise click.UsageError("--reason must say what should change.")
-    revised, account = revise_into(output, skills, reason, model)
+    revised, account = revise_into(output, skills, reason, Model(model, api=api, effort=effort))
     for warning in revised.draft.warnings:
         click.echo(f"Warning: {warning}", err=True)
     click.echo(account)

@@ -7,7 +7,7 @@ from urllib.parse import quote, quote_plus
 
 import pytest
 
-from skill_replay.skills.live.credentials import Credentials
+from skill_replay.skills.live.apis.credentials import Credentials
 from support.endpoint import call, endpoint, error
 from support.skill_run import case, in_turn, read_report, write_skills
 

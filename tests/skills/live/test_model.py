@@ -7,8 +7,10 @@ from contextlib import ExitStack
 import pytest
 
 from skill_replay.core.errors import ReplayError
-from skill_replay.skills.live import model as module
-from skill_replay.skills.live.model import Model, ModelError, ModelRefused, ModelUnavailable, Tokens
+from skill_replay.skills.attempts.tokens import Tokens
+from skill_replay.skills.live.apis import endpoint as module
+from skill_replay.skills.live.model import Model, ModelError, ModelRefused, ModelUnavailable
+from skill_replay.skills.tools.catalogue import Tool
 from support.endpoint import Call, Raw, call, completion, endpoint, error
 
 HELLO = [{"role": "user", "content": "hello"}]
@@ -30,7 +32,7 @@ def serve(monkeypatch):
 
 def test_a_reply_has_text_calls_and_tokens_and_needs_no_key(serve):
     server = serve(lambda request: ["Reading.", call("read_file", path="笔记.md")])
-    reply = Model("small").chat(HELLO, tools=[{"type": "function", "function": {"name": "read_file"}}])
+    reply = Model("small").chat(HELLO, tools=[Tool("read_file")])
     assert (reply.text, reply.tokens, reply.cut_off) == ("Reading.", Tokens(10, 5), False)
     assert [(each.name, each.arguments) for each in reply.tool_calls] == [("read_file", {"path": "笔记.md"})]
     assert server.requests[0].tools == ["read_file"]
@@ -47,7 +49,7 @@ def test_a_call_that_was_cut_off_never_goes_back_as_broken_json(serve):
     serve(lambda request: completion(Call("write_file", '{"path": "a'), finish_reason="length"))
     reply = Model("small").chat(HELLO)
     assert reply.cut_off and reply.tool_calls[0].arguments is None
-    assert reply.message["tool_calls"][0]["function"]["arguments"] == "{}"
+    assert reply.history[0]["tool_calls"][0]["function"]["arguments"] == "{}"
 
 
 def test_a_schema_is_asked_for_in_words_where_the_endpoint_takes_none(serve):

@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
 from skill_replay.core.errors import Problem
+from skill_replay.core.records import Json
 from skill_replay.results.comparison import Arm
 from skill_replay.skills.attempts.tokens import Tokens
 from skill_replay.skills.tools.decision import Decision, Effect, Mode
@@ -23,6 +24,14 @@ class Settings:
     temperature: float | None
     max_iterations: int
     repeats: int
+    api: str = "chat"
+    effort: str | None = None
+    agent: str = "builtin"
+    agent_version: str | None = None
+
+    def to_json(self) -> Json:
+        """Defaults are left out, so that a run from before a setting existed keeps its digests."""
+        return {f.name: value for f in fields(self) if (value := getattr(self, f.name)) != f.default}
 
 
 @dataclass(frozen=True, order=True)
@@ -139,6 +148,8 @@ class Attempt:
     tokens: Tokens
     judgement: Judgement | None = None
     judge_error: str | None = None
+    warnings: tuple[str, ...] = ()
+    """What the report should say about how the attempt ran."""
 
     @property
     def surrogates(self) -> list[int]:

@@ -85,7 +85,7 @@ class Store:
         places = {digest: place for place, digest in enumerate(tools)}
         document = {
             "schema_version": "skill-run-v1",
-            "settings": asdict(plan.settings),
+            "settings": plan.settings.to_json(),
             "draft": self._skill_json(plan.draft),
             "bases": [self._skill_json(base) for base in plan.bases],
             "base_description": plan.base_description,
@@ -236,6 +236,10 @@ def _differences(old: Plan, new: Plan) -> list[str]:
         "the cases": old.case_set.digest == new.case_set.digest,
         "the tools": old.tools == new.tools or len(old.tools) != len(new.tools),
         "--model": before.model == now.model,
+        f"--api {before.api}": before.api == now.api,
+        "--effort": before.effort == now.effort,
+        f"--agent {before.agent}": before.agent == now.agent,
+        f"version {before.agent_version} of the agent": before.agent_version in (None, now.agent_version),
         "--temperature": before.temperature == now.temperature,
         "--max-iterations": before.max_iterations == now.max_iterations,
         f"--repeats {before.repeats}": before.repeats <= now.repeats,

@@ -9,9 +9,13 @@ class Tokens:
 
     prompt: int = 0
     completion: int = 0
+    cached: int = 0
+    """How many of the prompt's tokens the endpoint read from its cache."""
 
     def __add__(self, other: "Tokens") -> "Tokens":
-        return Tokens(self.prompt + other.prompt, self.completion + other.completion)
+        return Tokens(
+            self.prompt + other.prompt, self.completion + other.completion, self.cached + other.cached
+        )
 
     @property
     def total(self) -> int:

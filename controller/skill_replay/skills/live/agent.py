@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from skill_replay.core import strict_json
 from skill_replay.core.errors import ReplayError
@@ -11,13 +11,14 @@ from skill_replay.skills.attempts.bench import Bench, skill_folders
 from skill_replay.skills.attempts.records import Call, Ending
 from skill_replay.skills.attempts.tokens import Tokens
 from skill_replay.skills.cases.model import Case
-from skill_replay.skills.live.model import Model, ModelRefused, ToolCall
+from skill_replay.skills.live.model import PROMPT_CUT, Model, ModelRefused, Reply, ToolCall, shrank
 from skill_replay.skills.source.documents import Skill
 from skill_replay.skills.tools.catalogue import Tool
 from skill_replay_sandbox.workspace.profile import ROOT
 
 MAX_CALLS_PER_TURN = 25
 
+_NOT_RUN = f"Not run: one turn may make {MAX_CALLS_PER_TURN} calls."
 # It says nothing of a test or of interception: the agent should act as it really would.
 _SYSTEM = (
     "You are an agent. Do the user's task with your tools, then say briefly what you did. Nobody can answer "
@@ -31,6 +32,7 @@ class Trace:
     answer: str
     ending: Ending
     tokens: Tokens
+    warnings: tuple[str, ...] = ()
 
 
 def work(
@@ -42,29 +44,33 @@ def work(
         *({"role": turn.role, "content": turn.content} for turn in case.context),
         {"role": "user", "content": case.prompt},
     ]
-    offered = [tool.for_model() for tool in tools.values()]
     calls: list[Call] = []
-    tokens = Tokens()
+    replies: list[Reply] = []
+
+    def ended(ending: Ending, answer: str = "") -> Trace:
+        cut = any(r.prompt_cut for r in replies) or any(map(shrank, replies, replies[1:]))
+        tokens = sum((reply.tokens for reply in replies), Tokens())
+        return Trace(tuple(calls), answer, ending, tokens, (PROMPT_CUT,) if cut else ())
+
     for turn in range(turns + 1):
         try:
-            reply = model.chat(messages, tools=offered)
+            replies.append(reply := model.chat(messages, tools=list(tools.values())))
         except ModelRefused as refusal:
             if turn and refusal.code == "model_context_full":  # The agent filled it, so this is its result.
-                return Trace(tuple(calls), "", "context_full", tokens)
+                return ended("context_full")
             raise
-        tokens += reply.tokens
         if not reply.tool_calls:
-            return Trace(tuple(calls), reply.text, "cut_off" if reply.cut_off else "answered", tokens)
+            return ended("cut_off" if reply.cut_off else "answered", reply.text)
         if turn == turns:
             break
-        reply = replace(reply, tool_calls=tuple(map(_storable, reply.tool_calls[:MAX_CALLS_PER_TURN])))
-        messages.append(reply.message)
-        for index, asked in enumerate(reply.tool_calls):
-            calls.append(bench.perform(asked.name, asked.arguments, "" if index else reply.text))
-            messages.append({"role": "tool", "tool_call_id": asked.id, "content": calls[-1].result})
+        results = [_NOT_RUN] * len(reply.tool_calls)
+        for index, asked in enumerate(reply.tool_calls[:MAX_CALLS_PER_TURN]):
+            calls.append(bench.perform(asked.name, _storable(asked), "" if index else reply.text))
+            results[index] = calls[-1].result
             if bench.lost:
-                return Trace(tuple(calls), "", "workspace_lost", tokens)
-    return Trace(tuple(calls), "", "iteration_limit", tokens)
+                return ended("workspace_lost")
+        messages += model.follow_up(reply, results)
+    return ended("iteration_limit")
 
 
 def system_prompt(skills: Sequence[Skill]) -> str:
@@ -76,7 +82,7 @@ def system_prompt(skills: Sequence[Skill]) -> str:
     return "\n\n".join([_SYSTEM, *pinned])
 
 
-def _storable(call: ToolCall) -> ToolCall:
+def _storable(call: ToolCall) -> Json | None:
     """Arguments nested so deeply that a report around them could not be read back count as broken."""
     nested: object = call.arguments
     for _ in range(strict_json.MAX_DEPTH // 2):
@@ -84,5 +90,5 @@ def _storable(call: ToolCall) -> ToolCall:
     try:
         strict_json.parse(json.dumps(nested).encode(), "the arguments")
     except ReplayError:
-        return replace(call, arguments=None)
-    return call
+        return None
+    return call.arguments

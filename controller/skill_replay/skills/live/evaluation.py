@@ -102,7 +102,9 @@ class _Run:
         """The one place where our own failures become a status."""
         results, settings = self.results, self.plan.settings
         try:
-            model = Model(settings.model, temperature=settings.temperature)
+            model = Model(
+                settings.model, api=settings.api, effort=settings.effort, temperature=settings.temperature
+            )
             host = WorkspaceHost.find(self.request.python)
             results.isolation = probe.isolation(host, [*self.request.private, Path.home()])
             require_isolation(results.isolation)
@@ -112,7 +114,7 @@ class _Run:
                 self.warn([controls.complaint(idle)])
             self._run_attempts(model, host)
             if not results.failure:
-                self._judge_attempts(Judge(settings.judge_model))
+                self._judge_attempts(Judge(settings.judge_model, settings.api))
         except ModelUnavailable as error:
             results.no_model = Problem(error.code, error.message)
         except (ReplayError, SandboxError) as error:
@@ -133,7 +135,11 @@ class _Run:
         for key, outcome in self._each(lambda key: self._run_attempt(model, host, key), pending, "arms"):
             if isinstance(outcome, Attempt):
                 results.attempts[key] = outcome
-            elif isinstance(outcome, ModelError) or outcome.code in ("mcp_failed", "missing_input"):
+            elif isinstance(outcome, ModelError) or outcome.code in (
+                "mcp_failed",
+                "read_failed",
+                "missing_input",
+            ):
                 results.not_run[key] = Problem(outcome.code, outcome.message)
                 if outcome.code in _NO_MODEL:
                     results.no_model = results.not_run[key]
@@ -167,7 +173,15 @@ class _Run:
                 if artifact.sha256:
                     self.store.keep(tree.entries[artifact.path].data)
             attempt = Attempt(
-                key, trace.calls, trace.answer, ending, artifacts, tree.left_out, checks, trace.tokens
+                key,
+                trace.calls,
+                trace.answer,
+                ending,
+                artifacts,
+                tree.left_out,
+                checks,
+                trace.tokens,
+                warnings=trace.warnings,
             )
             self.store.write_attempt(attempt)
         except (ReplayError, SandboxError) as error:

@@ -112,7 +112,7 @@ def to_document(bundle: SkillBundle) -> Json:
     return {
         "schema_version": Format.SKILL_RECEIPT.value,
         "cases_sha256": bundle.cases_sha256,
-        "settings": asdict(bundle.settings),
+        "settings": bundle.settings.to_json(),
         "draft": _skill_json(bundle.draft),
         "bases": [_skill_json(base) for base in bundle.bases],
         "contents": {sha256(data): _content_json(data) for data in files},
@@ -141,5 +141,7 @@ def _content_json(data: bytes) -> dict[str, str]:
 
 def _attempt_json(attempt: RecordedAttempt) -> Json:
     record = asdict(attempt)
+    if attempt.judgement:  # The format has no count of cached tokens, so a released run keeps its digest.
+        del record["judgement"]["tokens"]["cached"]
     key = record.pop("key")
     return {"case": key["number"], "arm": key["arm"], "repeat": key["repeat"], **record}

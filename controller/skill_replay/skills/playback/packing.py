@@ -78,7 +78,7 @@ def _require_no_secret(bundle: SkillBundle, document: dict[str, Any]) -> None:
         f"{attempt.key.id}.json": record
         for attempt, record in zip(bundle.attempts, document["attempts"], strict=True)
     }
-    if found := find_secrets(parts, [os.environ.get("OPENAI_API_KEY", "")]):
+    if found := find_secrets(parts, [os.environ.get(f"{v}_API_KEY", "") for v in ("OPENAI", "ANTHROPIC")]):
         places = first_lines([f"  {secret}" for secret in found], _MOST_NAMED)
         raise ReplayError(
             "likely_secret",

@@ -41,12 +41,6 @@ class Tool:
         """The required arguments that a call leaves out."""
         return [name for name in self.input_schema.get("required", ()) if arguments.get(name) is None]
 
-    def for_model(self) -> Json:
-        """As `Model.chat` takes it. Some endpoints refuse an object schema with no `properties`."""
-        parameters = {"type": "object", "properties": {}, **self.input_schema}
-        function = {"name": self.name, "description": self.description, "parameters": parameters}
-        return {"type": "function", "function": function}
-
     def as_listed(self) -> Json:
         """The tool as an entry of an MCP tool list."""
         hints = _present({"readOnlyHint": self.read_only, "destructiveHint": self.destructive})

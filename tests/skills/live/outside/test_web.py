@@ -10,7 +10,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 import trustme
 
-from skill_replay.skills.live.outside import web
+from skill_replay.core.errors import ReplayError
+from skill_replay.skills.live.outside import cache, web
 from skill_replay.skills.live.outside.toolbox import open_toolbox
 from skill_replay.skills.tools import addresses
 from skill_replay.skills.tools.catalogue import BUILTINS
@@ -138,3 +139,12 @@ def test_a_page_is_read_once_for_all_arms_and_a_resumed_run(listen, public, tmp_
         with open_toolbox([], None, tmp_path) as toolbox:
             assert toolbox.answer(BUILTINS["web_fetch"], {"url": url}).text == "hello"
     assert len(server.seen) == 1
+
+
+@pytest.mark.parametrize(("status", "kind"), [(503, "text/html"), (429, "image/png")])
+def test_an_outage_is_tried_again_and_never_kept(listen, public, tmp_path, monkeypatch, status, kind):
+    monkeypatch.setattr(cache, "PAUSE_SECONDS", 0)
+    server = listen(status=status, headers={"Content-Type": kind})
+    with open_toolbox([], None, tmp_path) as toolbox, pytest.raises(ReplayError, match=f"HTTP {status}"):
+        toolbox.answer(BUILTINS["web_fetch"], {"url": server.url})
+    assert len(server.seen) == 3 and not any(tmp_path.iterdir())

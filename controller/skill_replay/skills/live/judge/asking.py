@@ -6,6 +6,7 @@ from threading import Lock
 from skill_replay.core.records import Json, typed
 from skill_replay.skills.attempts.records import Judgement, Qualification, Rating, Verdict
 from skill_replay.skills.attempts.tokens import Tokens
+from skill_replay.skills.live.apis.endpoint import Meter
 from skill_replay.skills.live.judge.briefing import INSTRUCTIONS, Brief
 from skill_replay.skills.live.judge.controls import CONTROLS
 from skill_replay.skills.live.model import Model, ModelError, ModelRefused, Reply
@@ -21,8 +22,8 @@ class _Answer:
 class Judge:
     """Threads may share it. Identical attempts get one judgement, so its noise cannot tell them apart."""
 
-    def __init__(self, name: str | None) -> None:
-        self._model = Model(name, temperature=0)
+    def __init__(self, name: str | None, api: str | None = None, meter: Meter | None = None) -> None:
+        self._model = Model(name, api=api, temperature=0, meter=meter)
         self.name = self._model.name
         self._judged: dict[str, Judgement] = {}
         self._locks: dict[str, Lock] = {}

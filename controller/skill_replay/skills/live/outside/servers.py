@@ -16,6 +16,7 @@ from skill_replay.core.files import MIB, read_bounded
 from skill_replay.core.records import Json
 from skill_replay.core.text import one_line
 from skill_replay.evidence import schema
+from skill_replay.skills.live.outside.cache import Outage
 from skill_replay.skills.tools.catalogue import Tool
 from skill_replay.skills.tools.decision import Answer, Arguments
 from skill_replay.skills.tools.policy import classify
@@ -28,6 +29,12 @@ if TYPE_CHECKING:
 SECONDS = 60
 MAX_PAGES = 100
 MAX_ANSWER = MIB  # Characters.
+
+# Some servers report a wrong argument as a protocol error. Any other protocol error is the server's own.
+_ABOUT_THE_CALL = re.compile(
+    r"\A(?!.*(session|token|auth|key))(?=.*(.not found|no such|does not exist|enoent|invalid|required))",
+    re.IGNORECASE,
+)
 
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
 
@@ -44,7 +51,7 @@ class Server:
     def read(self, tool: Tool, arguments: Arguments) -> Answer:
         """Raises where the server is lost, which is no fault of the arm that happened to be asking."""
         from mcp import MCPError
-        from mcp.types import CONNECTION_CLOSED, REQUEST_TIMEOUT
+        from mcp.types import INVALID_PARAMS, REQUEST_TIMEOUT
 
         # Decided again, from what this server listed, so that no caller can get a write through.
         listed = next((each for each in self.tools if each.name == tool.own_name), None)
@@ -53,8 +60,13 @@ class Server:
         try:
             result = self._portal.call(self._client.call_tool, tool.own_name, dict(arguments))
         except Exception as error:
-            if isinstance(error, MCPError) and error.code not in (CONNECTION_CLOSED, REQUEST_TIMEOUT):
-                return Answer(error.message[:MAX_ANSWER], failed=True)
+            if (
+                isinstance(error, MCPError)
+                and error.code != REQUEST_TIMEOUT
+                and error.message != "Connection closed"
+            ):
+                refused = error.code == INVALID_PARAMS or _ABOUT_THE_CALL.search(error.message)
+                return (Answer if refused else Outage)(error.message[:MAX_ANSWER], failed=True)
             raise ReplayError(
                 "mcp_failed", f"The MCP server {one_line(self.name)} stopped answering. Mend it, and resume."
             ) from None

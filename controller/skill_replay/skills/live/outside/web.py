@@ -15,6 +15,7 @@ import httpx
 
 from skill_replay import __version__
 from skill_replay.core.files import MIB
+from skill_replay.skills.live.outside.cache import Outage
 from skill_replay.skills.tools import addresses
 from skill_replay.skills.tools.decision import Answer
 
@@ -34,7 +35,7 @@ class _Refused(Exception):
 
 
 def fetch(url: str, *, tls: ssl.SSLContext | bool = True) -> Answer:
-    """The page as text. Whatever goes wrong is an answer too, since it is the agent's to deal with."""
+    """The page as text. A bad address is the agent's to deal with; a failure of the network is an Outage."""
     deadline = time.monotonic() + SECONDS
     try:
         for _ in range(MAX_REDIRECTS + 1):
@@ -45,9 +46,14 @@ def fetch(url: str, *, tls: ssl.SSLContext | bool = True) -> Answer:
         problem = f"It redirects more than {MAX_REDIRECTS} times."
     except _Refused as refusal:
         problem = str(refusal)
-    except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError, zlib.error):
-        late = time.monotonic() >= deadline
-        problem = f"It took more than {SECONDS:g} seconds." if late else "The connection failed."
+    except (httpx.InvalidURL, httpx.UnsupportedProtocol, ValueError, zlib.error):
+        problem = "Its address or its content is malformed."
+    except (httpx.HTTPError, OSError) as error:
+        if "CERTIFICATE_VERIFY_FAILED" not in str(error):
+            late = time.monotonic() >= deadline
+            problem = f"It took more than {SECONDS:g} seconds." if late else "The connection failed."
+            return Outage(f"Cannot fetch the page. {problem}", failed=True)
+        problem = "Its certificate is not valid."
     return Answer(f"Cannot fetch the page. {problem}", failed=True)
 
 
@@ -60,7 +66,9 @@ def _checked_addresses(url: str) -> list[str]:
         raise _Refused(refusal)
     try:
         found = resolve(httpx.URL(url).raw_host.decode())
-    except socket.gaierror:
+    except socket.gaierror as error:
+        if error.errno in (socket.EAI_AGAIN, socket.EAI_FAIL):  # The resolver is down, so nothing is known.
+            raise
         raise _Refused("Its host has no address.") from None
     if not all(addresses.is_public(ipaddress.ip_address(address)) for address in found):
         raise _Refused(addresses.NOT_PUBLIC)
@@ -109,6 +117,8 @@ def _get_from(address: str, url: httpx.URL, tls: ssl.SSLContext | bool, deadline
 def _page(response: httpx.Response) -> Answer:
     kind = response.headers.get("content-type", "text/plain").lower()
     if not any(mark in kind for mark in _TEXT):
+        if not response.is_success:
+            return Answer(f"HTTP {response.status_code}", True)
         raise _Refused("It is not text.")
     body = bytearray()
     for chunk in response.iter_raw():

@@ -20,11 +20,11 @@ from skill_replay.skills.source.documents import skill_folder
 REASONS = "evals/reasons.yaml"
 
 
-def revise_into(output: Path, skills: tuple[Path, ...], reason: str, model: str) -> tuple[Revised, str]:
+def revise_into(output: Path, skills: tuple[Path, ...], reason: str, model: Model) -> tuple[Revised, str]:
     """Writes a model's revision of `skills` to `output`. Returns it, with an account for the terminal."""
-    bases, client = resolve_bases(output, BaseChoice(paths=skills)), Model(model)
+    bases = resolve_bases(output, BaseChoice(paths=skills))
     with new_folder(output, skills) as folder:
-        revised = revise(bases.skills, reason, client, output.absolute().name)
+        revised = revise(bases.skills, reason, model, output.absolute().name)
         write_revision(revised, folder, skills[0])
     result = revised.preservation
     lines = [
