@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 MARSHAL_VERSION = 2
 
 MAX_DEPTH = 100
-# Keys chosen to collide make a set quadratic to build. An honest one of the largest size takes 0.2 s.
+# Keys chosen to collide make a set quadratic to build. An honest one of 400,000 values takes 0.2 s.
 _HASHING_SECONDS = 2
 
 _CONSTANTS = {ord("N"): None, ord("T"): True, ord("F"): False}
@@ -32,6 +32,10 @@ _CONTAINERS: dict[int, Callable[[Iterator[object]], object]] = {
 }
 
 
+def decoding_seconds(max_values: int) -> float:
+    return _HASHING_SECONDS * max(1, max_values / 400_000)
+
+
 class BadAnswerError(Exception):
     """The bytes are not one plain value within the limits. The message says why."""
 
@@ -41,7 +45,7 @@ class Decoder:
 
     def __init__(self, max_values: int) -> None:
         self._values_left = max_values
-        self._seconds_left: float = _HASHING_SECONDS
+        self._seconds_left = decoding_seconds(max_values)
         self._deadline = 0.0
         self._data = b""
         self._offset = 0

@@ -45,7 +45,7 @@ CLAIMS = Claims(
             "",
             "repository evidence_commit evidence_commit_reachable isolation tasks/*/controls tasks/*/criteria",
         ),
-        *each(_SAMPLES, "failures"),
+        *each(_SAMPLES, "failures reshaped"),
     ),
     must_hold=("/isolation",),
 )
@@ -59,6 +59,7 @@ class SampleRecord:
     failures: dict[str, str] | None
     refused: str | None
     producer: dict[str, object]
+    reshaped: str | None
 
 
 @dataclass(frozen=True)

@@ -86,10 +86,8 @@ def _pair(pair: Pair, outcome: Outcome) -> PairRecord:
         if not (sample := pair.samples.get(arm)):
             return None
         if not (graded := outcome.arms.get(arm)):
-            return SampleRecord(None, None, {}, sample.refused, sample.producer)
-        return SampleRecord(
-            not graded.failures, graded.sha256, graded.failures, sample.refused, sample.producer
-        )
+            return SampleRecord(None, None, {}, **vars(sample))
+        return SampleRecord(not graded.failures, graded.sha256, graded.failures, **vars(sample))
 
     return PairRecord(pair.task_id, pair.file, pair.sha256, *both(record))
 

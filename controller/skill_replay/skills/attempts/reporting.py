@@ -74,7 +74,10 @@ def _evidence(plan: Plan, results: Results) -> Report:
             "agent": sum((attempt.tokens for attempt in attempts), Tokens()),
             "judge": sum((each.tokens for each in judged if each), Tokens()),
         },
-        plan.case_set.warnings,
+        (
+            *plan.case_set.warnings,
+            *dict.fromkeys(w for _, a in sorted(results.attempts.items()) for w in a.warnings),
+        ),
         tuple(cases),
         tuple(attempts),
         tuple(
@@ -167,4 +170,5 @@ def _document(report: Report, found: Comparison, decided: gate.Gate, trust: gate
         "blocked_coverage": found.share("blocked"),
         "tool_mode_summary": {mode: found.calls[mode] for mode in MODES},
         **evidence,
+        "settings": report.settings.to_json(),
     }

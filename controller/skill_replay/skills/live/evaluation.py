@@ -114,7 +114,9 @@ class _Run:
 
     def _work(self) -> None:
         settings, cases = self.plan.settings, self.plan.case_set
-        model = Model(settings.model, temperature=settings.temperature)
+        model = Model(
+            settings.model, api=settings.api, effort=settings.effort, temperature=settings.temperature
+        )
         host = WorkspaceHost.find(self.request.python)
         self.results.isolation = probe.isolation(host, [*self.request.private, Path.home()])
         require_isolation(self.results.isolation)
@@ -122,7 +124,7 @@ class _Run:
             self.warn([controls.complaint(idle)])
         self._run_attempts(model, host)
         if not self.results.failure:
-            self._judge_attempts(Judge(settings.judge_model))
+            self._judge_attempts(Judge(settings.judge_model, settings.api))
 
     def _run_attempts(self, model: Model, host: WorkspaceHost) -> None:
         results = self.results
@@ -130,7 +132,11 @@ class _Run:
         for key, outcome in self._each(lambda key: self._run_attempt(model, host, key), pending, "arms"):
             if isinstance(outcome, Attempt):
                 results.attempts[key] = outcome
-            elif isinstance(outcome, ModelError) or outcome.code in ("mcp_failed", "missing_input"):
+            elif isinstance(outcome, ModelError) or outcome.code in (
+                "mcp_failed",
+                "read_failed",
+                "missing_input",
+            ):
                 results.not_run[key] = Problem(outcome.code, outcome.message)
                 if outcome.code in _NO_MODEL:
                     results.no_model = results.not_run[key]
@@ -164,7 +170,15 @@ class _Run:
                 if artifact.sha256:
                     self.store.keep(tree.entries[artifact.path].data)
             attempt = Attempt(
-                key, trace.calls, trace.answer, ending, artifacts, tree.left_out, checks, trace.tokens
+                key,
+                trace.calls,
+                trace.answer,
+                ending,
+                artifacts,
+                tree.left_out,
+                checks,
+                trace.tokens,
+                warnings=trace.warnings,
             )
             self.store.write_attempt(attempt)
         except (ReplayError, SandboxError) as error:
