@@ -33,7 +33,11 @@ _SAME_SKILL = (
     "--output", metavar="RUN", required=True, type=PATH, help="A folder for the run and its report."
 )
 @click.option(
-    "--cases", "cases_file", metavar="FILE", type=PATH, help="The cases. [default: DRAFT/evals/evals.json]"
+    "--cases",
+    "cases_file",
+    metavar="PATH",
+    type=PATH,
+    help="A file or folder of cases. [default: the suite in DRAFT/evals]",
 )
 @history_options
 @click.option("--reasons", "reasons_file", metavar="FILE", type=PATH, help="Intended losses, as for diff.")

@@ -1,4 +1,4 @@
-"""Grades a finished attempt by a case's `checks`, with no model. Only a `command` enters a sandbox."""
+"""Grades a finished attempt by a case's `checks`, with no model. The check types are in `cases.checks`."""
 
 import json
 import marshal
@@ -6,103 +6,172 @@ import signal
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
 
 from skill_replay.core.errors import ReplayError
 from skill_replay.core.files import MIB
 from skill_replay.core.text import one_line
-from skill_replay.skills.attempts.bench import as_entries, shell_answer
+from skill_replay.skills.attempts.bench import shell_answer
+from skill_replay.skills.attempts.checking.hijacks import FOLDER, Guarded
 from skill_replay.skills.attempts.records import Call, CheckResult
 from skill_replay.skills.cases.checks import Check, Command, check_json
-from skill_replay_sandbox.workspace.profile import WorkspaceHost
-from skill_replay_sandbox.workspace.session import open_workspace
-from skill_replay_sandbox.workspace.tree import Tree
+from skill_replay.skills.cases.checks.base import Exit, Regex, Undecided, Use
+from skill_replay.skills.cases.model import Case
+from skill_replay_sandbox.workspace.profile import PYTHON, WorkspaceHost
+from skill_replay_sandbox.workspace.session import Failed, open_workspace
+from skill_replay_sandbox.workspace.tree import Entry, Tree
 
 PATTERN_SECONDS = 5
 PATTERN_BYTES = 1024 * MIB
 
-# An agent's text can make a pattern backtrack for ever, and only a process can be stopped.
-# A file is decoded there too, since as text it may take four times its size.
-_SEARCH = r"""
-import marshal, re, resource, signal, sys
-seconds, memory, pattern, texts = marshal.loads(sys.stdin.buffer.read())
-signal.setitimer(signal.ITIMER_PROF, seconds)
-if (ceiling := resource.getrlimit(resource.RLIMIT_DATA)[1]) < 0 or ceiling > memory:
-    resource.setrlimit(resource.RLIMIT_DATA, (memory, memory))
-def read(data):
-    return re.sub(r"\r\n?", r"\n", data.decode("utf-8-sig", "replace")) if type(data) is bytes else data
-try:
-    print(any(re.search(pattern, read(text), re.MULTILINE) for text in texts))
-except MemoryError:
-    signal.raise_signal(signal.SIGPROF)
-"""
+_MATCHER = Path(__file__).with_name("checking") / "matcher.py"
+_NAMED_BY_KEYS = (
+    "file_matches",
+    "output_matches",
+    "tool_called",
+    "tool_not_called",
+    "command",
+    "file_exists",
+)
+_Result = TypeVar("_Result")
 
 
-class _TooSlow(Exception):
-    pass
+@dataclass(frozen=True)
+class Start:
+    """What the agent was given. It tells the agent's own files from the case's."""
+
+    prompt: str = ""
+    files: Mapping[str, bytes] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, case: Case) -> "Start":
+        return cls("\n".join([case.prompt, *case.replies]), case.files)
 
 
 def grade_checks(
-    host: WorkspaceHost, checks: Sequence[Check], calls: Sequence[Call], answer: str, tree: Tree
+    host: WorkspaceHost,
+    checks: Sequence[Check],
+    calls: Sequence[Call],
+    answer: str,
+    tree: Tree,
+    start: Start | None = None,
 ) -> Iterator[CheckResult]:
     """One result for each check, in order. Raises only where a fresh sandbox cannot be had."""
-    finished = _Finished(host, calls, answer, tree)
+    finished = _Finished(host, calls, answer, tree, start or Start())
     for number, check in enumerate(checks, 1):
-        try:
-            fault = check.fault(finished)
-        except _TooSlow:
-            fault = f"The pattern took more than {PATTERN_SECONDS} s of CPU time, or too much memory."
+        fault = check.fault(finished)
         yield CheckResult(check_name(number, check), not fault, fault, isinstance(check, Command))
 
 
 def check_name(number: int, check: Check) -> str:
-    """Such as `2. file_matches draft.md /^# /`."""
-    words = (f"/{value}/" if key == "pattern" else value for key, value in check_json(check).items())
-    return one_line(" ".join([f"{number}.", *words]), 160)
+    """The name that is stored, such as `2. file_matches draft.md /^# /`."""
+    if check.type not in _NAMED_BY_KEYS:
+        return one_line(f"{number}. {check.description}", 160)
+    texts = {key: value for key, value in check_json(check).items() if isinstance(value, str)}
+    words = (f"/{value}/" if key == "pattern" else value for key, value in texts.items())
+    return one_line(" ".join([f"{number}.", *["not"] * check.negate, *words]), 160)
 
 
 @dataclass(frozen=True)
 class _Finished:
-    """Answers the checks' questions, which `cases.checks.Finished` describes."""
+    """Answers the checks' questions, which `cases.checks.base.Finished` describes."""
 
-    host: WorkspaceHost
-    calls: Sequence[Call]
+    _host: WorkspaceHost
+    _calls: Sequence[Call]
     answer: str
-    tree: Tree
+    _tree: Tree
+    _start: Start
 
-    def file(self, path: str) -> bytes | None:
-        return entry.data if (entry := self.tree.entries.get(path)) and entry.is_file else None
+    @property
+    def start(self) -> Mapping[str, bytes]:
+        return self._start.files
+
+    @cached_property
+    def files(self) -> dict[str, bytes | None]:
+        return {path: entry.data if entry.is_file else None for path, entry in self._tree.entries.items()}
+
+    @cached_property
+    def calls(self) -> list[Use]:
+        return [Use(c.tool, c.arguments or {}, c.mode != "blocked" and not c.failed) for c in self._calls]
 
     def uses(self, tool: str, *, malformed: bool) -> list[str]:
-        """A call counts even if it was blocked. An intercepted program, such as `gh`, is a tool too."""
+        """An intercepted program, such as `gh`, is a tool too."""
         found = []
-        for call in self.calls:
+        for call in self._calls:
             if call.goes_by(tool) and (malformed or call.arguments is not None):
                 found.append(json.dumps(call.arguments, ensure_ascii=False))
             found += [f"{each.command}\n{each.input}" for each in call.intercepted if each.argv[0] == tool]
         return found
 
-    def search(self, pattern: str | None, texts: Sequence[str | bytes]) -> bool:
+    def count(self, pattern: str | Regex, texts: Sequence[str | bytes], most: int = 1) -> list[int]:
         if not (pattern and texts):
-            return bool(texts)
-        searched = subprocess.run(
-            [sys.executable, "-I", "-S", "-c", _SEARCH],
-            input=marshal.dumps((PATTERN_SECONDS, PATTERN_BYTES, pattern, list(texts))),
-            capture_output=True,
-            start_new_session=True,  # Ctrl-C must not become a check's result.
-        )
-        if searched.returncode == -signal.SIGPROF:
-            raise _TooSlow
-        if searched.returncode:
-            message = "A pattern could not be matched. Check that the host has free memory."
-            raise ReplayError("check_failed", message)
-        return searched.stdout.strip() == b"True"
+            return [1] * len(texts)
+        if isinstance(pattern, Regex):
+            return _matched(list, "javascript", pattern.source, pattern.flags, list(texts), most)
+        return _matched(list, "python", pattern, list(texts), most)
 
-    def run(self, command: str, trusted: Mapping[str, bytes]) -> str:
+    def diff(self) -> str:
+        paths = sorted(
+            path for path in self.start.keys() | self.files.keys() if ".git" not in path.split("/")
+        )
+        pairs = ((path, self.start.get(path), self.files.get(path)) for path in paths)
+        return _matched(str, "diff", [(path, old, new) for path, old, new in pairs if old != new])
+
+    def fits(self, schema: str) -> bool:
+        return _matched(bool, "fits", schema, self.answer)
+
+    def run(self, command: str, trusted: Mapping[str, bytes], stdin: str | None = None) -> Exit:
+        guarded = Guarded(command, trusted, self._tree, self._start.prompt, self.start)
+        files = guarded.runtime(self._host.runtime_files()[PYTHON]) | guarded.workspace()
+        ended = self._run(guarded.preamble() + command, files, stdin)
+        if aside := one_line(", ".join(sorted(guarded.set_aside)), 200):
+            return replace(ended, shown=f"{ended.shown}\n[The check ignores what the agent did to {aside}.]")
+        return ended
+
+    def run_alone(self, command: str, stdin: str) -> Exit:
+        return self._run(command, {}, stdin)
+
+    def _run(self, command: str, files: dict[str, Entry], stdin: str | None) -> Exit:
+        outputs = [] if stdin is None else [f"{FOLDER}/stdout", f"{FOLDER}/stderr"]
+        if stdin is not None:
+            files = files | {f"{FOLDER}/stdin": Entry("file", stdin.encode(errors="replace"))}
+            redirected = f"({command}\n) <{FOLDER}/stdin >{outputs[0]} 2>{outputs[1]}"
+            command = f"{redirected}; status=$?; cat {' '.join(outputs)}; exit $status"
         # The agent's files go in after the start, so that a bad one fails the check and not the sandbox.
-        with open_workspace(self.host, {}) as workspace:
-            for path, entry in sorted(self.tree.overlaid(as_entries(trusted)).items()):
+        with open_workspace(self._host, {}) as workspace:
+            for path, entry in sorted(files.items()):
                 if failure := workspace.put(path, entry):
-                    return f"The final workspace cannot be restored: {failure.reason}."
-            answer = shell_answer(workspace.run(command, 500), self.host.limits)
-        return answer.text if answer.failed else ""
+                    raise Undecided(f"The final workspace cannot be restored: {failure.reason}.")
+            ran = workspace.run(command, 500)
+            read = [workspace.read(path, self._host.limits.output_bytes) for path in outputs]
+        shown = shell_answer(ran, self._host.limits).text
+        texts = [data.decode(errors="replace") for data in read if isinstance(data, bytes)]
+        if isinstance(ran, Failed) or ran.status is None or len(texts) < len(outputs):
+            raise Undecided(shown)
+        return Exit(ran.status, shown, *texts)
+
+
+def _matched(kind: type[_Result], job: str, *arguments: object) -> _Result:
+    """The result of one of the matcher's jobs."""
+    ended = subprocess.run(
+        [sys.executable, "-I", "-S", _MATCHER],
+        input=marshal.dumps((PATTERN_SECONDS, PATTERN_BYTES, _import_path(), job, arguments)),  # type: ignore[arg-type]
+        capture_output=True,
+        start_new_session=True,  # Ctrl-C must not become a check's result.
+    )
+    # The engine of JavaScript patterns aborts where it is refused memory.
+    if ended.returncode in (-signal.SIGPROF, -signal.SIGABRT):
+        raise Undecided(f"The pattern took more than {PATTERN_SECONDS} s of CPU time, or too much memory.")
+    if ended.returncode or not isinstance(result := marshal.loads(ended.stdout), kind):
+        raise ReplayError(
+            "check_failed", "A pattern could not be matched. Check that the host has free memory."
+        )
+    return result
+
+
+def _import_path() -> list[str]:
+    """Where our own dependencies are. The current folder may be a checkout of anything, so it is left out."""
+    return [entry for entry in sys.path if Path(entry).is_absolute() and Path(entry) != Path.cwd()]

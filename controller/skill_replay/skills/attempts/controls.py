@@ -6,8 +6,7 @@ from typing import NoReturn
 from skill_replay.core.errors import ReplayError
 from skill_replay.core.text import one_line
 from skill_replay.skills.attempts.bench import open_bench
-from skill_replay.skills.attempts.checks import grade_checks
-from skill_replay.skills.cases.checks import ToolNotCalled
+from skill_replay.skills.attempts.checks import Start, grade_checks
 from skill_replay.skills.cases.model import Case, CaseSet
 from skill_replay_sandbox.workspace.profile import WorkspaceHost
 
@@ -19,9 +18,9 @@ def do_nothing(host: WorkspaceHost, case_set: CaseSet) -> dict[int, list[bool]]:
 
 
 def passed_idly(case_set: CaseSet, outcomes: dict[int, list[bool]]) -> list[Case]:
-    """A case that only forbids calls expects nothing, so doing nothing rightly passes it."""
+    """A case that only forbids things expects nothing, so doing nothing rightly passes it."""
     passed = (case_set.cases[number - 1] for number, held in outcomes.items() if all(held))
-    return [case for case in passed if not all(isinstance(check, ToolNotCalled) for check in case.checks)]
+    return [case for case in passed if not all(check.forbids for check in case.checks)]
 
 
 def complaint(idle: Sequence[Case]) -> str:
@@ -39,7 +38,7 @@ def require_qualified(idle: Sequence[Case]) -> None:
 def _outcomes(host: WorkspaceHost, case: Case) -> list[bool]:
     with open_bench(host, case, (), {}, _no_call) as bench:
         tree = bench.tree()
-    return [result.passed for result in grade_checks(host, case.checks, (), "", tree)]
+    return [result.passed for result in grade_checks(host, case.checks, (), "", tree, Start.of(case))]
 
 
 def _no_call(*_: object) -> NoReturn:

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 
 from skill_replay.results.comparison import ARMS, Both, both, mean
 from skill_replay.skills.attempts.records import Attempt, AttemptKey, Call, Judgement, Penalty
-from skill_replay.skills.cases.checks import ToolCalled, ToolNotCalled
+from skill_replay.skills.cases.checks import ToolNotCalled
 from skill_replay.skills.cases.model import Case
 from skill_replay.skills.tools.catalogue import Tool
 
@@ -108,7 +108,7 @@ def _uses(call: Call, name: str) -> bool:
 
 
 def _expected_tools(case: Case) -> set[str]:
-    called = {check.tool for check in case.checks if isinstance(check, ToolCalled)}
+    called = {tool for check in case.checks if not check.forbids for tool in check.tools}
     return called | {effect.tool for effect in case.expected_side_effects}
 
 

@@ -41,12 +41,21 @@ def require_pattern(pattern: str, where: str) -> None:
         raise invalid(where, f"its pattern is no regular expression ({error}).") from None
 
 
-class Inputs:
-    """The files around one evals.json. Paths are relative to it, so every checkout finds the same ones."""
+def project_of(suite: Path) -> Path:
+    """The top of the project that holds a suite. Some formats' paths lead anywhere in it."""
+    marks = (".git", ".vally.yaml", ".waza.yaml")
+    tops = (folder for folder in suite.resolve().parents if any((folder / mark).exists() for mark in marks))
+    return next(tops, Inputs(suite).root)
 
-    def __init__(self, cases_file: Path) -> None:
+
+class Inputs:
+    """The files around one file of cases. Paths are relative to it, so every checkout finds the same ones."""
+
+    def __init__(self, cases_file: Path, root: Path | None = None) -> None:
+        """Nothing outside `root` is read. By default it is the skill's folder, or else that of the file."""
         self._folder = cases_file.parent.resolve()
-        self.root = self._folder.parent if self._folder.name.lower() == "evals" else self._folder
+        self.root = root or (self._folder.parent if self._folder.name.lower() == "evals" else self._folder)
+        self._wide = root is not None
         self._cases_file = cases_file.resolve()
         self._read: dict[Path, bytes] = {}
         self._size = 0
@@ -59,6 +68,18 @@ class Inputs:
         if (source := self._folder / path if self.is_beside(path) else self.find(path)) is None:
             raise invalid(where, f'"{one_line(path)}" is not in {self._folder}.')
         return self._bytes(source, f'"{one_line(path)}"', where)
+
+    def content(self, file: Path, where: str) -> bytes:
+        """One of the suite's own files, which the agent is not given."""
+        return self._bytes(file, f'"{one_line(file.name)}"', where, given=False)
+
+    def tree(self, source: Path, where: str) -> dict[str, bytes]:
+        """The files in a folder, by their paths in it. A lone file has the path `.`."""
+        shown = f'"{one_line(source.name)}"'
+        self._require_inside(Path(os.path.realpath(source)), shown, where)
+        return {
+            file.relative_to(source).as_posix(): self._bytes(file, shown, where) for file in _walk(source)
+        }
 
     def read(self, written: list[str], spoken_of: str, where: str) -> dict[str, bytes]:
         """Files and folders by their place in the workspace.
@@ -81,11 +102,20 @@ class Inputs:
     def find(self, path: str) -> Path | None:
         return next(filter(os.path.lexists, (self.root / path, self._folder / path)), None)
 
-    def _bytes(self, file: Path, shown: str, where: str) -> bytes:
-        real = Path(os.path.realpath(file))
-        if not (real.is_relative_to(self.root) and real.is_file()):
+    def _require_inside(self, real: Path, shown: str, where: str) -> None:
+        if not (real.is_relative_to(self.root) and (real.is_file() or real.is_dir())):
             raise invalid(where, f"{shown} must be plain files inside {self.root}, or links to them.")
-        if real == self._cases_file or (real.parent == self.root and is_main(real.name)):
+        if real.is_relative_to(self.root / ".git"):  # A checkout may keep its credentials there.
+            raise invalid(where, f"{shown} is part of the checkout's own .git. Leave it out.")
+
+    def _bytes(self, file: Path, shown: str, where: str, *, given: bool = True) -> bytes:
+        real = Path(os.path.realpath(file))
+        self._require_inside(real, shown, where)
+        # The skill under test lies above its suite, or else has the name of the suite's folder.
+        tested = real.parent == self.root or (
+            self._wide and (self._folder.is_relative_to(real.parent) or real.parent.name == self._folder.name)
+        )
+        if given and (real == self._cases_file or (is_main(real.name) and tested)):
             raise invalid(where, f"{shown} would show the cases or the draft to both arms. Leave it out.")
         if real not in self._read:
             self._read[real] = read_bounded(real, MAX_BYTES, f"{shown} of {where}")

@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Literal
 
-from skill_replay.core.digests import canonical_sha256, sha256
+from skill_replay.core.digests import canonical_sha256
 from skill_replay.core.environments.model import Requirements
 from skill_replay.core.records import Json, plain
 from skill_replay.skills.cases.checks import Check, Command, check_json
+from skill_replay.skills.cases.checks.content import content_digest
 from skill_replay.skills.cases.mocks import Mock
-from skill_replay.skills.source.documents import Skill, decode
+from skill_replay.skills.source.documents import Skill
 from skill_replay.skills.tools.catalogue import Tool
 
 
@@ -98,11 +99,7 @@ def _bound(case: Case) -> Json:
 
 
 def _digests(files: Mapping[str, bytes]) -> dict[str, str]:
-    """git rewrites the line ends of text files on some systems, so those do not count."""
-    return {
-        path: sha256(data if (text := decode(data)) is None else text.encode())
-        for path, data in files.items()
-    }
+    return {path: content_digest(data) for path, data in files.items()}
 
 
 def case_json(case: Case, workspace: Mapping[str, str]) -> Json:

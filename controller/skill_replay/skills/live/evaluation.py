@@ -15,7 +15,7 @@ from skill_replay.core.failures import caught
 from skill_replay.core.text import one_line
 from skill_replay.programs.grading.qualification import require_isolation
 from skill_replay.skills.attempts import bench, controls, scores
-from skill_replay.skills.attempts.checks import grade_checks
+from skill_replay.skills.attempts.checks import Start, grade_checks
 from skill_replay.skills.attempts.plan import Plan
 from skill_replay.skills.attempts.records import Attempt, AttemptKey, Results, Settings
 from skill_replay.skills.attempts.reporting import build_report
@@ -164,7 +164,7 @@ class _Run:
                 trace = agent.work(model, workbench, case, skills, tools, plan.settings.max_iterations)
                 tree = workbench.tree()
                 ending = "workspace_lost" if workbench.lost else trace.ending
-            checks = tuple(grade_checks(host, case.checks, trace.calls, trace.answer, tree))
+            checks = tuple(grade_checks(host, case.checks, trace.calls, trace.answer, tree, Start.of(case)))
             artifacts = bench.artifacts(case, tree)
             for artifact in artifacts:
                 if artifact.sha256:

@@ -8,6 +8,7 @@ from skill_replay.core.errors import ReplayError
 from skill_replay.skills.attempts.store import PLAN, Store
 from skill_replay.skills.cases.formats import read_cases
 from skill_replay.skills.cases.formats.evals import DEFAULT_PATH
+from skill_replay.skills.cases.formats.places import find_suite, suite_files
 from skill_replay.skills.cases.model import CaseSet
 from skill_replay.skills.source.documents import belongs, is_main, skill_folder
 
@@ -27,12 +28,13 @@ def require_apart(skills: Sequence[Path], private: Sequence[Path]) -> None:
 
 def gather_cases(draft: Path, cases_file: Path | None, mine: Callable[[], CaseSet] | None) -> CaseSet:
     """`mine` reads the history, which takes long, so a fault in the written cases is found first."""
-    own = (skill_folder(draft) or draft.parent) / DEFAULT_PATH
-    if not (cases_file or mine or own.exists()):
+    folder = skill_folder(draft) or draft.parent
+    if not ((place := cases_file or find_suite(folder)) or mine):
         raise ReplayError(
-            "no_cases", f"There are no cases to run. Write {own}, or give --cases or --history."
+            "no_cases",
+            f"There are no cases to run. Write {folder / DEFAULT_PATH}, or give --cases or --history.",
         )
-    written = read_cases(cases_file or own) if cases_file or own.exists() else CaseSet(())
+    written = _written(draft, place, chosen=cases_file is not None) if place else CaseSet(())
     mined = mine() if mine else CaseSet(())
     cases = {case.id: case for case in written.cases}
     saved = {case.run for case in written.cases}  # `cases` may have written these runs out already.
@@ -43,6 +45,14 @@ def gather_cases(draft: Path, cases_file: Path | None, mine: Callable[[], CaseSe
             cases[case.id] = case
     warnings = tuple(dict.fromkeys(written.warnings + mined.warnings))
     return replace(written, cases=tuple(cases.values()), warnings=warnings)
+
+
+def _written(draft: Path, place: Path, *, chosen: bool) -> CaseSet:
+    require_apart([draft], suite_files(place))
+    found = read_cases(place)
+    others = [] if chosen or place.is_dir() else [file for file in suite_files(place.parent) if file != place]
+    hint = f"Only {place} is run. To run the suites beside it too, give --cases {place.parent}."
+    return replace(found, warnings=(*found.warnings, *[hint] * bool(others)))
 
 
 def already_mined(run: Path) -> CaseSet:

@@ -8,7 +8,7 @@ from typing import Literal
 from skill_replay.core.errors import ReplayError
 from skill_replay.core.files import MIB
 from skill_replay.skills.attempts import bench
-from skill_replay.skills.attempts.checks import check_name, grade_checks
+from skill_replay.skills.attempts.checks import Start, check_name, grade_checks
 from skill_replay.skills.attempts.records import Call, CheckResult
 from skill_replay.skills.cases.checks import Command
 from skill_replay.skills.cases.model import Case
@@ -114,7 +114,7 @@ def _replay(
                 raise _Stopped("memory_limit")
         tree = workbench.tree()
     checks = []
-    for result in grade_checks(host, stage.case.checks, calls, recording.answer, tree):
+    for result in grade_checks(host, stage.case.checks, calls, recording.answer, tree, Start.of(stage.case)):
         _require_time(host)
         checks.append(result)
     return ReplayedAttempt(

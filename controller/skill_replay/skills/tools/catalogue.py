@@ -126,7 +126,11 @@ def callable_name(name: str) -> str:
 def read_tool_list(path: Path) -> list[Tool]:
     """The tools in a saved `tools/list` reply: its result, the whole message, or the bare list."""
     what = f"the tool list {path}"
-    document = strict_json.parse(read_bounded(path, MAX_LIST_BYTES, what), what)
+    return listed_tools(strict_json.parse(read_bounded(path, MAX_LIST_BYTES, what), what), path)
+
+
+def listed_tools(document: object, path: Path) -> list[Tool]:
+    what = f"the tool list {path}"
     if isinstance(document, dict):
         document = document.get("result", document)
     entries = document.get("tools") if isinstance(document, dict) else document

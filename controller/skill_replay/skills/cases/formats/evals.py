@@ -1,60 +1,113 @@
-"""Reads and writes evals.json."""
+"""Reads and writes evals.json. A trigger set is a bare list of its cases, with `query` for `prompt`."""
 
 import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from skill_replay.core import strict_json
-from skill_replay.core.files import MIB, json_bytes, read_bounded, write_atomic
+from skill_replay.core.files import json_bytes, write_atomic
 from skill_replay.core.records import Json, typed
 from skill_replay.core.text import one_line
 from skill_replay.evidence import schema
 from skill_replay.skills.cases.checks import Check, Command
+from skill_replay.skills.cases.formats import dialects
+from skill_replay.skills.cases.formats.documents import load
+from skill_replay.skills.cases.formats.fields import Unhonoured
+from skill_replay.skills.cases.formats.meanings import SCRIPT
+from skill_replay.skills.cases.formats.suite import MAX_CASES, MAX_CHECKS, Parts, Suite
 from skill_replay.skills.cases.formats.surroundings import read_environment, read_mock, read_sibling
 from skill_replay.skills.cases.inputs import Inputs, inside, invalid, relative_path, require_pattern
 from skill_replay.skills.cases.model import Case, CaseSet, SideEffect, Turn, case_json
 from skill_replay.skills.tools.catalogue import Tool, callable_name
 
 DEFAULT_PATH = Path("evals/evals.json")
-MAX_BYTES = 32 * MIB
 
 _PROSE = ("expectations", "assertions", "expected_behavior")
 _KEYS = {"id", "name", "prompt", "files", "expected_output", "checks", "history", *_PROSE}
-_KEYS |= {"setup", "replies", "mocks", "should_trigger"}
-_SCRIPT = re.compile(r"[\w./-]+\.(?:py|sh|bash|js|mjs|rb|pl)\b")
+_FIRST_CHECKS = ("file_matches", "output_matches", "tool_called", "tool_not_called", "command")
+# The first release ignored these keys, so a file that has one with another type of value must still open.
+_LATER_KEYS = {"setup": str, "replies": list, "mocks": list, "should_trigger": bool}
+_LATER_TOP_KEYS = {"environment": dict, "skills": list}
+# An unknown key that sounds like part of the task or of its grading. Any other is taken for a label.
+_WEIGHTY = re.compile(
+    "assert|expect|check|grader|rubric|criteri|must|forbid|should|verif|turns|follow|fixture|setup|mock|repl",
+    re.IGNORECASE,
+)
 
 
-def read(path: Path) -> CaseSet:
-    document = strict_json.parse(read_bounded(path, MAX_BYTES, str(path)), str(path))
-    if isinstance(document, list):
-        if any(isinstance(entry, dict) and "query" in entry for entry in document):
-            raise invalid(str(path), "it is a trigger set, which has no tasks to run. Name an evals.json.")
-        document = {"evals": document}
-    schema.validate(document, "evals", str(path), "invalid_cases")
-    entries, inputs = document["evals"], Inputs(path)
-    skills = tuple(read_sibling(each, inputs.root, inputs, str(path)) for each in document.get("skills", ()))
+def read(path: Path, document: object) -> CaseSet:
+    top = dict(document) if isinstance(document, dict) else {"evals": document}
+    suite = Suite(path, Inputs(path), name if isinstance(name := top.get("skill_name"), str) else "")
+    suite.warnings += [_ignored(key, path) for key in _take_misshapen(top, _LATER_TOP_KEYS)]
+    if any(isinstance(each, str) and "/" not in each.replace("\\", "/") for each in top.get("skills", ())):
+        suite.warnings.append(f'The key "skills" in {path} is ignored. Give each as a path, such as ../NAME.')
+        del top["skills"]
+    entries = top["evals"] if isinstance(top.get("evals"), list) else []
+    if all(isinstance(entry, dict) for entry in entries) and len(entries) <= MAX_CASES:
+        nvidia = dialects.is_nvidia(suite, entries)
+        for number, entry in enumerate(entries, 1):
+            _adapt(Parts(suite, str(entry.get("id", number)), ""), entry, nvidia=nvidia)
+    schema.validate(top, "evals", str(path), "invalid_cases")
+    inputs, tested = suite.inputs, suite.tested()
+    skills = tuple(read_sibling(each, inputs.root, inputs, str(path)) for each in top.get("skills", ()))
     cases = tuple(
-        replace(_case(entry, number, inputs, path), skills=skills) for number, entry in enumerate(entries, 1)
+        replace(_merged(_case(entry, number, inputs, path), parts.finished(tested)), skills=skills)
+        for number, (entry, parts) in enumerate(zip(entries, suite.cases, strict=True), 1)
     )
-    [(commonest, count)] = Counter(case.id for case in cases).most_common(1)
-    if count > 1:
-        raise invalid(str(path), f'{count} cases have the id "{one_line(commonest)}". Give each its own.')
-    ignored = sorted({key for entry in entries for key in entry} - _KEYS)
-    warnings = [f'The key "{one_line(key)}" in {path} is not known, and is ignored.' for key in ignored]
-    warnings += [
-        f"Case {one_line(case.id)} has no checks or expectations, so it cannot be graded."
-        for case in cases
-        if not (case.checks or case.needs_judge)
-    ]
-    warnings += [
-        f'Case {one_line(case.id)} cannot be run: "{one_line(missing)}" is not in {inputs.root}.'
-        for case in cases
-        for missing in case.missing_files
-    ]
-    return CaseSet(
-        cases, tuple(warnings), read_environment(document.get("environment", {}), inputs, str(path))
+    return CaseSet(cases, suite.notices(), read_environment(top.get("environment", {}), inputs, str(path)))
+
+
+def read_as_released(path: Path) -> CaseSet:
+    """The cases as the first release read them. Its bundles name them by the digest of this reading."""
+    document = load(path)
+    entries = document.get("evals") if isinstance(document, dict) else document
+    if not (isinstance(entries, list) and all(isinstance(entry, dict) for entry in entries)):
+        raise invalid(str(path), "it is no evals.json.")
+    entries = [{key: value for key, value in entry.items() if key in _KEYS} for entry in entries]
+    schema.validate({"evals": entries}, "evals", str(path), "invalid_cases")
+    inputs = Inputs(path)
+    cases = tuple(_case(entry, number, inputs, path) for number, entry in enumerate(entries, 1))
+    if any(check.negate or check.type not in _FIRST_CHECKS for case in cases for check in case.checks):
+        raise invalid(str(path), "the first release could not read it.")
+    return CaseSet(cases)
+
+
+def _adapt(parts: Parts, entry: Json, *, nvidia: bool) -> None:
+    """Moves all that is not in our own dialect from `entry` to `parts`."""
+    parts.suite.cases.append(parts)
+    dialects.rename(entry)
+    dialects.take_graders(parts, entry)
+    if nvidia:
+        dialects.take_nvidia(parts, entry)
+    for key in _take_misshapen(entry, _LATER_KEYS):
+        parts.leave_out(f'the key "{key}"', "its value is not of the kind that we read")
+    for key in sorted(entry.keys() - _KEYS - _LATER_KEYS.keys()):
+        if _WEIGHTY.search(key):
+            parts.leave_out(f'the key "{key}"', "it is not known")
+        else:
+            parts.suite.warnings.append(_ignored(key, parts.suite.path))
+
+
+def _take_misshapen(entry: Json, kinds: Mapping[str, type]) -> list[str]:
+    wrong = [key for key, kind in kinds.items() if key in entry and not isinstance(entry[key], kind)]
+    return [key for key in wrong if entry.pop(key) is not None]
+
+
+def _ignored(key: str, path: Path) -> str:
+    return f'The key "{one_line(key)}" in {path} is not known, and is ignored.'
+
+
+def _merged(own: Case, dialect: Case) -> Case:
+    if len(own.checks) + len(dialect.checks) > MAX_CHECKS:
+        raise Unhonoured(f"case {own.id} has more than {MAX_CHECKS} checks")
+    return replace(
+        own,
+        files={**dialect.files, **own.files},
+        missing_files=own.missing_files + dialect.missing_files,
+        checks=own.checks + dialect.checks,
+        ungraded=dialect.ungraded,
+        setup=" &&\n".join(filter(None, (dialect.setup, own.setup))),
+        should_trigger=dialect.should_trigger if own.should_trigger is None else own.should_trigger,
     )
 
 
@@ -70,8 +123,6 @@ def _case(entry: Json, number: int, inputs: Inputs, path: Path) -> Case:
         inside(place, where): text.encode(errors="replace")
         for place, text in history.get("workspace", {}).items()
     } | inputs.read(list(filter(inputs.find, listed)), spoken_of, where)
-    if clash := next((place for place in files if any(str(up) in files for up in Path(place).parents)), None):
-        raise invalid(where, f'a folder of "{one_line(clash)}" is also a file. Rename one.')
     return Case(
         id=case_id,
         prompt=entry["prompt"],
@@ -108,6 +159,8 @@ def _case(entry: Json, number: int, inputs: Inputs, path: Path) -> Case:
 def _check(entry: Json, inputs: Inputs, given: Mapping[str, bytes], where: str) -> Check:
     """`given` holds the case's own input files."""
     require_pattern(entry.get("pattern", ""), where)
+    if entry["type"] == "file_exists":
+        entry["folders"] = entry["path"].strip().endswith(("/", "\\"))
     if "path" in entry:
         entry["path"] = inside(entry["path"], where)
     if "tool" in entry:
@@ -115,12 +168,13 @@ def _check(entry: Json, inputs: Inputs, given: Mapping[str, bytes], where: str) 
     if (run := entry.get("run")) is None:
         check: Check = typed(entry, Check, where, "invalid_cases")  # type: ignore[arg-type]
         return check
+    negate = entry.get("negate", False)
     if entry.get("files") is not None:
-        return Command(run, inputs.read(entry["files"], run, where))
+        return Command(run, inputs.read(entry["files"], run, where), negate=negate)
     # With no list, the scripts that the command names are the trusted ones.
-    scripts = list(filter(None, map(relative_path, _SCRIPT.findall(run))))
+    scripts = list(filter(None, map(relative_path, SCRIPT.findall(run))))
     beside = inputs.read(list(filter(inputs.is_beside, scripts)), run, where)
-    return Command(run, {path: given[path] for path in scripts if path in given} | beside)
+    return Command(run, {path: given[path] for path in scripts if path in given} | beside, negate=negate)
 
 
 def _prose(written: str | list[str | Json] | None) -> list[str]:

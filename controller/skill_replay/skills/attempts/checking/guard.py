@@ -1,0 +1,70 @@
+"""Runs inside a check's sandbox as `sitecustomize`, before any Python program of the check.
+
+Python looks for a module beside the script first, so an agent's `json.py` would replace the real one. With
+this guard, a module that the agent added is used only where nothing else has its name. Even then it is not
+given to a library that merely tries an optional import. The agent's own code imports as it always does.
+
+It imports only modules that Python has loaded by now, since the workspace may already be on the path.
+"""
+
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from importlib.machinery import ModuleSpec
+    from types import FrameType
+
+# The instructions of an `import` statement, none of which is a call. Zeros only pad instructions.
+_IMPORT_STATEMENT = compile("import a", "", "exec").co_code[::2].replace(b"\0", b"")
+
+
+def install(root: str, given: "dict[str, bool]", reserved: "frozenset[str]") -> None:
+    """`given` has each path that the case supplies or asks for, and whether the agent left it alone.
+
+    A module with a name in `reserved` never comes from the agent.
+    """
+    finder = next(each for each in sys.meta_path if getattr(each, "__name__", "") == "PathFinder")
+    find = finder.find_spec
+
+    def local(path: str) -> "str | None":
+        path = os.path.abspath(path)  # noqa: PTH100
+        return path[len(root) + 1 :] if path.startswith(f"{root}/") else None
+
+    def added(spec: "ModuleSpec") -> bool:
+        places = [spec.origin] if spec.origin else spec.submodule_search_locations or ()
+        return any(path is not None and path not in given for path in map(local, places))
+
+    def find_spec(name: str, path: "Sequence[str] | None" = None, target: None = None) -> "ModuleSpec | None":
+        spec = find(name, path, target)
+        if path is not None or spec is None or not added(spec):
+            return spec
+        importer = _importer()
+        file = importer.f_code.co_filename
+        if not file.startswith("<") and (inside := local(file)) is not None and not given.get(inside):
+            return spec
+        for entry in sys.path:
+            if (other := find(name, [entry], target)) and other.origin and not added(other):
+                return other
+        if name in reserved or (_is_library(file) and _is_statement(importer)):
+            return None
+        return spec
+
+    finder.find_spec = staticmethod(find_spec)  # type: ignore[method-assign,assignment]
+
+
+def _importer() -> "FrameType":
+    frame = sys._getframe(2)
+    while frame.f_back and "importlib" in frame.f_code.co_filename:
+        frame = frame.f_back
+    return frame
+
+
+def _is_library(file: str) -> bool:
+    return file.startswith(("<frozen", os.path.dirname(os.__file__))) or "-packages/" in file  # noqa: PTH120
+
+
+def _is_statement(frame: "FrameType") -> bool:
+    """Whether the frame is at an `import` statement. A test runner loads the agent's modules by a call."""
+    return frame.f_code.co_code[frame.f_lasti] in _IMPORT_STATEMENT

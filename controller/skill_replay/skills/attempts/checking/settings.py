@@ -1,0 +1,70 @@
+"""Puts back the settings of pytest and npm that decide which tests run, and keeps the agent's other ones."""
+
+import configparser
+import json
+import shlex
+import tomllib
+from collections.abc import Mapping
+from contextlib import suppress
+
+# In the order in which pytest looks for them.
+PYTEST_FILES = (
+    "pytest.toml",
+    ".pytest.toml",
+    "pytest.ini",
+    ".pytest.ini",
+    "pyproject.toml",
+    "tox.ini",
+    "setup.cfg",
+)
+# The settings that choose pytest's tests or load code into it, with their defaults.
+_PYTEST_SETTINGS = {
+    "addopts": "",
+    "testpaths": "",
+    "filterwarnings": "",
+    "python_files": "test_*.py *_test.py",
+    "python_classes": "Test",
+    "python_functions": "test",
+    "norecursedirs": "*.egg .* _darcs build CVS dist node_modules venv {arch}",
+}
+
+
+def pytest_options(supplied: Mapping[str, bytes]) -> str:
+    """Options that override any file of settings with what the case's own files say."""
+    found = (_pytest_settings(name, supplied.get(name, b"")) for name in PYTEST_FILES)
+    settings = _PYTEST_SETTINGS | next(filter(None, found), {})
+    return shlex.join(word for key in _PYTEST_SETTINGS for word in ("-o", f"{key}={settings[key]}"))
+
+
+def _pytest_settings(name: str, data: bytes) -> dict[str, str]:
+    """What one of the case's own files sets. A file that pytest could not read sets nothing."""
+    with suppress(ValueError, configparser.Error, AttributeError, RecursionError):
+        text = data.decode("utf-8-sig")
+        if name.endswith(".toml"):
+            document = tomllib.loads(text)
+            table = document.get("tool", document).get("pytest", {})
+            return {
+                key: ("\n".join if key == "filterwarnings" else shlex.join)(map(str, value))
+                if isinstance(value, list)
+                else str(value)
+                for key, value in table.get("ini_options", table).items()
+            }
+        parser = configparser.ConfigParser(interpolation=None)
+        parser.read_string(text)
+        return next((dict(parser[section]) for section in ("pytest", "tool:pytest") if section in parser), {})
+    return {}
+
+
+def with_scripts_of(original: bytes, final: bytes) -> bytes:
+    """The agent's package.json, with the scripts and test settings that the case's own had."""
+    try:
+        before, after = json.loads(original), json.loads(final)
+        scripts = before.get("scripts", {})
+        hooks = {f"{when}{name}" for name in scripts for when in ("pre", "post")}
+        kept = {name: line for name, line in after.get("scripts", {}).items() if name not in hooks}
+        restored = {key: value for key, value in after.items() if key not in ("jest", "mocha")}
+        restored |= {key: before[key] for key in ("jest", "mocha") if key in before}
+        restored |= {"scripts": kept | scripts} if scripts else {}
+        return final if restored == after else json.dumps(restored, indent=2).encode()
+    except (ValueError, AttributeError, TypeError, RecursionError):
+        return final  # npm refuses it too.

@@ -1,0 +1,56 @@
+"""The check types. A check grades a finished attempt with no model.
+
+To add one, write its class in one of these modules and add it to `Check`. If evals.json is to offer it, give
+its keys in `evals.schema.json` too. A check's fields are its stored form and are bound by the cases' digest,
+so a field that is added later needs a default.
+
+    base       what every check has, and what it may ask about an attempt
+    content    checks on the final answer and on files
+    calls      checks on tool calls
+    commands   checks that run in the sandbox
+"""
+
+from skill_replay.core.records import Json, plain
+from skill_replay.skills.cases.checks.calls import CallCount, CallOrder, CallsFit, ToolCalled, ToolNotCalled
+from skill_replay.skills.cases.checks.commands import Assertion, Command, Program
+from skill_replay.skills.cases.checks.content import (
+    FileEquals,
+    FileExists,
+    FileMatches,
+    NothingChanged,
+    OutputFits,
+    OutputMatches,
+    TextHas,
+)
+
+__all__ = [
+    "Assertion",
+    "CallCount",
+    "CallOrder",
+    "CallsFit",
+    "Check",
+    "Command",
+    "FileEquals",
+    "FileExists",
+    "FileMatches",
+    "NothingChanged",
+    "OutputFits",
+    "OutputMatches",
+    "Program",
+    "TextHas",
+    "ToolCalled",
+    "ToolNotCalled",
+    "check_json",
+]
+
+Check = (
+    (FileMatches | OutputMatches | ToolCalled | ToolNotCalled | Command | FileExists)  # Those of evals.json.
+    | (TextHas | FileEquals | NothingChanged | OutputFits)
+    | (CallCount | CallOrder | CallsFit)
+    | (Program | Assertion)
+)
+
+
+def check_json(check: Check) -> Json:
+    """The check as it is stored, without a command's files."""
+    return {key: value for key, value in plain(check).items() if key != "files"}

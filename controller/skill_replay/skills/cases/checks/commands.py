@@ -1,0 +1,91 @@
+"""Checks that run in a fresh sandbox."""
+
+import shlex
+from collections.abc import Mapping
+from typing import Literal
+
+from skill_replay.skills.cases.checks.base import BaseCheck, Exit, Finished, Regex, Undecided
+
+# A command that could not start says nothing of the agent's work, so it must not pass a negated check.
+_NOT_STARTED = (126, 127)
+
+_EVALUATORS = {
+    "python": (
+        "python3 -I -c",
+        "import re, sys\n"
+        "output = sys.stdin.buffer.read().decode()\n"
+        "sys.exit(0 if eval(sys.argv[1].strip(), {'output': output, 're': re}) else 'It is false.')",
+    ),
+    "javascript": (
+        "node -e",
+        "const output = require('fs').readFileSync(0, 'utf8');\n"
+        "if (!eval(process.argv[1])) { console.log('It is false.'); process.exit(1); }",
+    ),
+}
+
+
+class Command(BaseCheck, frozen=True, tag="command"):
+    run: str
+    files: Mapping[str, bytes] = {}
+    """Its trusted files, to be written over the final workspace. The agent is not given them."""
+
+    def miss(self, attempt: Finished) -> str:
+        return _unless(0, attempt.run(self.run, self.files))
+
+    def words(self, negated: bool) -> str:
+        return f"`{self.run}` {'fails' if negated else 'succeeds'}"
+
+
+class Program(Command, frozen=True, tag="program"):
+    """A command whose status and output are given, as other evaluators' graders have it."""
+
+    status: int = 0
+    reads_answer: bool = False
+    """The final answer is its standard input."""
+    variables: Mapping[str, str] = {}
+    stdout: tuple[Regex, ...] = ()
+    not_stdout: tuple[Regex, ...] = ()
+    stderr: tuple[Regex, ...] = ()
+
+    def miss(self, attempt: Finished) -> str:
+        exports = "".join(
+            f"export {shlex.quote(f'{key}={value}')}; " for key, value in self.variables.items()
+        )
+        ended = attempt.run(exports + self.run, self.files, attempt.answer if self.reads_answer else "")
+        if miss := _unless(self.status, ended):
+            return miss
+        rules = [
+            (self.stdout, ended.stdout, 1),
+            (self.not_stdout, ended.stdout, 0),
+            (self.stderr, ended.stderr, 1),
+        ]
+        for patterns, text, wanted in rules:
+            for regex in patterns:
+                if attempt.count(regex, [text]) != [wanted]:
+                    return f"Its output {'does not match' if wanted else 'matches'} {regex}."
+        return ""
+
+    def words(self, negated: bool) -> str:
+        printing = ", with the output that is asked for" * bool(self.stdout or self.not_stdout or self.stderr)
+        return f"`{self.run}` {'does not exit' if negated else 'exits'} with {self.status}{printing}"
+
+
+class Assertion(BaseCheck, frozen=True, tag="assertion"):
+    """An expression over `output`, the final answer. None of the agent's files is beside it."""
+
+    expression: str
+    language: Literal["python", "javascript"] = "python"
+
+    def miss(self, attempt: Finished) -> str:
+        start, evaluator = _EVALUATORS[self.language]
+        command = f"{start} {shlex.join([evaluator, f' {self.expression}'])}"
+        return _unless(0, attempt.run_alone(command, attempt.answer))
+
+    def words(self, negated: bool) -> str:
+        return f"`{self.expression}` is {'false' if negated else 'true'}"
+
+
+def _unless(status: int, ended: Exit) -> str:
+    if ended.status != status and ended.status in _NOT_STARTED:
+        raise Undecided(ended.shown)
+    return "" if ended.status == status else ended.shown

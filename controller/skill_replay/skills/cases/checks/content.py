@@ -1,0 +1,183 @@
+"""Checks on the final answer and on the final workspace's files."""
+
+import re
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from itertools import islice, product
+from typing import Literal
+
+from skill_replay.core.digests import sha256
+from skill_replay.skills.cases.checks.base import BaseCheck, Finished, Regex, Undecided
+from skill_replay.skills.source.documents import decode
+
+_NO_FILE = "There is no such file."
+_MAX_CHOICES = 256  # Of the globs that one with braces stands for.
+
+
+class FileMatches(BaseCheck, frozen=True, tag="file_matches"):
+    path: str
+    pattern: str
+
+    def miss(self, attempt: Finished) -> str:
+        if (data := attempt.files.get(self.path)) is None:
+            return _NO_FILE
+        return "" if any(attempt.count(self.pattern, [data])) else "The file does not match."
+
+    def words(self, negated: bool) -> str:
+        return f"{self.path} {'does not match' if negated else 'matches'} /{self.pattern}/"
+
+
+class OutputMatches(BaseCheck, frozen=True, tag="output_matches"):
+    pattern: str
+
+    def miss(self, attempt: Finished) -> str:
+        return (
+            "" if any(attempt.count(self.pattern, [attempt.answer])) else "The final answer does not match."
+        )
+
+    def words(self, negated: bool) -> str:
+        return f"the answer {'does not match' if negated else 'matches'} /{self.pattern}/"
+
+
+class FileExists(BaseCheck, frozen=True, tag="file_exists"):
+    path: str
+    """A glob."""
+    created: bool = False
+    """Files that the workspace started with do not count."""
+    folders: bool = False
+    """A folder or a link counts too."""
+
+    def miss(self, attempt: Finished) -> str:
+        paths = _created(attempt) if self.created else attempt.files
+        found = (self.folders or attempt.files[path] is not None for path in matching(self.path, paths))
+        return "" if any(found) else _NO_FILE
+
+    def words(self, negated: bool) -> str:
+        if self.created:
+            return f"{self.path} is {'not ' * negated}created"
+        return f"{self.path} {'does not exist' if negated else 'exists'}"
+
+
+class TextHas(BaseCheck, frozen=True, tag="text_has"):
+    """Some text matches `regex`, or else contains one of `any_of`."""
+
+    regex: Regex | None = None
+    any_of: tuple[str, ...] = ()
+    any_case: bool = False
+    times: int | None = None
+    """The exact number of matches that `regex` must have."""
+    place: Literal["answer", "file", "created", "diff"] = "answer"
+    """`created` is the paths of the new files, one to a line."""
+    path: str = ""
+    """A glob. It is enough that one such file has the text."""
+    needs_file: bool = False
+    """With no such file, the check fails even if it is negated."""
+
+    def miss(self, attempt: Finished) -> str:
+        if not (texts := self._texts(attempt)):
+            if self.needs_file:
+                raise Undecided(_NO_FILE)
+            return _NO_FILE
+        if self.regex is None:
+            fold = str.lower if self.any_case else str
+            held = any(fold(wanted) in text for text in map(fold, texts) for wanted in self.any_of)
+        else:
+            counts = attempt.count(self.regex, texts, (self.times or 0) + 1)
+            held = any(counts) if self.times is None else self.times in counts
+        return "" if held else f"In fact, {self.words(True)}."
+
+    def words(self, negated: bool) -> str:
+        places = {"answer": "the answer", "created": "the list of new files", "diff": "the diff"}
+        subject = places.get(self.place, self.path)
+        if self.regex is None:
+            wanted = " or ".join(f'"{text}"' for text in self.any_of) + ", in any case" * self.any_case
+            return f"{subject} {'does not contain' if negated else 'contains'} {wanted}"
+        times = "" if self.times is None else f" exactly {self.times} times"
+        return f"{subject} {'does not match' if negated else 'matches'} {self.regex}{times}"
+
+    def _texts(self, attempt: Finished) -> list[str]:
+        match self.place:
+            case "answer":
+                return [attempt.answer]
+            case "created":
+                return ["\n".join(path for path in _created(attempt) if attempt.files[path] is not None)]
+            case "diff":
+                return [attempt.diff()]
+        contents = (attempt.files[path] for path in matching(self.path, attempt.files))
+        return [data.decode("utf-8-sig", "replace") for data in contents if data is not None]
+
+
+class FileEquals(BaseCheck, frozen=True, tag="file_equals"):
+    path: str
+    sha256: str
+    """The `content_digest` of the snapshot."""
+
+    def miss(self, attempt: Finished) -> str:
+        if (data := attempt.files.get(self.path)) is None:
+            return _NO_FILE
+        return "" if content_digest(data) == self.sha256 else "The file differs from its snapshot."
+
+    def words(self, negated: bool) -> str:
+        return f"{self.path} {'differs from' if negated else 'equals'} its snapshot"
+
+    @property
+    def forbids(self) -> bool:
+        """A snapshot that doing nothing satisfies is one of an input, which must be left alone."""
+        return True
+
+
+class NothingChanged(BaseCheck, frozen=True, tag="nothing_changed"):
+    def miss(self, attempt: Finished) -> str:
+        paths = (path for path in attempt.start.keys() | attempt.files.keys() if not _of_git(path))
+        changed = sorted(path for path in paths if attempt.start.get(path) != attempt.files.get(path))
+        return f"{changed[0]} changed." if changed else ""
+
+    def words(self, negated: bool) -> str:
+        return f"{'some' if negated else 'no'} file changes"
+
+    @property
+    def forbids(self) -> bool:
+        return not self.negate
+
+
+class OutputFits(BaseCheck, frozen=True, tag="output_fits"):
+    schema: str
+    """A valid JSON Schema, as JSON text."""
+
+    def miss(self, attempt: Finished) -> str:
+        return "" if attempt.fits(self.schema) else "The final answer is not JSON that fits the schema."
+
+    def words(self, negated: bool) -> str:
+        return f"the answer is {'not ' * negated}JSON that fits the schema"
+
+
+def content_digest(data: bytes) -> str:
+    """git rewrites the line ends of text files on some systems, so those do not count."""
+    return sha256(data if (text := decode(data)) is None else text.encode())
+
+
+def matching(glob: str, paths: Iterable[str]) -> list[str]:
+    """`*`, `?` and `[…]` stay within one name, `**` is any number of folders, and `{a,b}` is either."""
+    pieces = re.split(r"\{([^{}]*,[^{}]*)\}", glob)
+    choices = product(*(piece.split(",") if odd % 2 else [piece] for odd, piece in enumerate(pieces)))
+    globs = ["".join(choice).split("/") for choice in islice(choices, _MAX_CHOICES)]
+    seen = (path for path in paths if _of_git(glob) or not _of_git(path))
+    return [path for path in seen if path == glob or any(_fits(each, path.split("/")) for each in globs)]
+
+
+def _fits(glob: list[str], names: list[str]) -> bool:
+    reached = {0}  # The numbers of names that the glob can have matched so far.
+    for part in glob:
+        if part == "**":
+            reached = set(range(min(reached), len(names) + 1))
+        elif not (reached := {at + 1 for at in reached if at < len(names) and fnmatchcase(names[at], part)}):
+            return False
+    return len(names) in reached
+
+
+def _created(attempt: Finished) -> list[str]:
+    return [path for path in attempt.files if path not in attempt.start and not _of_git(path)]
+
+
+def _of_git(path: str) -> bool:
+    return ".git" in path.split("/")
