@@ -124,10 +124,12 @@ def test_a_bad_case_is_refused_with_its_place_and_cause(evals, tmp_path, fields,
         read(evals, CASE, {"prompt": "a"} | fields)
 
 
-def test_a_trigger_set_is_named_as_such(evals):
+def test_a_trigger_set_gives_cases_that_say_whether_the_skill_should_load(evals):
     (evals / "evals.json").write_text('[{"query": "a", "should_trigger": true}]')
-    with pytest.raises(ReplayError, match="trigger set"):
-        read_cases(evals / "evals.json")
+    found = read_cases(evals / "evals.json")
+    assert [(case.prompt, case.should_trigger) for case in found.cases] == [
+        ("a", True)
+    ] and not found.warnings
 
 
 def test_inputs_are_bounded_in_total(evals, monkeypatch):

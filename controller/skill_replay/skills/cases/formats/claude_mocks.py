@@ -22,7 +22,8 @@ def read_mocks(parts: Parts, folders: Sequence[Path], spoken_of: str) -> None:
     A tool has Claude Code's full name for it, where the text `spoken_of` gives that.
     """
     full_names = re.findall(r"\bmcp__[\w-]{1,59}\b", spoken_of)
-    suite, listed = parts.suite, {}
+    suite = parts.suite
+    listed: dict[tuple[str, str], Tool] = {}
     for file in (file for folder in folders for file in sorted(folder.glob("*/_tools.json"))):
         tools = listed_tools(strict_json.parse(suite.text(file).encode(), str(file)), file)
         listed |= {(file.parent.name, tool.name): tool for tool in tools}

@@ -36,7 +36,7 @@ _WEIGHTY = re.compile(
 
 
 def read(path: Path, document: object) -> CaseSet:
-    top = dict(document) if isinstance(document, dict) else {"evals": document}
+    top: Json = dict(document) if isinstance(document, dict) else {"evals": document}
     suite = Suite(path, Inputs(path), name if isinstance(name := top.get("skill_name"), str) else "")
     suite.warnings += [_ignored(key, path) for key in _take_misshapen(top, _LATER_TOP_KEYS)]
     if any(isinstance(each, str) and "/" not in each.replace("\\", "/") for each in top.get("skills", ())):

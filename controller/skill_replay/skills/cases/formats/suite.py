@@ -25,6 +25,8 @@ from skill_replay.skills.tools.catalogue import Tool
 MAX_CASES = 1000
 MAX_CHECKS = 100  # As in the schemas of evals.json and of a bundle.
 
+_ADDED_TO = ("checks", "expectations", "mocks", "triggers", "setup")
+
 
 @dataclass
 class Suite:
@@ -113,8 +115,7 @@ class Parts:
     @contextmanager
     def honouring(self, what: str, fields: Fields | None = None) -> Iterator[None]:
         """Keeps what the block adds only if all of it was understood, and every key of `fields` was read."""
-        lists = (self.checks, self.expectations, self.mocks, self.triggers, self.setup)
-        sizes = [len(each) for each in lists]
+        before = {name: [*getattr(self, name)] for name in _ADDED_TO}
         try:
             yield
             if fields and (unread := fields.unread()):
@@ -122,8 +123,7 @@ class Parts:
             if len(self.checks) > MAX_CHECKS:
                 raise Unhonoured(f"a case has at most {MAX_CHECKS} checks")
         except Unhonoured as why:
-            for each, size in zip(lists, sizes, strict=True):
-                del each[size:]
+            vars(self).update(before)
             self.leave_out(what, str(why))
 
     def copy(self, written: str, place: str, *starts: Path) -> None:
