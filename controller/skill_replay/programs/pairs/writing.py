@@ -85,9 +85,10 @@ def _pair(pair: Pair, outcome: Outcome) -> PairRecord:
     def record(arm: Arm) -> SampleRecord | None:
         if not (sample := pair.samples.get(arm)):
             return None
+        packed = sample.refused, sample.producer, sample.reshaped
         if not (graded := outcome.arms.get(arm)):
-            return SampleRecord(None, None, {}, **vars(sample))
-        return SampleRecord(not graded.failures, graded.sha256, graded.failures, **vars(sample))
+            return SampleRecord(None, None, {}, *packed)
+        return SampleRecord(not graded.failures, graded.sha256, graded.failures, *packed)
 
     return PairRecord(pair.task_id, pair.file, pair.sha256, *both(record))
 
