@@ -99,6 +99,8 @@ class Case:
     rests_on_surrogate: bool = False
     blocked_tools: tuple[str, ...] = ()
     """The tools that it depends on, and that an arm never got through to."""
+    left_out: tuple[str, ...] = ()
+    """What its author asked for, and could not be honoured. With any, it is only partly graded."""
 
     @property
     def complete(self) -> bool:

@@ -106,6 +106,9 @@ def _findings(comparison: Comparison, status: Status, trust: Confidence) -> Iter
             )
     if unjudged := sum(case.unjudged for case in cases):
         yield "ungraded_evidence", f"What needed a judge is ungraded in {counted(unjudged, 'case')}."
+    if partly := [case for case in cases if case.left_out]:
+        first = f"{_name(partly[0])} leaves out {partly[0].left_out[0]}."
+        yield "partly_graded", f"{counted(len(partly), 'case')} could be graded only in part. {first}"
     if risks := comparison.unexplained_risks:
         yield "unexplained_loss", f"The draft has {counted(risks, 'preservation risk')} with no reason given."
     if trust.level == "low":

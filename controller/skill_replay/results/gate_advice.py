@@ -109,6 +109,10 @@ def _steps(comparison: Comparison, decided: Gate) -> Iterator[Step]:
     yield from _unfinished_work(comparison)
     if "ungraded_evidence" in codes:
         yield _step("Resume with a stronger --judge-model, or turn prose expectations into checks.", "judge")
+    if "partly_graded" in codes:
+        yield _step(
+            "Check what was left ungraded yourself, or rewrite it as a check or an expectation.", "cases"
+        )
     if "blocked_tool" in codes:
         yield _step(
             "Read why the calls were blocked. A read-only tool runs once its server is in --mcp-config.",

@@ -135,6 +135,7 @@ def _case(index: int, case: CaseReport, ran: Both[list[tuple[int, AttemptReport]
         where,
         source_run=case.source_run,
         unjudged=case.unjudged,
+        left_out=case.ungraded,
         rests_on_surrogate=case.rests_on_surrogate,
         blocked_tools=case.blocked_tools,
     )

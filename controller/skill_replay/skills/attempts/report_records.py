@@ -47,6 +47,7 @@ class CaseReport:
     blocked_tools: tuple[str, ...]
     source_run: bool
     acceptance_inferred: bool
+    ungraded: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

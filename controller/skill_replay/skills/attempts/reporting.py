@@ -111,6 +111,7 @@ def _case(case: Case, scored: scores.Scored) -> CaseReport:
         scored.blocked_tools,
         case.source_run,
         case.acceptance_inferred,
+        ungraded=case.ungraded,
     )
 
 

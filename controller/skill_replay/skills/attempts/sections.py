@@ -66,7 +66,11 @@ def _row(case: Case) -> list[str]:
         f"{mean(arm):.2f} ({', '.join(f'{s:.2g}' for s in arm)})" if arm else "ungraded"
         for arm in case.scores
     )
-    return [one_line(case.id, 80), *scores, case.score_change + ", unjudged" * case.unjudged]
+    return [
+        one_line(case.id, 80),
+        *scores,
+        case.score_change + ", unjudged" * case.unjudged + ", partly graded" * bool(case.left_out),
+    ]
 
 
 def _faults(attempt: AttemptReport) -> Iterator[tuple[str, ...]]:

@@ -41,7 +41,10 @@ CLAIMS = Claims(
     # An attempt's files are left out, since their bytes may hold a date.
     behaviour=("/artifacts/*/result/assertions", *each("/attempts/*", "stopped not_reproduced")),
     derived=("/artifacts/*/result/passed", "/results_sha256"),
-    heuristics={"preservation": ("/preservation",), "tools": each("/attempts/*", "calls reclassified")},
+    heuristics={
+        "preservation": ("/preservation",),
+        "tools": (*each("/attempts/*", "calls reclassified"), "/cases/*/ungraded"),
+    },
     may_vary=(
         *each("", "repository evidence_commit evidence_commit_reachable trusted_cases/skill_beside"),
         *each("", "qualification/controls qualification/isolation artifacts/*/result/failures"),
@@ -50,6 +53,11 @@ CLAIMS = Claims(
     never_verified=(
         "that a model made the calls; the judge's scores and outside answers (as in the bundle)",
     ),
+)
+# The types of check that look only at the recorded calls or the final answer.
+_OF_THE_RECORD = (
+    *("output_matches", "output_has", "output_fits", "assertion"),
+    *("tool_called", "tool_not_called", "call_count", "call_order", "calls_fit"),
 )
 CALLS = {
     "executed": "executed again",
@@ -225,6 +233,11 @@ def _gaps(receipt: SkillReceipt, found: Comparison) -> Iterator[Gap]:
         yield Gap(
             f"These cases have no checks, so a regression in them would not show: {unchecked}.", _ADD_CHECKS
         )
+    for what in dict.fromkeys(what for case in receipt.cases for what in case.ungraded):
+        names = _named(case for case in receipt.cases if what in case.ungraded)
+        yield Gap(
+            f"Left ungraded in case {names}: {what}.", "Grade it with the suite's own runner, or rewrite it."
+        )
     if partial := [case for case in checked if not case.complete]:
         cure = "Finish the run with eval --resume, and pack it again."
         yield Gap(f"The bundle leaves out attempts at these cases: {_named(partial)}.", cure)
@@ -250,14 +263,14 @@ def _limitations(receipt: SkillReceipt, found: Comparison) -> Iterator[str]:
     if receipt.repeats < 3:
         yield f"Models are noisy, and each arm has only {counted(receipt.repeats, 'attempt')} at a case."
     types = Counter(check.type for case in receipt.cases for check in case.checks)
-    if recorded := types["output_matches"] + types["tool_called"] + types["tool_not_called"]:
+    if recorded := sum(types[kind] for kind in _OF_THE_RECORD):
         yield (
             f"For {recorded} of {counted(types.total(), 'check')}, the only evidence is the recorded calls or final "
             "answer, which the bundle's author could have written to suit."
         )
-    if types["command"]:
+    if types["command"] or types["program"]:
         yield "A command check runs over the agent's files, which could sway it."
-    if types["tool_called"] and found.calls["blocked"]:
+    if types["tool_called"] + types["call_count"] and found.calls["blocked"]:
         yield "Some calls were blocked. A tool_called check counts those too, so it can pass when nothing was done."
     if found.calls["surrogate"]:
         yield "Surrogate calls were recorded, never sent. They show what the agent meant, not that it would work."

@@ -41,6 +41,7 @@ class CaseRecord:
     checks: tuple[CheckRecord, ...]
     needs_judge: bool
     source_run: bool
+    ungraded: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -149,7 +149,7 @@ def _case(case: Case) -> records.CaseRecord:
     checks = tuple(
         records.CheckRecord(check_name(n, check), check.type) for n, check in enumerate(case.checks, 1)
     )
-    return records.CaseRecord(case.id, checks, case.needs_judge, case.source_run)
+    return records.CaseRecord(case.id, checks, case.needs_judge, case.source_run, case.ungraded)
 
 
 def _kinds(

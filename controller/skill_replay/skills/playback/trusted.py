@@ -103,12 +103,16 @@ def _candidates(root: Path, deadline: float) -> Iterator[Path]:
             folders |= dict.fromkeys(folder for folder in file.parents if folder.is_relative_to(root))
         elif file.suffix.lower() != ".md":
             others.append(file)
-    yield from (folder for folder in folders if len(suite_files(folder)) > 1)
+    yield from (folder for folder in folders if _are_several_within(root, suite_files(folder)))
     for file in others:
         _require_time(deadline)
         with suppress(ReplayError):
             if _MARKS.search(read_bounded(file, MAX_BYTES, "a file")):
                 yield file
+
+
+def _are_several_within(root: Path, files: list[Path]) -> bool:
+    return len(files) > 1 and all(file.resolve().is_relative_to(root.resolve()) for file in files)
 
 
 def _data_files(root: Path, deadline: float) -> Iterator[Path]:

@@ -15,6 +15,20 @@ _BLOCK = re.compile(r"\s*+---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DO
 _FIELD = re.compile(r"^([\w-]++)[ \t]*:(.*(?:\n(?![\w-]++[ \t]*:).*)*)", re.MULTILINE)
 _NAME = re.compile(r"[a-z0-9]+(?:-[a-z0-9]+)*")
 _KEYS = ("name", "description", "license", "compatibility", "metadata", "allowed-tools")
+_OF_CLAUDE_CODE = (
+    *(
+        "argument-hint",
+        "arguments",
+        "disable-model-invocation",
+        "user-invocable",
+        "model",
+        "context",
+        "agent",
+    ),
+    *("hooks", "when_to_use", "effort", "paths", "shell", "disallowed-tools"),
+)
+# Claude Code's usual `argument-hint: [file] [format]` is not valid YAML.
+_HINT = re.compile(r"^argument-hint:.*", re.MULTILINE)
 
 
 def read_front_matter(text: str) -> tuple[dict[str, object], str, list[str]]:
@@ -33,6 +47,8 @@ def read_front_matter(text: str) -> tuple[dict[str, object], str, list[str]]:
     fields = {}
     for field in _FIELD.finditer(source):
         fields |= _plain_yaml(field[0]) or {field[1]: " ".join(field[2].split())}
+    if _plain_yaml(_HINT.sub("", source)) is not None:
+        return fields, body, []
     return fields, body, ["The front matter is not plain, valid YAML, so it was read field by field."]
 
 
@@ -66,6 +82,6 @@ def specification_warnings(fields: Mapping[str, object], folder: str) -> list[st
         warnings.append("The description is longer than 1,024 characters.")
     if not isinstance(fields.get("allowed-tools", ""), str):
         warnings.append("allowed-tools should be one string, with spaces between the tools.")
-    if others := [key for key in fields if key not in _KEYS]:
+    if others := [key for key in fields if key not in _KEYS + _OF_CLAUDE_CODE]:
         warnings.append(f"The specification does not define {one_line(', '.join(others))}.")
     return warnings

@@ -95,6 +95,10 @@ class TextHas(BaseCheck, frozen=True, tag="text_has"):
         times = "" if self.times is None else f" exactly {self.times} times"
         return f"{subject} {'does not match' if negated else 'matches'} {self.regex}{times}"
 
+    @property
+    def type(self) -> str:
+        return "output_has" if self.place == "answer" else "file_has"
+
     def _texts(self, attempt: Finished) -> list[str]:
         match self.place:
             case "answer":

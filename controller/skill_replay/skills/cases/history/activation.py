@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from typing import Literal
 
 from skill_replay.skills.cases.history.calls import Call
@@ -14,7 +15,7 @@ _SKILL_FILE = re.compile(r"(?:^|[/\\])([^/\\]+)[/\\]SKILL\.md\Z", re.IGNORECASE)
 _FRONT_MATTER = re.compile(r"\A[\ufeff\s]*+---[ \t\r]*+\n(.*?)\n---", re.DOTALL)
 _NAME = re.compile(r"^name:[ \t]*[\"']?([^\s\"']+)", re.MULTILINE)
 # What Claude Code fills in as it loads a skill.
-_FILLED_IN = re.compile(r"\$ARGUMENTS(?:\[\d+\])?|\$\d+|\$\{CLAUDE_\w+\}|!`[^`]*`")
+_FILLED_IN = r"```+![^\n]*\n(?s:.*?)(?:```+|\Z)|!`[^`]*`|\\?\$(?:ARGUMENTS(?:\[\d+\])?|\d+|\{CLAUDE_\w+\}%s)"
 
 
 def activated_by(call: Call) -> Activated | None:
@@ -26,6 +27,12 @@ def activated_by(call: Call) -> Activated | None:
         declared = (front := _FRONT_MATTER.match(read.text)) and _NAME.search(front[1])
         return Activated(declared[1] if declared else found[1], read.text, partial=not read.whole)
     return None
+
+
+def opened_by(call: Call) -> Activated | None:
+    """The skill whose SKILL.md a call reads, where its result is not known."""
+    found = activated_by(replace(call, result=""))
+    return found and Activated(found.name)
 
 
 def edits_skill(calls: Iterable[Call], names: Collection[str]) -> bool:
@@ -70,9 +77,16 @@ def _version(skill: Skill, body: str, use: Activated) -> Version:
     if use.text is None:
         return "unknown"
     seen = _squeezed(_FRONT_MATTER.sub("", use.text))
-    if _fits(seen, _FILLED_IN.split(body)):
+    if _fits(seen, _pieces(skill)):
         return "same"
     return "unknown" if use.partial and seen[:200] in body else "other"
+
+
+def _pieces(skill: Skill) -> list[str]:
+    """The parts of the body that reach the model as they are. `arguments` names more things to fill in."""
+    names = re.findall(r"[\w-]+", str(skill.front_matter.get("arguments", "")))[:100]
+    named = "".join(rf"|{re.escape(name)}\b" for name in names)
+    return [_squeezed(piece) for piece in re.split(_FILLED_IN % named, skill.body)]
 
 
 def _fits(text: str, pieces: list[str]) -> bool:

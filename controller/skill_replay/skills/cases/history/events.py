@@ -16,6 +16,8 @@ class Session:
     """A new session starts here, even if the last one had the same id."""
     by_agent: bool = False
     """Another agent wrote its requests."""
+    undoable: bool = False
+    """A later event may undo its turns."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,22 @@ class Returned:
 
 
 @dataclass(frozen=True)
+class Printed:
+    """The end of a script. Its calls share its id, and `results` are theirs if there is one for each."""
+
+    id: str
+    results: tuple[Returned, ...]
+    failed: bool
+
+
+@dataclass(frozen=True)
+class Undone:
+    """The user took back the last few requests."""
+
+    turns: int
+
+
+@dataclass(frozen=True)
 class Activated:
     name: str
     text: str | None = None
@@ -81,4 +99,17 @@ class Defined:
     tool: Tool
 
 
-Event = Session | Asked | Said | Called | Returned | Activated | Instructed | Summarized | Stopped | Defined
+Event = (
+    Session
+    | Asked
+    | Said
+    | Called
+    | Returned
+    | Printed
+    | Undone
+    | Activated
+    | Instructed
+    | Summarized
+    | Stopped
+    | Defined
+)

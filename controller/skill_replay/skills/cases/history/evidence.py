@@ -103,7 +103,9 @@ class _Files:
             for written, text in call.written().items():
                 if path := self._path(written):
                     self.after[path] = text
-            if call.tool == "apply_patch" or (call.command and not read and _may_write(call.command)):
+            if call.tool in ("apply_patch", "exec") or (
+                call.command and not read and _may_write(call.command)
+            ):
                 self._unseen_writes = True
 
     def _seen(self, path: str, text: str) -> None:

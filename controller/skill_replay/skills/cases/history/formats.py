@@ -5,6 +5,7 @@ are passed over. A known kind with fields of the wrong type raises one of `MALFO
 """
 
 import json
+import operator
 import re
 from collections.abc import Iterator, Mapping
 
@@ -17,13 +18,16 @@ from skill_replay.skills.cases.history.events import (
     Defined,
     Event,
     Instructed,
+    Printed,
     Returned,
     Said,
     Session,
     Stopped,
     Summarized,
+    Undone,
 )
 from skill_replay.skills.cases.history.records import CONVERSATION_KEYS
+from skill_replay.skills.cases.history.scripts import read_script
 from skill_replay.skills.tools.catalogue import Tool
 
 MALFORMED = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
@@ -37,6 +41,7 @@ _CLAUDE_SKILL = re.compile(r"Base directory for this skill: ([^\n]*)\n(.*)", re.
 _CLAUDE_REFUSAL = ("The user doesn't want to proceed", "[Request interrupted by user")
 _CODEX_SKILL = re.compile(r"<skill>\s*<name>([^<]*)</name>\s*+(?:<path>[^<]*</path>)?(.*)</skill>", re.DOTALL)
 _CODEX_OUTPUT = re.compile(r"(?:[A-Z][^\n]*\n){1,8}?Output:\n")
+_SCRIPT_FAILED = ("Script failed", "Script terminated")
 _CODEX_FAILED = re.compile(r"(?:exited with code|Exit code:) -?[1-9]")
 
 
@@ -146,11 +151,19 @@ def _codex(record: Json) -> Iterator[Event]:
     match record.get("type"), payload.get("type"):
         case "session_meta", _:
             by_agent = isinstance(source := payload.get("source"), dict) and "subagent" in source
-            yield Session(_string(payload.get("id")), _string(payload.get("cwd")), by_agent=by_agent)
+            yield Session(
+                _string(payload.get("id")), _string(payload.get("cwd")), by_agent=by_agent, undoable=True
+            )
         case "compacted", _:
             yield Summarized(_string(payload.get("message")))
         case "event_msg", "turn_aborted" | "error":  # Its other kinds repeat the response items.
             yield Stopped()
+        case "event_msg", "thread_rolled_back":
+            yield Undone(operator.index(payload["num_turns"]))
+        case "response_item", "custom_tool_call" if payload["name"] == "exec":
+            yield from _codex_script(_string(payload["call_id"]), _string(payload.get("input")))
+        case "response_item", "custom_tool_call_output":
+            yield _codex_printed(_string(payload["call_id"]), _texts(payload["output"]))
         case "response_item", "message" if payload["role"] == "assistant":
             yield Said(_text(payload["content"]))
         case "response_item", "message" if payload["role"] == "user":
@@ -163,11 +176,45 @@ def _codex(record: Json) -> Iterator[Event]:
             name = f"{space.rstrip('_')}__{name}" if space.startswith("mcp__") else name
             arguments = _arguments(payload.get("arguments", {"input": payload.get("input")}))
             yield Called(_string(payload["call_id"]), name, arguments, _is_own(name))
-        case "response_item", "function_call_output" | "custom_tool_call_output":
-            text = _text(payload["output"])
-            header = found[0] if (found := _CODEX_OUTPUT.match(text)) else ""
-            failed = bool(_CODEX_FAILED.search(header))
-            yield Returned(_string(payload["call_id"]), text.removeprefix(header), failed)
+        case "response_item", "function_call_output":
+            yield _codex_result(_string(payload["call_id"]), _text(payload["output"]))
+
+
+def _codex_result(call_id: str, text: str) -> Returned:
+    header = found[0] if (found := _CODEX_OUTPUT.match(text)) else ""
+    return Returned(call_id, text.removeprefix(header), bool(_CODEX_FAILED.search(header)))
+
+
+def _codex_script(call_id: str, source: str) -> Iterator[Event]:
+    script = read_script(source)
+    for name, argument in script.calls:
+        arguments = (
+            argument if isinstance(argument, dict) else {} if argument is None else {"input": argument}
+        )
+        yield Called(call_id, name, arguments, not name.startswith("mcp__") and name != "web_search")
+    if not script.plain:  # It stands for all that the script may have done besides.
+        yield Called(call_id, "exec", {}, own=True)
+
+
+def _codex_printed(call_id: str, texts: list[str]) -> Printed:
+    first = _codex_result(call_id, texts[0] if texts else "")
+    results: list[Returned] = []
+    for text in [first.text, *texts[1:]][len(texts) > 1 and not first.text :]:
+        value = _arguments(f'{{"all": {text}}}').get("all")
+        items = value if isinstance(value, list) and value else [value]
+        whole = [_codex_command(call_id, item) for item in items]
+        results += filter(None, whole) if all(whole) else [_codex_result(call_id, text)]
+    return Printed(call_id, tuple(results), first.failed or "".join(texts[:1]).startswith(_SCRIPT_FAILED))
+
+
+def _codex_command(call_id: str, printed: object) -> Returned | None:
+    """The result of a command, where a script printed all of it."""
+    match printed:
+        case {"output": str(output), "exit_code": int(status)} | {
+            "value": {"output": str(output), "exit_code": int(status)}
+        }:
+            return Returned(call_id, output, status != 0)
+    return None
 
 
 def _chat(message: Json) -> Iterator[Event]:

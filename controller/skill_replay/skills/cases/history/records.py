@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,11 @@ from typing import Any, TextIO
 from skill_replay.core.errors import ReplayError
 from skill_replay.core.files import MIB
 from skill_replay.core.text import counted
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 MAX_RECORD = 8 * MIB  # Characters. Longer ones are nearly always pictures.
 CONVERSATION_KEYS = ("steps", "messages", "history")
@@ -47,19 +53,27 @@ def history_files(paths: Sequence[Path]) -> list[Path]:
         if not path.exists():
             raise ReplayError("unreadable_file", f"Cannot read the history {path}: it does not exist.")
         inside = (Path(folder, name) for folder, _, names in os.walk(path) for name in names)
-        files = [each for each in inside if each.suffix.lower() in _SUFFIXES and each.is_file()]
+        files = [each for each in inside if uncompressed(each).suffix.lower() in _SUFFIXES and each.is_file()]
         for file in files if path.is_dir() else [path]:
             found.setdefault(os.path.realpath(file), file)
     return [found[key] for key in sorted(found)]
 
 
+def uncompressed(path: Path) -> Path:
+    return path.with_suffix("") if path.suffix.lower() == ".zst" else path
+
+
 def records(path: Path, damage: Damage) -> Iterator[tuple[int, Any]]:
     """Each record with its line. A conversation's messages may follow it as records of their own."""
+    opener = open if uncompressed(path) == path else zstd.open
+    line = 0
     try:
-        with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
+        with opener(path, "rt", encoding="utf-8-sig", errors="surrogateescape") as file:
             for line, value in _values(file, path, damage):
                 for item in value if isinstance(value, list) and not _is_chat(value) else [value]:
                     yield line, {"messages": item} if _is_chat(item) else item
+    except (zstd.ZstdError, EOFError):
+        damage.note(path, line + 1, "is where its compression breaks off, so the rest is lost")
     except OSError as error:
         raise ReplayError("unreadable_file", f"Cannot read the history {path}: {error.strerror}.") from None
 
@@ -80,7 +94,11 @@ def _values(file: TextIO, path: Path, damage: Damage) -> Iterator[tuple[int, obj
             problem = "is not UTF-8"
         except (ValueError, RecursionError):
             opens = line.lstrip().startswith(("{", "["))
-            if opens and not started and (path.suffix.lower() == ".json" or len(line.strip()) == 1):
+            if (
+                opens
+                and not started
+                and (uncompressed(path).suffix.lower() == ".json" or len(line.strip()) == 1)
+            ):
                 yield from _Document(file, line, number).values(path, damage)
                 return
             problem = "is not JSON" if len(line) < MAX_RECORD else f"is longer than {MAX_RECORD // MIB} MiB"

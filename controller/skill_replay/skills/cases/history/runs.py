@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from skill_replay.core.errors import ReplayError
 from skill_replay.core.records import Json
 from skill_replay.evidence import schema
 from skill_replay.skills.cases.history import acceptance, formats
-from skill_replay.skills.cases.history.activation import activated_by, plain_name
+from skill_replay.skills.cases.history.activation import activated_by, opened_by, plain_name
 from skill_replay.skills.cases.history.calls import Call
 from skill_replay.skills.cases.history.events import (
     Activated,
@@ -19,13 +19,15 @@ from skill_replay.skills.cases.history.events import (
     Defined,
     Event,
     Instructed,
+    Printed,
     Returned,
     Said,
     Session,
     Stopped,
     Summarized,
+    Undone,
 )
-from skill_replay.skills.cases.history.records import Damage, records
+from skill_replay.skills.cases.history.records import Damage, records, uncompressed
 from skill_replay.skills.cases.model import Turn
 from skill_replay.skills.tools.catalogue import Tool
 
@@ -39,6 +41,9 @@ MAX_SKILL = 200_000
 MAX_TURN = 2_000
 MAX_TURNS = 6
 MAX_NAMES = 50  # Of skills, and of defined tools, in one session.
+# How much of a session is held back, in case the user undoes it: turns, and characters.
+MAX_UNDONE = 200
+MAX_HELD = 16_000_000
 
 
 @dataclass
@@ -68,7 +73,7 @@ class Run:
 
 
 def read_runs(path: Path, damage: Damage) -> Iterator[Run]:
-    gatherer = _Gatherer(path.stem)
+    gatherer = _Gatherer(uncompressed(path).stem)
     for line, record in records(path, damage):
         try:
             if record.get("schema_version") == OWN_FORMAT:
@@ -135,6 +140,8 @@ class _Gatherer:
             self._session = _Session(opening or Session(), fallback)
         if isinstance(event, Asked):
             yield from self._session.ask(event)
+        elif isinstance(event, Undone):
+            yield from self._session.undo(event.turns)
         else:
             self._session.note(event)
 
@@ -156,6 +163,8 @@ class _Session:
         self._waiting: Run | None = None  # The next real request shows whether this run was accepted.
         self._unanswered: dict[str, list[Call]] = {}
         self._arguments = self._results = 0
+        self._turns: deque[tuple[Run, int]] = deque()  # Those that can still be undone, with their sizes.
+        self._decided: deque[Run] = deque()
 
     def ask(self, event: Asked) -> Iterator[Run]:
         if self.opening.by_agent or not event.text or (event.copied and self._run):
@@ -199,12 +208,27 @@ class _Session:
                 self._call(run, event)
             case Returned() if run and self._unanswered.get(event.id):
                 self._return(run, event)
+            case Printed() if run:
+                self._printed(run, event)
             case Stopped() if run:
                 run.stopped = True
 
     def end(self) -> Iterator[Run]:
         yield from self._close()
-        yield from self._decide(None)
+        self._decide(None)
+        self._turns.clear()
+        yield from self._release()
+
+    def undo(self, turns: int) -> Iterator[Run]:
+        """An undone run was not accepted, and the agent forgets it."""
+        yield from self._close()
+        if turns > 0:
+            self._decide(None)
+        for _ in range(min(turns, len(self._turns))):
+            run, _size = self._turns.pop()
+            run.accepted = False
+            self._context = deque(run.context, maxlen=MAX_TURNS)
+            self._skills = {plain_name(skill.name): skill for skill in run.earlier_skills}
 
     def _activate(self, run: Run, event: Activated) -> None:
         name = plain_name(event.name)
@@ -243,6 +267,17 @@ class _Session:
         else:
             self._results += size
 
+    def _printed(self, run: Run, event: Printed) -> None:
+        calls = self._unanswered.get(event.id, [])
+        if len(calls) == len(event.results) and all(call.tool != "exec" for call in calls):
+            calls.reverse()  # `_return` takes the last first.
+            for result in event.results:
+                self._return(run, replace(result, failed=result.failed or event.failed))
+        for call in self._unanswered.pop(event.id, []):
+            call.failed = event.failed
+            if opened := opened_by(call):
+                self._activate(run, opened)
+
     def _close(self) -> Iterator[Run]:
         run, self._run = self._run, None
         if run is None:
@@ -252,16 +287,29 @@ class _Session:
             return
         if self._instructions:
             run.skills[""] = Activated("", self._instructions)
-        yield from self._decide(run.task)
+        self._decide(run.task)
+        if self.opening.undoable:
+            loaded = sum(len(skill.text or "") for skill in run.skills.values())
+            self._turns.append(
+                (run, len(run.task) + len(run.result) + self._arguments + self._results + loaded)
+            )
+        yield from self._release()
         self._context.append(Turn("user", clipped(run.task, MAX_TURN)))
         if run.result:
             self._context.append(Turn("assistant", clipped(run.result, MAX_TURN)))
         if run.calls or not acceptance.only_thanks(run.task):
             self._waiting = run
 
-    def _decide(self, following: str | None) -> Iterator[Run]:
+    def _decide(self, following: str | None) -> None:
         run, self._waiting = self._waiting, None
         if run:
             run.inferred_from = acceptance.evidence(following)
             run.accepted = bool(run.inferred_from and run.result and not run.stopped)
-            yield run
+            self._decided.append(run)
+
+    def _release(self) -> Iterator[Run]:
+        """The decided runs that can no longer be undone."""
+        while len(self._turns) > MAX_UNDONE or sum(size for _, size in self._turns) > MAX_HELD:
+            self._turns.popleft()
+        while self._decided and not any(run is self._decided[0] for run, _ in self._turns):
+            yield self._decided.popleft()

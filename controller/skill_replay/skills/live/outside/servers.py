@@ -1,6 +1,5 @@
 """The MCP servers that the user names: started or reached once, and asked only for reads."""
 
-import os
 import re
 import tempfile
 from collections.abc import AsyncIterator, Iterator, Mapping
@@ -10,13 +9,13 @@ from json import dumps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
-from skill_replay.core import strict_json
 from skill_replay.core.errors import ReplayError
-from skill_replay.core.files import MIB, read_bounded
+from skill_replay.core.files import MIB
 from skill_replay.core.records import Json
 from skill_replay.core.text import one_line
 from skill_replay.evidence import schema
 from skill_replay.skills.live.outside.cache import Outage
+from skill_replay.skills.live.outside.config import read_config
 from skill_replay.skills.tools.catalogue import Tool
 from skill_replay.skills.tools.decision import Answer, Arguments
 from skill_replay.skills.tools.policy import classify
@@ -35,8 +34,6 @@ _ABOUT_THE_CALL = re.compile(
     r"\A(?!.*(session|token|auth|key))(?=.*(.not found|no such|does not exist|enoent|invalid|required))",
     re.IGNORECASE,
 )
-
-_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
 
 
 @dataclass(frozen=True)
@@ -80,31 +77,6 @@ class Server:
 
 def _text(block: "ContentBlock") -> str:
     return str(getattr(getattr(block, "resource", block), "text", f"[{block.type} content is left out]"))
-
-
-def read_config(path: Path) -> dict[str, dict[str, Any]]:
-    """The enabled servers by name, with `${NAME}` and `${NAME:-default}` filled from the environment."""
-    what = f"the MCP configuration {path}"
-    document = strict_json.parse(read_bounded(path, MIB, what), what)
-    if isinstance(document, dict) and "servers" in document:  # VS Code's name for it.
-        document = {"mcpServers": document["servers"]} | document
-    schema.validate(document, "mcp-config", what, "invalid_mcp_config")
-
-    def variable(found: re.Match[str]) -> str:
-        if (value := os.environ.get(found[1], found[2])) is None:
-            raise ReplayError("invalid_mcp_config", f"{path} uses the variable {found[1]}. Set it.")
-        return value
-
-    def filled(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: filled(each) for key, each in value.items()}
-        if isinstance(value, list):
-            return list(map(filled, value))
-        return _VARIABLE.sub(variable, value) if isinstance(value, str) else value
-
-    return {
-        name: filled(entry) for name, entry in document["mcpServers"].items() if not entry.get("disabled")
-    }
 
 
 @contextmanager
