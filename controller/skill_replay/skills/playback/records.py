@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import msgspec
+
 from skill_replay.evidence.receipt import Artifact, Receipt
 
 SCHEMA_VERSION = "skill-run-replay-v1"
@@ -35,8 +37,7 @@ class CheckRecord:
     type: str
 
 
-@dataclass(frozen=True)
-class CaseRecord:
+class CaseRecord(msgspec.Struct, frozen=True, omit_defaults=True):
     id: str
     checks: tuple[CheckRecord, ...]
     needs_judge: bool
