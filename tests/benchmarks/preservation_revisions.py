@@ -1,17 +1,22 @@
 """How many subtle losses `diff` finds, and how many faithful rewordings it reports.
 
-    python tests/benchmarks/preservation_revisions.py [--show]
+    python tests/benchmarks/preservation_revisions.py [--show] [--model NAME] [--every N]
 
 The skills and edits in `revisions/` are model-written and model-labelled, by a model that had not seen the rules.
 No rule was fitted to them. Once one is, they overstate it: write new ones.
+With a model, it also counts what `diff --model` would add and demote. It goes on even if the model fails a control.
 """
 
+import argparse
 import json
-import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
-from skill_replay.skills.diff import compare
+from skill_replay.skills.diff.survey import survey_of
+from skill_replay.skills.live.model import Model
+from skill_replay.skills.live.review.controls import failed_controls
+from skill_replay.skills.live.review.reading import read_skill
+from skill_replay.skills.source.bases import Bases
 from skill_replay.skills.source.documents import skill_from_files
 
 
@@ -19,19 +24,36 @@ def skill(text):
     return skill_from_files("revised", {"SKILL.md": text.encode()})
 
 
-def main():
-    counts = defaultdict(list)
+def edits():
     for path in sorted(Path(__file__).with_name("revisions").glob("*.json")):
         sample = json.loads(path.read_bytes())
-        for edit in sample["edits"]:
-            draft = sample["text"].replace(edit["old"], edit["new"])
-            reported = bool(compare([skill(sample["text"])], skill(draft)).risks)
-            manner = "by an addition" if edit["kind"].startswith("added") else "by an edit"
-            counts[edit["label"], manner, sample["language"]].append(reported)
-            if "--show" in sys.argv and reported != (edit["label"] == "loss"):
-                print(f"{edit['label']}, {edit['kind']}:\n  - {edit['old']!r}\n  + {edit['new']!r}")
-    for group, seen in sorted(counts.items()):
-        print(f"{', '.join(group):32}{sum(seen):3} of {len(seen)} reported")
+        yield from ((sample, edit) for edit in sample["edits"])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--show", action="store_true", help="print each miss and false alarm")
+    parser.add_argument("--model", help="a model at OPENAI_BASE_URL")
+    parser.add_argument("--every", type=int, default=1, help="try only every Nth edit")
+    options = parser.parse_args()
+    model = options.model and Model(options.model)
+    if model:
+        print("Controls failed:", ", ".join(failed_controls(model)) or "none", flush=True)
+    counts = defaultdict(Counter)
+    for sample, edit in list(edits())[:: options.every]:
+        draft = skill(sample["text"].replace(edit["old"], edit["new"]))
+        [found] = survey_of(Bases((skill(sample["text"]),), ""), draft, ()).skills
+        manner = "by an addition" if edit["kind"].startswith("added") else "by an edit"
+        count = counts[edit["label"], manner, sample["language"]]
+        count.update(edits=1, rules=bool(found.preservation.risks))
+        found = read_skill(found, model) if model else found
+        reported = any(not risk.doubt for risk in found.preservation.risks)
+        count.update(model=reported, unread=bool(found.reading and found.reading.unread))
+        if options.show and reported != (edit["label"] == "loss"):
+            print(f"{edit['label']}, {edit['kind']}:\n  - {edit['old']!r}\n  + {edit['new']!r}", flush=True)
+    for group, count in sorted(counts.items()):
+        opinion = f"; {count['model']} with the model, which left {count['unread']} unread" if model else ""
+        print(f"{', '.join(group):32}{count['rules']:3} of {count['edits']} reported{opinion}")
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from skill_replay.cli import EXIT_FINDING
+from skill_replay.cli import EXIT_FINDING, EXIT_INCONCLUSIVE, options
 from skill_replay.cli.bases import base_options
 
 if TYPE_CHECKING:
@@ -22,9 +22,27 @@ if TYPE_CHECKING:
     type=click.Path(path_type=Path),
     help="A YAML list of intended losses, each naming its section or text.",
 )
+@click.option("--model", metavar="NAME", help="Also have this model read the changes.")
+@options.api
+@options.effort
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["text", "markdown", "github"], case_sensitive=False),
+    help="`github` adds annotations to the text, and Markdown to the job's summary. [default: text]",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
-def command(draft: Path, base: "BaseChoice", reasons_file: Path | None, as_json: bool) -> None:
-    """Show what DRAFT lost from its base, worst first. Needs no model.
+def command(
+    draft: Path,
+    base: "BaseChoice",
+    reasons_file: Path | None,
+    model: str | None,
+    api: str | None,
+    effort: str | None,
+    form: str | None,
+    as_json: bool,
+) -> None:
+    """Show what DRAFT lost from its base, worst first, and then every change. Needs no model.
 
     DRAFT is a skill, or a folder of many. Exits with 3 if a risk has no reason.
 
@@ -35,15 +53,31 @@ def command(draft: Path, base: "BaseChoice", reasons_file: Path | None, as_json:
     from skill_replay.core.files import json_bytes
     from skill_replay.core.text import one_line
     from skill_replay.skills.diff import read_reasons
+    from skill_replay.skills.diff.reports.github import for_github
+    from skill_replay.skills.diff.reports.markdown import markdown
+    from skill_replay.skills.diff.reports.terminal import describe
     from skill_replay.skills.diff.survey import survey
-    from skill_replay.skills.diff.terminal import describe_survey
 
+    if as_json and form:
+        raise click.UsageError("Give only one of --json and --format.")
     reasons = read_reasons(reasons_file) if reasons_file else ()
     found = survey(draft, base, reasons)
-    for warning in found.warnings(reasons):
+    if model is not None:
+        from skill_replay.skills.live.model import Model
+        from skill_replay.skills.live.review.reading import with_model
+
+        found = with_model(found, Model(model, api=api, effort=effort))
+    warnings = found.warnings(reasons)
+    for warning in warnings:
         click.echo(f"Warning: {one_line(warning, 400)}", err=True)
     if as_json:
         click.echo(f"Base: {found.base}", err=True)
-    click.echo(json_bytes(found.to_json()) if as_json else describe_survey(found), nl=not as_json)
+        click.echo(json_bytes(found.to_json()), nl=False)
+    elif form == "markdown":
+        click.echo(markdown(found, warnings), nl=False)
+    else:
+        click.echo(for_github(found, draft, warnings) if form == "github" else describe(found))
     if not all(risk.explained for risk in found.risks):
         raise SystemExit(EXIT_FINDING)
+    if found.is_unread:
+        raise SystemExit(EXIT_INCONCLUSIVE)

@@ -228,4 +228,5 @@ def test_real_losses_rank_high_and_harmless_revisions_stay_quiet(corpus):
     }.items():
         assert loss in risks[pair][0].text
     assert risks["07"] == ()
-    assert sum(len(risks[pair]) for pair in ("04", "05", "06")) <= 55
+    assert [risk.detail for risk in risks["09"]] == ['a list lost "gemini cli"']
+    assert sum(len(risks[pair]) for pair in ("04", "05", "06")) <= 50

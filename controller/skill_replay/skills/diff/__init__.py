@@ -12,5 +12,5 @@ from skill_replay.skills.diff.risks import Preservation, Risk
 
 __all__ = ["Preservation", "Reason", "Risk", "compare", "parse_reasons", "read_reasons"]
 
-RULES_VERSION = 1
+RULES_VERSION = 2
 """Raise it in any release that could find other risks in the same two skills."""

@@ -78,6 +78,12 @@ class Alignment:
         """The new text that has any of `terms`, best first."""
         return [self.new[at] for at in self._search(terms, self._fresh_index)]
 
+    def fresh_terms_around(self, new: Instruction) -> frozenset[str]:
+        """The terms of the new text within a few instructions of `new`."""
+        at = self.position[new]
+        near = self._is_fresh.intersection(range(at - _NEIGHBOURS, at + _NEIGHBOURS + 1))
+        return frozenset().union(*(self.new[each].phrase.terms for each in near))
+
     def has_literal(self, literal: str) -> bool:
         return literal in self._literals
 

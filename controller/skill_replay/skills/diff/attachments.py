@@ -8,6 +8,7 @@ from urllib.parse import unquote
 
 from skill_replay.skills.diff.risks import Kind, Risk
 from skill_replay.skills.diff.text.instructions import Form, Instruction
+from skill_replay.skills.diff.text.wording import CODE_SPAN
 from skill_replay.skills.source.documents import MAIN, Skill, belongs, decode
 
 _PROSE = (".md", ".markdown", ".mdx", ".txt", ".rst")
@@ -23,8 +24,11 @@ def prose_of(skill: Skill, path: str) -> str | None:
     """The text of a file that is read by instruction, or None for one that is compared whole."""
     if path == MAIN:
         return skill.body
-    is_prose = path.lower().endswith(_PROSE) and not posixpath.basename(path).startswith("requirements")
-    return decode(skill.files[path]) if is_prose else None
+    return decode(skill.files[path]) if is_prose(path) else None
+
+
+def is_prose(path: str) -> bool:
+    return path.lower().endswith(_PROSE) and not posixpath.basename(path).startswith("requirements")
 
 
 def same_content(one: bytes, other: bytes | None) -> bool:
@@ -43,7 +47,12 @@ def _moves(base: Skill, draft: Skill) -> dict[str, str]:
 
 
 def file_names(base: Skill, draft: Skill) -> dict[str, str]:
-    places = _moves(base, draft) | {path: path for path in draft.files}
+    """The present name of each file, by its old name and by its present one. A deleted file has the name ""."""
+    places = (
+        {path: "" for path in base.files if path not in draft.files}
+        | _moves(base, draft)
+        | {path: path for path in draft.files}
+    )
     return {posixpath.basename(path): posixpath.basename(now) for path, now in places.items()}
 
 
@@ -98,7 +107,7 @@ def link_risks(
 
 def _targets(instruction: Instruction) -> list[tuple[str, bool]]:
     """Each possible path in an instruction, and whether it is a Markdown link to a file."""
-    links = [unquote(target) for target in _LINK.findall(instruction.text)]
+    links = [unquote(target) for target in _LINK.findall(CODE_SPAN.sub("code", instruction.text))]
     paths = (path.rstrip(".") for path in _PATH.findall(_ROOT.sub("", instruction.text)))
     return [
         *((link, bool(posixpath.splitext(link)[1])) for link in links),

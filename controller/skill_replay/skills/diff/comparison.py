@@ -11,8 +11,14 @@ from skill_replay.core.files import MIB
 from skill_replay.skills.diff import attachments, front_matter
 from skill_replay.skills.diff.reasons import Reason, explain
 from skill_replay.skills.diff.risks import FRONT_MATTER, Kind, Preservation, Risk, section_name
+from skill_replay.skills.diff.rules.renames import gathered
 from skill_replay.skills.diff.sections import Fate, ProseResult, compare_prose
-from skill_replay.skills.diff.text.instructions import Instruction, read_description, read_instructions
+from skill_replay.skills.diff.text.instructions import (
+    Instruction,
+    read_description,
+    read_instructions,
+    sentence_keys,
+)
 from skill_replay.skills.source.documents import MAIN, Skill
 
 # For the prose files that differ: the draft's, and all the bases' together.
@@ -22,6 +28,8 @@ MAX_INSTRUCTIONS = 20_000
 MAX_BASES = 8
 # Unchanged files are searched for text that was merged into them, up to this many characters.
 _SEARCHED = MIB // 8
+# Beyond that, up to this many are searched for whole sentences only.
+_SKIMMED = 2 * MIB
 _MAX_NOTES = 20
 
 _Fates = dict[tuple[str, str], Fate]
@@ -36,29 +44,36 @@ def compare(bases: Sequence[Skill], draft: Skill, reasons: Sequence[Reason] = ()
         raise ReplayError("too_large", f"A merge may have at most {MAX_BASES} bases.")
     unchanged = {path for path in draft.files if path != MAIN and _is_unchanged(path, bases, draft)}
     [new], olds = _read_changed([draft], unchanged), _read_changed(bases, unchanged)
-    shared = _read_unchanged(draft, unchanged)
+    shared, unsearched = _read_unchanged(draft, unchanged)
 
     risks = list(
         attachments.link_risks(bases, draft, [each for old in (*olds, shared) for each in old], new + shared)
     )
     sections: list[tuple[str, Fate]] = []
     destinations: set[str] = set()
+    handovers: list[str] = []
     widened = front_matter.tool_risk(bases, draft)
     for index, (base, old) in enumerate(zip(bases, olds, strict=True)):
         label = base.name if len(bases) > 1 else ""
-        prose = compare_prose(old + shared, new + shared, attachments.file_names(base, draft))
+        prose = compare_prose(old + shared, new + shared, attachments.file_names(base, draft), unsearched)
         found, fates = _compare_files(base, draft, prose, unchanged)
         if widened and widened[0] == index:
             found.append(widened[1])
+        if broken := front_matter.syntax_risk(base, draft):
+            # What the fields seem to have lost may be only the effect of the break.
+            found = [broken, *(risk for risk in found if draft.front_matter or risk.section != FRONT_MATTER)]
         risks += (replace(risk, base=label) for risk in found)
         sections += ((section_name(file, heading, label), fate) for (file, heading), fate in fates.items())
         destinations |= prose.destinations
+        handovers += prose.handovers
     notes = tuple(
         f"Text moved to {path}, which no other file names, so an agent may never read it."
         for path in attachments.unmentioned(draft, sorted(destinations)[:_MAX_NOTES])
     )
     names = [draft.name, *(base.name for base in bases)]
-    return replace(_result(risks, sections, reasons, names), notes=notes)
+    return replace(
+        _result(risks, sections, reasons, names), notes=notes, handovers=tuple(handovers[:_MAX_NOTES])
+    )
 
 
 def deletion(base: Skill, reasons: Sequence[Reason]) -> Preservation:
@@ -74,7 +89,7 @@ def _result(
         # An agent always reads SKILL.md, and the other prose only sometimes.
         return risk.rank + (2 if risk.section and risk.file != MAIN else 0), risk.path, risk.line
 
-    ranked = sorted(explain(risks, reasons, names), key=order)
+    ranked = sorted(gathered(explain(risks, reasons, names)), key=order)
     overall = [entry.reason for entry in reasons if entry.is_blanket and entry.reason]
     given = overall or [risk.reason for risk in ranked if risk.reason]
     return Preservation(
@@ -146,14 +161,18 @@ def _read_changed(skills: Sequence[Skill], unchanged: Collection[str]) -> list[l
     return found
 
 
-def _read_unchanged(skill: Skill, paths: Iterable[str]) -> list[Instruction]:
+def _read_unchanged(skill: Skill, paths: Iterable[str]) -> tuple[list[Instruction], set[str]]:
+    """The instructions of as many files as can be aligned, and the `sentence_keys` of the others."""
     found, left = [], _SEARCHED
+    others = []
     for path, text in _texts(skill, paths).items():
         if len(text) <= left:
             left -= len(text)
             with suppress(ReplayError):  # What the change did not touch is no cause to refuse it.
                 found += read_instructions(path, text)
-    return found[:MAX_INSTRUCTIONS]
+        else:
+            others.append(text)
+    return found[:MAX_INSTRUCTIONS], sentence_keys("\n\n".join(others)[:_SKIMMED]) - {""}
 
 
 def _texts(skill: Skill, paths: Iterable[str]) -> dict[str, str]:

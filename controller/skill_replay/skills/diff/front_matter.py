@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from skill_replay.skills.diff.risks import FRONT_MATTER, Kind, Risk
 from skill_replay.skills.source.documents import MAIN, Skill
+from skill_replay.skills.source.front_matter import ABSENT, INVALID
 
 _TOOLS = "allowed-tools"
 # These label a skill and do not steer an agent.
@@ -19,6 +20,22 @@ _MAX_PATTERNS = 200
 def field_line(skill: Skill, key: str) -> int:
     head = skill.text.removesuffix(skill.body)
     return head.count("\n", 0, head.find(f"\n{key}:") + 1) + 1
+
+
+def syntax_risk(base: Skill, draft: Skill) -> Risk | None:
+    """Front matter that parsed and no longer does. An agent may then not load the skill at all."""
+    if not base.front_matter:
+        return None
+    if ABSENT in draft.warnings:
+        detail = "it is gone, or is not between two lines of ---"
+    elif INVALID in draft.warnings and INVALID not in base.warnings:
+        detail = 'it is no longer plain, valid YAML; put quotes round a value that has ": "'
+    elif base.text.startswith("---") and not draft.text.startswith("---"):
+        detail = "it no longer starts on the first line"
+    else:
+        return None
+    before, after = (each.text.removesuffix(each.body).strip("-\n ") for each in (base, draft))
+    return Risk(Kind.BROKEN_FRONT_MATTER, MAIN, 1, FRONT_MATTER, before, after or None, detail)
 
 
 def setting_risks(base: Skill, draft: Skill) -> Iterator[Risk]:

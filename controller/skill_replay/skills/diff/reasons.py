@@ -21,7 +21,7 @@ from skill_replay.skills.source.documents import Skill, skill_folder
 MAX_BYTES = 256 * 1024
 MAX_ENTRIES = 1000
 # A shorter quotation, such as "the", would explain everything. In UTF-8 this is 4 Chinese characters.
-_MIN_QUOTE_BYTES = 12
+MIN_QUOTE_BYTES = 12
 _PASTED_QUOTE = 160
 
 
@@ -62,13 +62,13 @@ def explain(risks: Iterable[Risk], reasons: Sequence[Reason], skills: Sequence[s
     A risk that stands for several losses is split where a quotation covers only some of them.
     """
     given = [
-        replace(entry, section=_fold(entry.section), text=_fold(entry.text))
+        replace(entry, section=fold(entry.section), text=fold(entry.text))
         for entry in reasons
         if entry.reason and not entry.is_blanket
     ]
     for risk in risks:
         members = [replace(member, base=risk.base) for member in risk.members or [risk]]
-        texts = [_fold(member.text) for member in members]
+        texts = [fold(member.text) for member in members]
         found: dict[int, str] = {}
         for entry in _pointing_at(risk, given, [risk.base] if risk.base else skills):
             found = dict.fromkeys(_covered(entry, risk, texts), entry.reason) | found
@@ -79,7 +79,7 @@ def explain(risks: Iterable[Risk], reasons: Sequence[Reason], skills: Sequence[s
 
 def _pointing_at(risk: Risk, entries: Iterable[Reason], skills: Sequence[str]) -> Iterator[Reason]:
     names = [risk.section, *(section_name(risk.file, risk.section, base) for base in ("", *skills))]
-    sections, files, owners = {"", *map(_fold, names)}, {"", risk.file, risk.path}, {"", *skills}
+    sections, files, owners = {"", *map(fold, names)}, {"", risk.file, risk.path}, {"", *skills}
     return (
         each for each in entries if each.section in sections and each.file in files and each.skill in owners
     )
@@ -92,7 +92,7 @@ def _covered(entry: Reason, risk: Risk, texts: Sequence[str]) -> Iterable[int]:
         # A reason for one sentence does not cover the section that went with it, nor a file's its sections.
         return range(len(texts)) if entry.section or not risk.section or entry.text == whole else ()
     start = whole.find(entry.text)
-    if start < 0 or (len(entry.text.encode()) < _MIN_QUOTE_BYTES and entry.text != whole):
+    if start < 0 or (len(entry.text.encode()) < MIN_QUOTE_BYTES and entry.text != whole):
         return [at for at, text in enumerate(texts) if text == entry.text]
     ends = list(accumulate(map(len, texts)))
     return range(bisect_right(ends, start), bisect_left(ends, start + len(entry.text)) + 1)
@@ -117,7 +117,7 @@ def sections_named(name: str, sections: Iterable[str]) -> list[str]:
     return [
         section
         for section in sections
-        if _fold(name) in map(_fold, (section, section.partition(": ")[2], section.partition("#")[2]))
+        if fold(name) in map(fold, (section, section.partition(": ")[2], section.partition("#")[2]))
     ]
 
 
@@ -130,7 +130,7 @@ def entry_for(risk: Risk, skill: str = "") -> Reason:
         return replace(entry, section=_plain(risk.section))
     text = _plain(risk.text)
     start = text[:_PASTED_QUOTE].rpartition(" ")[0]
-    is_enough = len(text) > _PASTED_QUOTE and not risk.members and len(_fold(start)) >= _MIN_QUOTE_BYTES
+    is_enough = len(text) > _PASTED_QUOTE and not risk.members and len(fold(start)) >= MIN_QUOTE_BYTES
     return replace(entry, text=start if is_enough else text)
 
 
@@ -195,7 +195,7 @@ def _entry(node: yaml.Node) -> Reason:
     return Reason(**values)
 
 
-def _fold(text: str) -> str:
+def fold(text: str) -> str:
     """`text` without what a person would not copy faithfully: case, spacing, markup and punctuation."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold()) or text.strip()
 

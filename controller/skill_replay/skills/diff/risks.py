@@ -15,6 +15,7 @@ class Kind(StrEnum):
     """Worst first."""
 
     DELETED_SKILL = "deleted_skill"
+    BROKEN_FRONT_MATTER = "broken_front_matter"
     WIDENED_TOOLS = "widened_tools"
     DROPPED_SECTION = "dropped_section"
     REVERSED_RULE = "reversed_rule"
@@ -22,6 +23,7 @@ class Kind(StrEnum):
     BROKEN_LINK = "broken_link"
     WEAKENED_RULE = "weakened_rule"
     DROPPED_RULE = "dropped_rule"
+    MOVED_RULE = "moved_rule"
     CHANGED_COMMAND = "changed_command"
     CHANGED_NUMBER = "changed_number"
     CHANGED_RULE = "changed_rule"
@@ -31,6 +33,9 @@ class Kind(StrEnum):
     CHANGED_FRONT_MATTER = "changed_front_matter"
     CHANGED_FILE = "changed_file"
     DROPPED_TEXT = "dropped_text"
+    # Only a model finds these.
+    LOST_MEANING = "lost_meaning"
+    OVERRIDDEN_RULE = "overridden_rule"
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,16 @@ class Risk:
     reason: str | None = None
     members: tuple["Risk", ...] = ()
     """Where it stands for several losses together, each of them."""
+    rename: str = ""
+    """Equal for the risks that come from one name being put for another."""
+    draft_place: tuple[str, int] | None = None
+    """The file and line of `nearest`."""
+    doubt: str | None = None
+    """Why a model takes it for a false alarm. It then ranks last, and still needs a reason."""
+
+    @property
+    def by_model(self) -> bool:
+        return self.kind in (Kind.LOST_MEANING, Kind.OVERRIDDEN_RULE)
 
     @property
     def explained(self) -> bool:
@@ -67,6 +82,7 @@ class Risk:
         return f"{self.base}/{self.file}" if self.base else self.file
 
     def to_json(self) -> Json:
+        opinion = {"by_model": self.detail if self.by_model else None, "model_doubt": self.doubt}
         return {
             "kind": self.kind.value,
             "file": self.path,
@@ -74,7 +90,7 @@ class Risk:
             "text": self.text[:MAX_QUOTED],
             "nearest": self.nearest and self.nearest[:MAX_QUOTED],
             "explained": self.explained,
-        }
+        } | {key: why for key, why in opinion.items() if why}
 
 
 @dataclass(frozen=True)
@@ -87,6 +103,8 @@ class Preservation:
     """Worst first."""
     notes: tuple[str, ...] = ()
     """Advice that is no finding."""
+    handovers: tuple[str, ...] = ()
+    """In words, the steps and safeguards that left SKILL.md for a file that the agent is sent to in time."""
 
     @property
     def unexplained(self) -> tuple[Risk, ...]:

@@ -1,20 +1,24 @@
 """Turns the findings about single instructions into few risks, and a verdict on each section."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, replace
 from enum import Enum, auto
-from itertools import groupby, pairwise
+from itertools import groupby
 
 from skill_replay.core.text import counted
 from skill_replay.skills.diff.alignment import Alignment, Pair
 from skill_replay.skills.diff.risks import Kind, Risk, joined
 from skill_replay.skills.diff.rules.framing import reframing
+from skill_replay.skills.diff.rules.handover import Handover, handovers
 from skill_replay.skills.diff.rules.losses import find_loss
+from skill_replay.skills.diff.rules.order import reordered
 from skill_replay.skills.diff.rules.overrides import overrides
 from skill_replay.skills.diff.rules.reading import HALF, MOST, NEARLY_ALL, Context, Finding
+from skill_replay.skills.diff.rules.renames import renamed
 from skill_replay.skills.diff.text.instructions import Form, Instruction, Section
 from skill_replay.skills.diff.text.wording import Phrase, size
+from skill_replay.skills.source.documents import MAIN
 
 _RESEMBLES = 0.3
 
@@ -32,6 +36,7 @@ class Fate(Enum):
 class ProseResult:
     fates: Mapping[Section, Fate]
     risks: Sequence[Risk]
+    handovers: Sequence[str]
     destinations: frozenset[str]
     """The files that took in text from another file."""
     sources: frozenset[str]
@@ -39,7 +44,10 @@ class ProseResult:
 
 
 def compare_prose(
-    old: Sequence[Instruction], new: Sequence[Instruction], file_names: Mapping[str, str]
+    old: Sequence[Instruction],
+    new: Sequence[Instruction],
+    file_names: Mapping[str, str],
+    unsearched: Set[str],
 ) -> ProseResult:
     alignment = Alignment(old, new)
     pairs = alignment.pairs
@@ -49,14 +57,14 @@ def compare_prose(
     )
     frames = _frames(old)
     unframed = frames.intersection(each.phrase for each in new) - _frames(new)
-    context = Context(alignment, renumbered, file_names, standing, frames, unframed)
+    context = Context(alignment, renumbered, file_names, standing, frames, unframed, unsearched)
     findings = {pair.old: finding for pair in pairs if (finding := find_loss(pair, context))}
     for pair in pairs:
         # If its heading or lead-in is already a risk, a second risk would only repeat that one.
         is_quiet = findings.keys().isdisjoint((pair.old, *pair.old.frames[:1]))
         if is_quiet and _survives(pair, findings) and (finding := reframing(pair, context)):
             findings[pair.old] = finding
-    findings = dict(overrides(alignment)) | findings
+    findings = dict(overrides(alignment)) | findings | renamed(pairs, findings)
     sections = {section: list(group) for section, group in groupby(pairs, lambda pair: pair.old.section)}
     fates = _fates(sections, findings, alignment)
 
@@ -67,7 +75,8 @@ def compare_prose(
             members = [pair for pair in members if _survives(pair, findings) and pair.kept >= NEARLY_ALL]
         risks += _section_risks(members, findings)
     survivors = [pair for pair in pairs if _survives(pair, findings)]
-    for section, risk in _reordered(survivors, alignment):
+    handed = list(handovers(alignment, {pair.old for pair in survivors}))
+    for section, risk in [*reordered(survivors, alignment), *_unreached(handed, findings)]:
         risks.append(risk)
         if fates[section] is Fate.PRESERVED:
             fates[section] = Fate.CHANGED
@@ -75,6 +84,7 @@ def compare_prose(
     return ProseResult(
         fates,
         risks,
+        handovers=[*_handover_notes(handed), *_twin_notes(pairs, findings)],
         destinations=frozenset(pair.new.section.file for pair in moved if pair.new),
         sources=frozenset(pair.old.section.file for pair in survivors if pair.old.form is not Form.HEADING),
     )
@@ -94,6 +104,8 @@ def _is_gone(pair: Pair, findings: _Findings) -> bool:
 
 def _survives(pair: Pair, findings: _Findings) -> bool:
     """Whether it lives on as itself, and not merely as something that the draft says elsewhere too."""
+    if pair.old in findings and findings[pair.old].rename:
+        return True
     recognisable = pair.is_exact or (pair.is_fresh and min(pair.kept, pair.inherited) >= HALF)
     return recognisable and not _is_gone(pair, findings)
 
@@ -131,12 +143,20 @@ def _is_dropped(members: Sequence[Pair], findings: _Findings, below: set[Fate]) 
     gone = [pair for pair in body if _is_gone(pair, findings)]
     if title_stays or not gone:
         return len(gone) == len(body) > 1
-    lost, intact = (_length(pairs) / _length(body) for pairs in (gone, [p for p in body if p.is_exact]))
-    if not any(_survives(pair, findings) for pair in body):
+    lost, intact = (_length(pairs) / _length(body) for pairs in (gone, [p for p in body if _is_intact(p)]))
+    if not any(_survives(pair, findings) or _is_intact(pair) for pair in body):
         return True
     # With little of it intact and no new heading in its place, it was dissolved into other sections.
     is_renamed = title.in_place and title.new is not None and title.new.form is Form.HEADING
     return lost >= 0.7 or (intact < 0.25 and len(gone) > 1 and (lost >= 0.4 or not is_renamed))
+
+
+def _is_intact(pair: Pair) -> bool:
+    return pair.is_exact or _has_twin_elsewhere(pair)
+
+
+def _has_twin_elsewhere(pair: Pair) -> bool:
+    return pair.has_twin and pair.new is not None and pair.new.section.file != pair.old.section.file
 
 
 def _length(pairs: Sequence[Pair]) -> int:
@@ -177,6 +197,8 @@ def _section_risks(members: Sequence[Pair], findings: _Findings) -> Iterator[Ris
     def bond(pair: Pair) -> object:
         if _is_gone(pair, findings):
             return "gone"
+        if pair.old in findings and findings[pair.old].rename:
+            return pair.old
         if pair.old in findings and findings[pair.old].is_of_frame:
             return findings[pair.old]
         relisted = pair.new is not None and pair.new.forbidden != pair.old.forbidden
@@ -208,6 +230,8 @@ def _risk(pair: Pair, finding: Finding) -> Risk:
         nearest,
         finding.detail,
         finding.boost,
+        rename=finding.rename,
+        draft_place=(parts[0].section.file, parts[0].line) if parts and not finding.is_gone else None,
     )
 
 
@@ -230,24 +254,32 @@ def _resembles(pair: Pair) -> bool:
     )
 
 
-def _reordered(survivors: Sequence[Pair], alignment: Alignment) -> Iterator[tuple[Section, Risk]]:
-    """The first inversion in each procedure. Steps that went to different places have no order to compare."""
-    procedures = defaultdict(list)
-    for pair in survivors:
-        if pair.old.sequence and pair.new and not pair.has_twin:
-            new = pair.new
-            place = new.section.file if new.form is Form.HEADING else new.section
-            procedures[pair.old.section.file, pair.old.sequence, place].append((pair.old, new))
-    for steps in procedures.values():
-        for (first, first_now), (second, second_now) in pairwise(steps):
-            if alignment.position[second_now] < alignment.position[first_now]:
-                section = first.section
-                text, nearest = f"{first.text}\n{second.text}", f"{second_now.text}\n{first_now.text}"
-                detail = "these steps changed places"
-                yield (
-                    section,
-                    Risk(
-                        Kind.REORDERED_STEPS, section.file, first.line, section.heading, text, nearest, detail
-                    ),
-                )
-                break
+def _unreached(handed: Sequence[Handover], findings: _Findings) -> Iterator[tuple[Section, Risk]]:
+    for each in handed:
+        finding = Finding(
+            Kind.MOVED_RULE, f"now in {each.destination}, which SKILL.md does not point to here"
+        )
+        if not each.pointer and (quiet := [pair for pair in each.pairs if pair.old not in findings]):
+            risks = [replace(_risk(pair, finding), nearest=None, draft_place=None) for pair in quiet]
+            yield quiet[0].old.section, joined(risks)
+
+
+def _handover_notes(handed: Sequence[Handover]) -> Iterator[str]:
+    counts: Counter[tuple[str, int]] = Counter()
+    for each in handed:
+        if each.pointer:
+            counts[each.destination, each.pointer.line] += len(each.pairs)
+    for (path, line), count in counts.items():
+        moved = "1 step or safeguard" if count == 1 else f"{count:,} steps or safeguards"
+        yield f"{moved} left SKILL.md for {path}. SKILL.md:{line} sends the agent there."
+
+
+def _twin_notes(pairs: Sequence[Pair], findings: _Findings) -> Iterator[str]:
+    left = (pair for pair in pairs if pair.old.section.file == MAIN and pair.old not in findings)
+    paths = (
+        pair.new.section.file
+        for pair in left
+        if pair.new and _has_twin_elsewhere(pair) and pair.old.is_binding
+    )
+    for path, count in Counter(paths).items():
+        yield f"SKILL.md no longer repeats {counted(count, 'safeguard')} of {path}."

@@ -2,20 +2,21 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Literal
 
 from skill_replay.core.errors import ReplayError
-from skill_replay.core.records import Json
-from skill_replay.core.text import one_line
+from skill_replay.core.records import Json, plain
+from skill_replay.core.text import counted, one_line
 from skill_replay.skills.diff.attachments import same_content
+from skill_replay.skills.diff.changes import Change, SizeChange, list_changes, size_change
 from skill_replay.skills.diff.comparison import compare, deletion
 from skill_replay.skills.diff.reasons import Reason, by_name, idle_entries, own_reasons
 from skill_replay.skills.diff.risks import Preservation, Risk
 from skill_replay.skills.source import documents
-from skill_replay.skills.source.bases import BaseChoice, Revision, resolve_bases
+from skill_replay.skills.source.bases import BaseChoice, Bases, Revision, resolve_bases
 from skill_replay.skills.source.documents import Skill
 from skill_replay.skills.source.folders import NOT_SEARCHED, renames, skill_folders
 
@@ -24,12 +25,52 @@ Status = Literal["changed", "added", "renamed", "deleted"]
 
 
 @dataclass(frozen=True)
+class ModelReading:
+    """How much of a skill's changes a model read."""
+
+    model: str
+    read: int
+    unread: int
+    problem: str | None = None
+    """Why it stopped, or was not used at all."""
+
+    def __str__(self) -> str:
+        done = f"The model {self.model} read {self.read:,} of {counted(self.read + self.unread, 'change')}."
+        rest = "The others were past its limits, or got no answer with a true quotation."
+        return f"{done} {self.problem or rest}" if self.unread else done
+
+
+@dataclass(frozen=True)
 class SkillChange:
     path: str
+    """Within the folder; "" if the path named this one skill."""
     status: Status
     base_path: str | None
+    bases: tuple[Skill, ...]
+    draft: Skill | None
+    reasons: Sequence[Reason]
     preservation: Preservation
-    warnings: tuple[str, ...]
+    reading: ModelReading | None = None
+
+    @cached_property
+    def changes(self) -> tuple[Change, ...]:
+        if len(self.bases) <= 1:
+            return list_changes(self.bases[0] if self.bases else None, self.draft)
+        return tuple(
+            replace(each, base=base.name) for base in self.bases for each in list_changes(base, self.draft)
+        )
+
+    @property
+    def size(self) -> SizeChange:
+        return size_change(self.bases, self.draft)
+
+    @property
+    def is_same(self) -> bool:
+        return len(self.bases) == 1 and self.draft is not None and _is_same(self.bases[0], self.draft)
+
+    def to_json(self) -> Json:
+        found = {"changes": [each.to_json() for each in self.changes], "size": plain(self.size)}
+        return self.preservation.to_json() | found | ({"model": plain(self.reading)} if self.reading else {})
 
 
 @dataclass(frozen=True)
@@ -43,19 +84,26 @@ class Survey:
     def risks(self) -> list[Risk]:
         return [risk for skill in self.skills for risk in skill.preservation.risks]
 
+    @property
+    def is_unread(self) -> bool:
+        """Whether a model was asked for, and failed or gave no usable answer about some skill."""
+        return any(each.reading and (each.reading.problem or not each.reading.read) for each in self.skills)
+
     def warnings(self, reasons: Sequence[Reason]) -> list[str]:
         own = [
-            f"{each.path}: {text}" if each.path else text for each in self.skills for text in each.warnings
+            f"{each.path}: {text}" if each.path else text
+            for each in self.skills
+            for text in (each.draft.warnings if each.draft else ())
         ]
         return [*own, *idle_entries(reasons, self.risks)]
 
     def to_json(self) -> Json:
         """As `preservation.schema.json` describes for one skill, and `preservation-many` for a folder."""
         if self.unchanged is None:
-            return self.skills[0].preservation.to_json()
+            return self.skills[0].to_json()
         skills = [
             {"path": each.path, "status": each.status, "base_path": each.base_path}
-            | {"preservation": each.preservation.to_json()}
+            | {"preservation": each.to_json()}
             for each in self.skills
         ]
         return {"base": self.base, "unchanged": self.unchanged, "skills": skills}
@@ -65,8 +113,14 @@ def survey(path: Path, choice: BaseChoice, reasons: Sequence[Reason]) -> Survey:
     if path.is_dir() and not documents.has_main(path):
         return _survey_folder(path, choice, reasons)
     skill, bases = documents.load_skill(path), resolve_bases(path, choice)
-    result = compare(bases.skills, skill, own_reasons(reasons, path, skill, bases))
-    return Survey(bases.description, (SkillChange("", "changed", None, result, skill.warnings),))
+    return survey_of(bases, skill, own_reasons(reasons, path, skill, bases))
+
+
+def survey_of(bases: Bases, draft: Skill, reasons: Sequence[Reason]) -> Survey:
+    result = compare(bases.skills, draft, reasons)
+    return Survey(
+        bases.description, (SkillChange("", "changed", None, bases.skills, draft, reasons, result),)
+    )
 
 
 def _survey_folder(folder: Path, choice: BaseChoice, reasons: Sequence[Reason]) -> Survey:
@@ -82,8 +136,9 @@ def _survey_folder(folder: Path, choice: BaseChoice, reasons: Sequence[Reason]) 
         skill = new or old
         assert skill
         own = by_name(reasons, skill.name, [folder / path, folder / base_path])
-        result = compare([old] if old else [], new, own) if new else deletion(skill, own)
-        return SkillChange(path, status, base_path if old else None, result, new.warnings if new else ())
+        bases = (old,) if old else ()
+        result = compare(bases, new, own) if new else deletion(skill, own)
+        return SkillChange(path, status, base_path if old else None, bases, new, own, result)
 
     changes, unchanged = [], 0
     removed: dict[str, Skill] = {}

@@ -11,6 +11,9 @@ from skill_replay.core.text import one_line
 MAX_CHARACTERS = 65_536
 MAX_DEPTH = 16
 
+ABSENT = "There is no front matter, so no name or description."
+INVALID = "The front matter is not plain, valid YAML, so it was read field by field."
+
 _BLOCK = re.compile(r"\s*+---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
 _FIELD = re.compile(r"^([\w-]++)[ \t]*:(.*(?:\n(?![\w-]++[ \t]*:).*)*)", re.MULTILINE)
 _NAME = re.compile(r"[a-z0-9]+(?:-[a-z0-9]+)*")
@@ -35,7 +38,7 @@ def read_front_matter(text: str) -> tuple[dict[str, object], str, list[str]]:
     """The fields of `text`, the body after them, and warnings."""
     block = _BLOCK.match(text)
     if block is None:
-        return {}, text, ["There is no front matter, so no name or description."]
+        return {}, text, [ABSENT]
     source, body = block[1], text[block.end() :]
     if len(source) > MAX_CHARACTERS:
         raise ReplayError(
@@ -49,7 +52,13 @@ def read_front_matter(text: str) -> tuple[dict[str, object], str, list[str]]:
         fields |= _plain_yaml(field[0]) or {field[1]: " ".join(field[2].split())}
     if _plain_yaml(_HINT.sub("", source)) is not None:
         return fields, body, []
-    return fields, body, ["The front matter is not plain, valid YAML, so it was read field by field."]
+    return fields, body, [INVALID]
+
+
+def front_matter_lines(text: str) -> int:
+    """How many lines come before the body."""
+    block = _BLOCK.match(text)
+    return block[0].removesuffix("\n").count("\n") + 1 if block else 0
 
 
 def _plain_yaml(source: str) -> dict[str, object] | None:

@@ -4,20 +4,25 @@ import re
 from collections import Counter
 
 from skill_replay.skills.diff.risks import Kind
-from skill_replay.skills.diff.rules import connectives
+from skill_replay.skills.diff.rules import connectives, lookalikes
 from skill_replay.skills.diff.rules.reading import HALF, MOST, Finding, Reading
-from skill_replay.skills.diff.text import lexicon
+from skill_replay.skills.diff.text.instructions import Form
 from skill_replay.skills.diff.text.lexicon import Role
-from skill_replay.skills.diff.text.wording import OPPOSITES, Phrase, Word, read, senses, spell
+from skill_replay.skills.diff.text.wording import (
+    OPPOSITES,
+    UNITS,
+    Phrase,
+    Word,
+    is_example,
+    read,
+    senses,
+    spell,
+)
 from skill_replay.skills.source.stems import stem
 
-_UNITS = senses(lexicon.UNITS)
 _BOUNDS = senses("minimum maximum")
 _COMPARISONS = _BOUNDS | senses("above below")
 _COMPLEMENTS = (senses("maximum above"), senses("minimum below"))
-_EXAMPLES = re.compile(
-    r"\((?:e\.g\.|for example|such as)[^()]*|\([^()]*+(?<=etc\.)|（(?:例如|比如|如)[^（）]*"
-)
 _JOINED = re.compile(r"[A-Za-z0-9-]")
 _ALL, _SOME = stem("all"), stem("some")
 
@@ -27,6 +32,7 @@ def alteration(reading: Reading) -> Finding | None:
         _ticks,
         _negation,
         _opposite,
+        lookalikes.negated_word,
         connectives.preference,
         connectives.inverted_condition,
         _force,
@@ -56,6 +62,9 @@ def _negation(reading: Reading) -> Finding | None:
     denied_now = frozenset().union(*(part.phrase.also_denied for part in reading.pair.parts))
     lost = [(word, scope) for word, scope in lost if denied_now.isdisjoint(scope[:1])]
     added = [(word, scope) for word, scope in added if reading.old.also_denied.isdisjoint(scope[:1])]
+    if reading.pair.old.form is Form.SENTENCE and not reading.same_terms:
+        # In "guesses mislead, and facts do not", the last word denies nothing that follows it.
+        lost = [(word, scope) for word, scope in lost if word is not reading.old.clauses[-1].words[-1]]
     if lost and added and not reading.same_terms:
         return None
     if _restates_a_bound(reading):
@@ -153,7 +162,7 @@ def _force(reading: Reading) -> Finding | None:
 
 def _restriction(reading: Reading) -> Finding | None:
     only = reading.lost(Role.ONLY)
-    if not only or not reading.is_close or reading.gained(Role.NOT, Role.UNLESS):
+    if not only or not reading.is_close or reading.gained(Role.NOT, Role.UNLESS, Role.IF):
         return None
     if reading.new.marked(Role.ONLY) and not reading.same_terms:
         return None
@@ -216,6 +225,10 @@ def _literal(reading: Reading) -> Finding | None:
     arrived = {each: read(each).terms for each in _arrived(reading)}
     for literal in pair.old.literals:
         extended = any(each.startswith(f"{literal} ") for each in arrived)
+        if bare(literal) == [
+            ""
+        ]:  # It names a file that is gone, which is a risk by itself if text went with it.
+            continue
         if bare(literal) in theirs or (not extended and _mentions(text, literal)):
             continue
         terms = read(literal).terms
@@ -223,7 +236,7 @@ def _literal(reading: Reading) -> Finding | None:
         elsewhere = reading.context.alignment.has_literal(literal)
         if (related and not elsewhere) or (arrived and reading.is_close):
             return Finding(Kind.CHANGED_COMMAND, f"`{literal}` became `{related or next(iter(arrived))}`")
-        if any(literal in example for example in _EXAMPLES.findall(pair.old.text)):
+        if is_example(literal, pair.old.text):
             continue
         is_command = " " in literal or literal.startswith("-")
         if (reading.is_trimmed and is_command) or (not elsewhere and (reading.is_close or is_command)):
@@ -248,7 +261,7 @@ def _number(reading: Reading) -> Finding | None:
         return Finding(Kind.CHANGED_NUMBER, f"{lost[0]} became {gained[0]}")
     if not reading.is_close or not before:
         return None
-    for measures in (_UNITS,) if reading.lost_or_gained(Role.NOT) else (_UNITS, _COMPARISONS):
+    for measures in (UNITS,) if reading.lost_or_gained(Role.NOT) else (UNITS, _COMPARISONS):
         was, now = ([words[sense] for sense in words if sense in measures] for words in reading.swapped)
         if was and now:
             return Finding(Kind.CHANGED_NUMBER, f'"{was[0]}" became "{now[0]}"')

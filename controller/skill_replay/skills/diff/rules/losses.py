@@ -6,11 +6,20 @@ from skill_replay.skills.diff.alignment import Pair
 from skill_replay.skills.diff.risks import FRONT_MATTER, INTRODUCTION, Kind
 from skill_replay.skills.diff.rules.actions import swapped_action
 from skill_replay.skills.diff.rules.alterations import alteration
+from skill_replay.skills.diff.rules.lookalikes import dropped_member, similar_word
 from skill_replay.skills.diff.rules.reading import HALF, MOST, NEARLY_ALL, Context, Finding, Reading
 from skill_replay.skills.diff.rules.substitution import narrowing, substitution, swapped_cell
-from skill_replay.skills.diff.text.instructions import Form
+from skill_replay.skills.diff.text.instructions import Form, sentence_key
 from skill_replay.skills.diff.text.lexicon import Role
-from skill_replay.skills.diff.text.wording import CHECKPOINTS, Phrase, senses, size, spell
+from skill_replay.skills.diff.text.wording import (
+    CHECKPOINTS,
+    Phrase,
+    read,
+    senses,
+    size,
+    spell,
+    without_examples,
+)
 
 # Where new text stands in an instruction's very place, less of its weight has to recur.
 _IN_PLACE = 0.35
@@ -33,6 +42,8 @@ def find_loss(pair: Pair, context: Context) -> Finding | None:
     is_edited = reading.is_close and pair.in_place
     if pair.old.is_title and not (pair.old.is_binding and pair.old.phrase.marked(Role.NOT)):
         return (alteration(reading) or substitution(reading)) if is_edited else None
+    if not is_edited and sentence_key(pair.old.text) in context.unsearched:
+        return None
     if pair.has_twin and not is_edited:
         return _displaced(pair, context)
     if not pair.is_fresh:
@@ -44,7 +55,8 @@ def find_loss(pair: Pair, context: Context) -> Finding | None:
 
 
 def _replaced(reading: Reading) -> Finding | None:
-    return substitution(reading) or swapped_action(reading) or swapped_cell(reading) or narrowing(reading)
+    checks = (substitution, swapped_action, swapped_cell, narrowing, similar_word, dropped_member)
+    return next(filter(None, (check(reading) for check in checks)), None)
 
 
 def _is_immaterial(pair: Pair, context: Context) -> bool:
@@ -65,7 +77,18 @@ def _is_restated(reading: Reading) -> bool:
     # Where a section was folded away, a longer sentence may well hold what a shorter one said.
     is_folded = pair.old.section not in reading.context.standing and pair.old.section.heading != INTRODUCTION
     enough = NEARLY_ALL if size(pair.old.phrase.terms) < 3 else _IN_PLACE if is_folded else MOST
-    return pair.kept >= NEARLY_ALL and pair.inherited >= enough and not alteration(reading)
+    is_alike = pair.kept >= NEARLY_ALL and pair.inherited >= enough
+    return (is_alike or _is_quoted_elsewhere(pair)) and not alteration(reading)
+
+
+def _is_quoted_elsewhere(pair: Pair) -> bool:
+    """Whether a longer sentence of another file has all its words in order, and no further negation or condition."""
+    if pair.new is None or pair.new.section.file == pair.old.section.file or size(pair.old.phrase.terms) < 3:
+        return False
+    ours, theirs = pair.old.phrase, pair.new.phrase
+    roles = (Role.NOT, Role.MAY, Role.IF, Role.UNLESS)
+    is_within = f" {' '.join(ours.ordered_terms)} " in f" {' '.join(theirs.ordered_terms)} "
+    return is_within and ours.marked(*roles) == theirs.marked(*roles)
 
 
 def _displaced(pair: Pair, context: Context) -> Finding | None:
@@ -83,14 +106,26 @@ def _displaced(pair: Pair, context: Context) -> Finding | None:
 
 def _gone(reading: Reading) -> Finding | None:
     old, terms = reading.pair.old, reading.old.terms
-    if not terms or (old.is_lead_in and size(terms) <= 3 and not reading.old.marked(*_CONDITIONS)):
+    # A line that only introduces a list or an example says nothing once that is checked by itself.
+    only_introduces = old.is_lead_in and (size(terms) <= 3 or not reading.is_rule)
+    if not terms or (only_introduces and not reading.old.marked(*_CONDITIONS)):
         return None
-    if not reading.is_rule:
+    if _is_absorbed(reading):
+        return None
+    if not reading.is_rule or (old.is_label and not old.is_binding):
         return Finding(Kind.DROPPED_TEXT, _GONE, is_gone=True)
     # The more of it recurs, the likelier it is that it was only reworded.
     is_echoed = reading.pair.is_fresh and reading.pair.kept >= _TRACE
     boost = old.is_binding + bool(terms & CHECKPOINTS) - 2 * is_echoed
     return Finding(Kind.DROPPED_RULE, _GONE, boost, is_gone=True)
+
+
+def _is_absorbed(reading: Reading) -> bool:
+    """Whether an explanation was worked into the new text around its counterpart, as when a paragraph is compressed."""
+    pair, alignment = reading.pair, reading.context.alignment
+    if reading.is_rule or not (pair.new and pair.is_fresh) or size(reading.old.terms) < 3:
+        return False
+    return alignment.share(reading.old.terms, alignment.fresh_terms_around(pair.new)) >= MOST
 
 
 def _lost(reading: Reading) -> Finding | None:
@@ -128,6 +163,9 @@ def _lost_clause(reading: Reading, clause: Phrase, share: float) -> Finding | No
     if lost_check or (missing & _SAFEGUARDS and reading.pair.in_place and reading.is_rule):
         is_replaced = (reading.new.terms - reading.old.terms) & CHECKPOINTS and not removed
         return None if is_replaced else Finding(Kind.DROPPED_RULE, f"lost {quoted}", 2)
+    # In "deferred, not prompted" the second half only stresses the first, which still stands.
+    if clause.words[0].written == "not" and clause != reading.pair.old.phrase.clauses[0]:
+        return None
     unforbidden = clause.marked(Role.NOT) and not reading.new.marked(Role.NOT, Role.ONLY)
     if clause.is_binding and (unforbidden or (removed and reading.lost(Role.MUST, Role.ONLY, Role.NOT))):
         return reading.finding(Kind.DROPPED_RULE, f"lost {quoted}", 1)
@@ -141,6 +179,8 @@ def _lost_clause(reading: Reading, clause: Phrase, share: float) -> Finding | No
     is_member = clause.terms <= reading.old.also_denied or (binds and is_bare)
     # A description's list is of the tasks for which an agent picks the skill.
     is_listed = (reading.is_rule or old.section.heading == FRONT_MATTER) and clause in old.phrase.members
+    if missing.isdisjoint(read(without_examples(old.text)).terms):
+        return None
     if (reading.is_trimmed and share >= _WHOLE and is_member) or (is_listed and is_cut):
         return Finding(Kind.WEAKENED_RULE, f"lost {quoted}", -2)
     return None
@@ -160,6 +200,8 @@ def _contradiction(reading: Reading, clause: Phrase) -> Finding | None:
 def _code_loss(pair: Pair, context: Context) -> Finding | None:
     old, new = pair.old, pair.new
     edited = new and pair.is_fresh and (pair.kept >= HALF or (pair.in_place and new.form is Form.CODE))
+    if not edited and sentence_key(old.text) in context.unsearched:
+        return None
     if context.alignment.has_literal(old.text) and not (pair.has_twin and edited and pair.in_place):
         return _displaced(pair, context)
     if new is None or not edited:

@@ -14,6 +14,7 @@ from skill_replay.skills.diff.text.wording import Phrase, read, size
 _PERMITS = read(lexicon.PERMITS).terms
 _WAIVES = read(lexicon.WAIVES).terms
 _CONTRASTS = frozenset(lexicon.CONTRASTS.split())
+_NEAR = 12  # In instructions.
 _HEAD = 4  # The terms that say what a rule is about.
 
 
@@ -33,7 +34,7 @@ def overrides(alignment: Alignment) -> Iterator[tuple[Instruction, Finding]]:
             at = alignment.position[pair.new]
             following = [each for each in alignment.new[at + 1 : at + 2] if each.section is pair.new.section]
             found = [each for each in following if each in added and _contrasts(each)]
-            if new := next(chain(found, _opposed(old, alignment, added)), None):
+            if new := next(chain(found, _opposed(pair.new, alignment, added)), None):
                 yield old, Finding(Kind.WEAKENED_RULE, "new text makes an exception to it", -1, cause=new)
 
 
@@ -44,8 +45,23 @@ def _opposed(rule: Instruction, alignment: Alignment, added: Set[Instruction]) -
         if forbids or clause.is_rule:
             head = clause.ordered_terms[:_HEAD]
             for new in alignment.fresh_near(frozenset(head)):
-                if new in added and any(_lifts(each, head, forbids=forbids) for each in new.phrase.clauses):
+                lifts = new in added and any(
+                    _lifts(each, head, forbids=forbids) for each in new.phrase.clauses
+                )
+                if lifts and (_is_near(rule, new, alignment) or _repeats(new, clause)):
                     yield new
+
+
+def _is_near(rule: Instruction, new: Instruction, alignment: Alignment) -> bool:
+    distance = abs(alignment.position[rule] - alignment.position[new])
+    return rule.section.file == new.section.file and distance <= _NEAR
+
+
+def _repeats(new: Instruction, clause: Phrase) -> bool:
+    """Far from a rule, two shared words are chance. New text there must repeat the rule's verb and its object."""
+    return any(
+        each.terms >= clause.terms and 2 * len(clause.terms) >= len(each.terms) for each in new.phrase.clauses
+    )
 
 
 def _lifts(clause: Phrase, head: Sequence[str], *, forbids: bool) -> bool:

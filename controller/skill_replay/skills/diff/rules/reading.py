@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -38,6 +38,7 @@ class Finding:
     """Whether the cause is a heading or lead-in, so that neighbouring instructions share the finding."""
     cause: Instruction | None = None
     """The new text that made the change, where that is not the counterpart."""
+    rename: str = ""
 
 
 @dataclass(frozen=True)
@@ -46,13 +47,15 @@ class Context:
     renumbered: bool
     """Steps have new numbers, so references to them have too."""
     file_names: Mapping[str, str]
-    """The present name of each of the skill's files, by its old name and by that one."""
+    """See `attachments.file_names`."""
     standing: frozenset[Section]
     """The old sections whose headings remain."""
     old_frames: frozenset[Phrase]
     """The headings and lead-ins of the base."""
     unframed: frozenset[Phrase]
     """The old frames that the draft has as plain text, such as a bold line, whose reach is unknown."""
+    unsearched: Set[str]
+    """The `sentence_keys` of the unchanged files that were too long to align."""
 
     def bare(self, code: str) -> list[str]:
         """Code without its prompt, spacing and quotes, and with the skill's own files by name alone."""
@@ -103,7 +106,8 @@ class Reading:
     def is_trimmed(self) -> bool:
         """Words were taken away and none put in."""
         pair = self.pair
-        is_patchwork = len(pair.parts) > 1 and pair.kept < HALF
+        # Scraps of it in several sentences, or in one that is mostly other text, are a rewrite.
+        is_patchwork = pair.kept < HALF if len(pair.parts) > 1 else max(pair.inherited, pair.kept) < MOST
         return (
             pair.in_place and not is_patchwork and bool(self.new.terms) and self.new.terms <= self.old.terms
         )
@@ -128,7 +132,10 @@ class Reading:
         pair = self.pair
         is_extended = pair.in_place and not pair.missing and self.inherited >= HALF / 2
         least = HALF if pair.in_place else MOST
-        return pair.is_fresh and (self.is_trimmed or is_extended or min(pair.kept, self.inherited) >= least)
+        is_one_word = pair.in_place and len(self.old.terms ^ self.new.terms) == 2 and pair.kept > 0
+        return pair.is_fresh and (
+            self.is_trimmed or is_extended or is_one_word or min(pair.kept, self.inherited) >= least
+        )
 
     @property
     def is_slight(self) -> bool:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise, product
 
 from skill_replay.skills.diff.risks import Kind
+from skill_replay.skills.diff.rules.lookalikes import negates
 from skill_replay.skills.diff.rules.reading import Finding, Reading
 from skill_replay.skills.diff.text import lexicon
 from skill_replay.skills.diff.text.lexicon import Role
@@ -67,7 +68,11 @@ def substitution(reading: Reading) -> Finding | None:
     is_sole = len(ours) == len(theirs) == 1
     is_edit = (reading.is_close or reading.pair.in_place) and max(len(ours), len(theirs)) <= _MOST_SLOTS
     for was, now in product(ours, theirs) if is_sole or is_edit else ():
-        matters = was.words[0].sense == _ALL or was.is_target or (guards and was.is_noun and now.is_noun)
+        matters = (
+            was.words[0].sense == _ALL
+            or (was.is_target and now.is_noun)
+            or (guards and was.is_noun and now.is_noun)
+        )
         adjoins = any(one and one == other for one, other in zip(was.sides, now.sides, strict=True))
         if matters and (adjoins or (guards and is_sole)) and _differ(was, now):
             detail = f'"{spell(was.words)}" became "{spell(now.words)}"'
@@ -77,6 +82,8 @@ def substitution(reading: Reading) -> Finding | None:
 
 def _differ(was: _Slot, now: _Slot) -> bool:
     """Whether they are two names, and not a name and its initials or its description."""
+    if negates(spell(was.words), spell(now.words)):  # "Not approved" became "unapproved".
+        return False
     for one, other in ((was, now), (now, was)):
         if "".join(word.written[0] for word in one.words) == spell(other.words).removesuffix("s"):
             return False

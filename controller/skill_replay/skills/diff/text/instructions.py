@@ -107,6 +107,12 @@ class Instruction:
         return self.form in (Form.HEADING, Form.ASIDE)
 
     @property
+    def is_label(self) -> bool:
+        """Whether it is a few words in bold, which title the text that follows."""
+        is_bold = self.text.startswith(("**", "__")) and self.text.rstrip(".:").endswith(("**", "__"))
+        return is_bold and wording.size(self.phrase.terms) <= 4
+
+    @property
     def is_lead_in(self) -> bool:
         return self.text.rstrip("*_").endswith((":", "："))
 
@@ -148,6 +154,18 @@ def sentences(text: str) -> Iterator[tuple[int, str]]:
             continue
         yield end - len(flat[start:end].lstrip()), sentence
         start = end
+
+
+def sentence_key(text: str) -> str:
+    """Equal for sentences that differ only in markup, case and spacing."""
+    return " ".join(re.findall(r"[^\W_]+", text.lower()))
+
+
+def sentence_keys(text: str) -> set[str]:
+    """The key of each sentence and each line: a quick reading of a file that is too long to parse."""
+    blocks = re.split(r"\n\s*+(?:[-*+#>]++|\d++[.)]) |\n[ \t]*+\n", f"\n{text}")
+    parts = [*text.split("\n"), *(part for block in blocks for part in _SENTENCE_END.split(block))]
+    return set(map(sentence_key, parts))
 
 
 def read_instructions(file: str, text: str, first_line: int = 1) -> list[Instruction]:

@@ -208,9 +208,18 @@ VERBS = (
 NOT_VERBS = "how why what about above across all below between inside outside over through under within"
 CHINESE_VERBS = "读 写 发 记 查 标 存 保 调 填 列 输 加 先 按 报 安 提"
 
+_SMALL = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
+    "seventeen eighteen nineteen"
+)
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 NUMBER_WORDS = {
-    "zero": 0, "one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6, "seven": 7, "eight": 8, "nine": 9,
-    "ten": 10, "eleven": 11, "twelve": 12, "fifteen": 15, "twenty": 20, "thirty": 30, "fifty": 50,
-    "hundred": 100, "twice": 2,
-    "一": 1, "两": 2, "二": 2, "三": 3, "四": 4, "五": 5, "六": 6, "七": 7, "八": 8, "九": 9, "十": 10,
+    **{name: value for value, name in enumerate(_SMALL.split())},
+    **{
+        f"{ten}_{one}".removesuffix("_zero"): 10 * tens + ones
+        for tens, ten in enumerate(_TENS.split(), 2)
+        for ones, one in enumerate(_SMALL.split()[:10])
+    },
+    **{name: value for value, name in enumerate("一二三四五六七八九十", 1)},
+    "hundred": 100, "thousand": 1000, "million": 10**6, "billion": 10**9, "twice": 2, "两": 2,
 }  # fmt: skip

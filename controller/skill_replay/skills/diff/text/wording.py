@@ -2,16 +2,16 @@
 
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import pairwise, permutations
 from typing import NamedTuple
 
-from rapidfuzz import fuzz, process
-
 from skill_replay.skills.diff.text import lexicon
 from skill_replay.skills.diff.text.lexicon import Role
+from skill_replay.skills.diff.text.spelling import is_inflection, is_typo
 from skill_replay.skills.source.stems import stem
 
 HAN = "\u3040-\u30ff\u3400-\u9fff"
@@ -28,6 +28,7 @@ _SPELLINGS = [
         (r"n['’]t\b", " not"),
         (r"\btry not to\b", "try to not"),
         (r"\b(e)\.(g)\.|\b(i)\.(e)\.", r"\1\2\3\4"),
+        (r"\bnon-", "non"),
         (r"(?<=\d),(?=\d{3}\b)", ""),
         (r"[✅✓✔]", " ticked "),
         (r"[❌✗✘]", " crossed "),
@@ -42,12 +43,19 @@ _SPELLINGS = [
 _BARE_LITERAL = re.compile(
     r"(?<![\w-])--?[A-Za-z][\w-]*+|https?://[!#-&*-;=?-Z_a-z~]++|(?<=\]\()[^\s()#]++"
     r"|(?<![\w./~-])[\w.~-]++(?:/[\w.-]++)++(?<=[\w.])"
-    r"|(?<![^\W_])[A-Za-z][A-Za-z0-9]*+(?:(?:_[A-Za-z0-9]++)++|\.(?:md|py|sh|js|json|ya?ml|toml|txt)\b)",
+    r"|(?<![^\W_])[A-Za-z][A-Za-z0-9]*+(?:_[A-Za-z0-9]++)++"
+    r"|(?<![\w-])[A-Za-z][A-Za-z0-9-]*+\.(?:md|py|sh|js|json|ya?ml|toml|txt)\b",
     re.ASCII,
 )
+_EXAMPLES = re.compile(
+    r"\((?:e\.g\.|for example|such as)[^()]*|\([^()]*+(?<=etc\.)|（(?:例如|比如|如)[^（）]*"
+)
+# A sign beside a number is read as its name: "$50" as "dollar 50".
+_SIGNS = {sign: unicodedata.name(sign).lower().split()[-2] for sign in "%$¢£¥€₩₪₫₱₴₹₺₽₿"}
+_SIGN = re.compile(rf"[{''.join(_SIGNS)}](?= ?\d)|(?:(?<=\d)|(?<=\d ))[{''.join(_SIGNS)}]")
+UNITS = frozenset(map(stem, [*lexicon.UNITS.split(), *_SIGNS.values()]))
 _STEP_NAMES = frozenset(map(stem, lexicon.STEP_NAMES.split()))
 _POLITE = frozenset({"please", "do", "also", "just", "first", "you", "请", "就", "则", "要"})
-_SAME_WORD = 84  # rapidfuzz's ratio, for a typing error or another ending.
 _ARTICLES = ("a", "an", "the", "your", "every")
 _INFLECTED = re.compile(r"(?:ing|(?<!e)ed|ion|(?<![su])s)$")
 
@@ -75,10 +83,13 @@ _CHINESE_ACTIONS = [
     verb for verbs in lexicon.ACTIONS.values() for verb in verbs.split() if not verb.isascii()
 ]
 _PHRASES = dict(_phrases([*lexicon.COMPOUNDS.split(), *_CHINESE_ACTIONS, *lexicon.SYNONYMS], Role.TERM))
-_SYNONYMS = {stem(phrase[0]): sense for phrase, (sense, _) in _PHRASES.items() if len(phrase) == 1}
+_SYNONYMS = [(phrase[0], sense) for phrase, (sense, _) in _PHRASES.items() if len(phrase) == 1]
 for _role, _groups in lexicon.MARKERS.items():
     _PHRASES.update(_phrases(_groups, _role))
-_PHRASES.update({(name,): (str(value), Role.NUMBER) for name, value in lexicon.NUMBER_WORDS.items()})
+_PHRASES.update(
+    {tuple(name.split("_")): (str(value), Role.NUMBER) for name, value in lexicon.NUMBER_WORDS.items()}
+)
+_SYNONYM_STEMS = frozenset(stem(entry) for entry, _ in _SYNONYMS)
 _OPENERS = {phrase[0] for phrase in _PHRASES if len(phrase) > 1}
 _LONGEST = max(map(len, _PHRASES))
 _POSTPOSITIONS = frozenset(lexicon.POSTPOSITIONS.split())
@@ -105,7 +116,10 @@ def _words(tokens: list[str]) -> Iterator[Word]:
 @lru_cache(maxsize=65_536)  # A long text then shares one object for each distinct word.
 def _word(token: str) -> Word:
     if token[0].isalpha():
-        return Word(_SYNONYMS.get(stem(token), stem(token)), Role.TERM, token)
+        # "Author" has the stem of "authorize", and is no synonym of "approve".
+        entries = _SYNONYMS if stem(token) in _SYNONYM_STEMS else ()
+        known = (sense for entry, sense in entries if is_inflection(entry, token))
+        return Word(next(known, stem(token)), Role.TERM, token)
     return Word(token, Role.NUMBER if token[0].isdigit() else Role.BREAK, token)
 
 
@@ -238,10 +252,21 @@ class Phrase:
 
 
 def read(text: str) -> Phrase:
-    text = unicodedata.normalize("NFKC", text).lower().replace("_", " ")
+    text = unicodedata.normalize("NFKC", text).lower()
+    text = re.sub(r"\bno_(?=\w)", "no-", text).replace("_", " ")  # NO_PROXY is a name, and no negation.
+    text = _SIGN.sub(lambda sign: f" {_SIGNS[sign[0]]} ", text)
     for pattern, plain in _SPELLINGS:
         text = pattern.sub(plain, text)
     return Phrase(tuple(_words(_TOKEN.findall(text))))
+
+
+def without_examples(text: str) -> str:
+    """`text` less its brackets of examples, which may be cut short without changing a rule."""
+    return _EXAMPLES.sub(" ", text)
+
+
+def is_example(literal: str, text: str) -> bool:
+    return any(literal in example for example in _EXAMPLES.findall(text))
 
 
 OPPOSITES = [
@@ -255,13 +280,13 @@ def missing_terms(old: Phrase, parts: Sequence[Phrase]) -> frozenset[str]:
     missing = set(old.terms - theirs).difference(*(part.compounds for part in parts))
     for compound in theirs.intersection(old.compounds):
         missing.difference_update(old.compounds[compound])
-    offered = sorted(theirs - old.terms)
-    return frozenset(
-        term
-        for term in missing
-        if not (
-            term.isalpha() and process.extractOne(term, offered, scorer=fuzz.ratio, score_cutoff=_SAME_WORD)
-        )
+    offered = defaultdict(set)
+    for word in (word for part in parts for word in part.words if word.sense not in old.terms):
+        offered[word.written[0]].add(word.written)
+    return frozenset(missing).difference(
+        word.sense
+        for word in old.words
+        if word.sense in missing and any(is_typo(word.written, each) for each in offered[word.written[0]])
     )
 
 

@@ -10,7 +10,8 @@ from skill_replay.core.errors import ReplayError
 from skill_replay.core.files import DRAFT_SUFFIX, whole_folder
 from skill_replay.core.text import counted, one_line, printable
 from skill_replay.skills.diff.reasons import format_reasons
-from skill_replay.skills.diff.terminal import describe
+from skill_replay.skills.diff.reports.terminal import describe
+from skill_replay.skills.diff.survey import survey_of
 from skill_replay.skills.live.model import Model
 from skill_replay.skills.live.revise.contract import Revised, revise
 from skill_replay.skills.source.bases import BaseChoice, resolve_bases
@@ -36,7 +37,7 @@ def revise_into(output: Path, skills: tuple[Path, ...], reason: str, model: Mode
         lines.append(
             f"The model did not declare {counted(len(result.unexplained), 'risk')}, unexplained below."
         )
-    return revised, "\n".join([*lines, "", describe(result, bases.description)])
+    return revised, "\n".join([*lines, "", describe(survey_of(bases, revised.draft, revised.reasons))])
 
 
 def new_folder(output: Path, bases: Sequence[Path]) -> AbstractContextManager[Path]:

@@ -1,0 +1,87 @@
+"""A survey as Markdown, for a pull request's summary."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from skill_replay.core.text import counted, markdown_code, markdown_text, printable
+from skill_replay.skills.diff.changes import Change, Piece
+from skill_replay.skills.diff.reasons import format_reasons
+from skill_replay.skills.diff.reports import phrases
+from skill_replay.skills.diff.risks import Kind, Risk
+from skill_replay.skills.diff.survey import SkillChange, Survey
+
+# GitHub silently drops a step's whole summary if it is over 1 MiB.
+MAX_BYTES = 900_000
+_TAGS = {"removed": "del", "added": "ins"}
+
+
+def markdown(survey: Survey, warnings: Sequence[str] = ()) -> str:
+    """Risks come first for all skills, so that what is cut at the limit matters least."""
+    blocks, size = [], 0
+    for block in _blocks(survey, warnings):
+        if (size := size + len(block.encode()) + 2) > MAX_BYTES:
+            blocks.append("**The rest is too long to show here.** Run `skill-replay diff` to read it.")
+            break
+        blocks.append(block)
+    return "\n\n".join(blocks) + "\n"
+
+
+def _blocks(survey: Survey, warnings: Sequence[str]) -> Iterator[str]:
+    yield f"## {phrases.headline(survey)}"
+    yield f"Base: {markdown_text(survey.base)}"
+    yield from (f"**Warning:** {markdown_text(warning)}" for warning in warnings)
+    for skill in survey.skills:
+        if survey.unchanged is not None:
+            yield f"### {markdown_code(skill.path)}: {markdown_text(phrases.status(skill))}"
+            yield phrases.verdict(skill)
+        yield from (_risk(number, risk) for number, risk in enumerate(skill.preservation.risks, 1))
+        yield from map(markdown_text, phrases.remarks(skill))
+        if not skill.is_same:
+            yield markdown_text(str(skill.size))
+    if entries := phrases.entries(survey):
+        yield phrases.CURE.replace("--reasons FILE", "it as `--reasons FILE`")
+        yield _fence("yaml", printable(format_reasons(entries).rstrip()))
+    for skill in survey.skills:
+        yield from _changes(skill)
+    yield phrases.LIMIT
+
+
+def _risk(number: int, risk: Risk) -> str:
+    quotes = {
+        "Link" if risk.kind is Kind.BROKEN_LINK else "Old": risk.text if risk.text != risk.file else None,
+        "Nearest": risk.nearest,
+        "The model doubts this": risk.doubt,
+        "Reason": risk.reason,
+    }
+    place = markdown_code(f"{risk.path}:{risk.line}")
+    lines = [f"{number}. **{phrases.title(risk)}** at {place}: {markdown_text(risk.detail, 400)}"]
+    indent = " " * len(f"{number}. ")
+    lines += (f"{indent}- {label}: {markdown_text(text, 600)}" for label, text in quotes.items() if text)
+    return "\n".join(lines)
+
+
+def _changes(skill: SkillChange) -> Iterator[str]:
+    if changes := phrases.listed_changes(skill):
+        owner = f" in {markdown_code(skill.path)}" if skill.path else ""
+        yield f"### {counted(len(changes), 'change')}{owner}"
+        yield from map(_change, phrases.in_runs(changes))
+
+
+def _change(change: Change) -> str:
+    caption, lines = f"**{markdown_text(phrases.caption(change))}**", phrases.shown_lines(change)
+    if len(lines) > 1 and not (change.old and change.new):
+        return f"{caption}\n" + _fence("diff", printable("\n".join(map(phrases.signed, lines))))
+    return "<br>".join([caption, *("".join(map(_piece, line)) for line in lines)])
+
+
+def _piece(piece: Piece) -> str:
+    before, after = " " * piece.text.startswith(" "), " " * piece.text.endswith(" ")
+    text = markdown_text(piece.text, len(piece.text))
+    if tag := _TAGS.get(piece.kind):
+        return f"{before}<{tag}>{text or '␣' * len(piece.text)}</{tag}>{after}"
+    return f"{before}{text}{after}" if text else " "
+
+
+def _fence(language: str, text: str) -> str:
+    ticks = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{ticks}{language}\n{text}\n{ticks}"

@@ -1,0 +1,92 @@
+"""Small edits that are easy to read past: a word that became a similar one, and a list that lost a member."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import product
+
+from rapidfuzz import fuzz
+from rapidfuzz.distance import Levenshtein
+
+from skill_replay.skills.diff.risks import Kind
+from skill_replay.skills.diff.rules.reading import Finding, Reading
+from skill_replay.skills.diff.text.lexicon import Role
+from skill_replay.skills.diff.text.spelling import is_inflection, is_typo
+from skill_replay.skills.diff.text.wording import Phrase, Word, read, size, spell, without_examples
+from skill_replay.skills.source.stems import stem
+
+_NEGATING = ("un", "non", "dis", "in", "im", "il", "ir")
+_ALIKE = 75  # rapidfuzz's ratio.
+_MEMBER = 4  # The most words in a member of a list. A longer clause is a statement.
+_SLACK = 1  # How many other words may come or go with a member.
+_SEPARATOR = re.compile(r",? (?:and|or|nor) |, | / |[、和或及]")
+_BOUNDARY = re.compile(r"[;:|—，；：。（）]|(?<!\w)\(|\)(?=[\s.]|$)")
+
+
+def negates(one: str, other: str) -> bool:
+    """Whether either word is the other with a negating prefix: "approved" and "unapproved"."""
+    return any(
+        longer.startswith(prefix) and len(shorter) >= 4 and stem(longer.removeprefix(prefix)) == stem(shorter)
+        for longer, shorter in ((one, other), (other, one))
+        for prefix in _NEGATING
+    )
+
+
+def negated_word(reading: Reading) -> Finding | None:
+    if reading.is_close and not reading.lost_or_gained(Role.NOT):
+        for was, now in product(*(words.values() for words in reading.swapped)):
+            if was[-3:] == now[-3:] and negates(was, now):
+                return Finding(Kind.REVERSED_RULE, f'"{was}" became "{now}"')
+    return None
+
+
+def similar_word(reading: Reading) -> Finding | None:
+    """Finds a word that became a different one of like spelling, between unchanged neighbours."""
+    if not reading.is_close:
+        return None
+    ours, theirs = reading.old.words, reading.new.words
+    for step in Levenshtein.opcodes(*([word.written for word in side] for side in (ours, theirs))):
+        if step.tag == "replace" and step.src_end - step.src_start == 1:
+            was, now = ours[step.src_start], theirs[step.dest_start]
+            if _is_another_word(was, now):
+                return reading.finding(Kind.CHANGED_RULE, f'"{was.written}" became "{now.written}"')
+    return None
+
+
+def _is_another_word(was: Word, now: Word) -> bool:
+    one, other = was.written, now.written
+    if was.role is not Role.TERM or now.role is not Role.TERM or is_inflection(one, other):
+        return False
+    if stem(one) == stem(other):
+        return not is_typo(one, other)
+    return was.sense != now.sense and fuzz.ratio(one, other) >= _ALIKE and not is_typo(one, other)
+
+
+def dropped_member(reading: Reading) -> Finding | None:
+    """Finds one of three or more listed things that went from a sentence which otherwise stands."""
+    old, new = without_examples(reading.pair.old.text), " ".join(part.text for part in reading.pair.parts)
+    if not reading.is_close or len(_SEPARATOR.findall(without_examples(new))) >= len(_SEPARATOR.findall(old)):
+        return None
+    ours, theirs = Counter(read(old).ordered_terms), Counter(reading.new.ordered_terms)
+    standing = f" {' '.join(read(new).ordered_terms)} "
+    gone = [
+        each for each in _members(old) if each.terms and f" {' '.join(each.ordered_terms)} " not in standing
+    ]
+    lost = (ours - theirs).keys()
+    listed = frozenset().union(*(each.terms for each in gone))
+    if not lost & listed or max(size(lost - listed), size(reading.new.terms - reading.old.terms)) > _SLACK:
+        return None
+    member = max(gone, key=lambda each: len(each.terms & lost))
+    # The first and the last member also hold the words that lead into the list and out of it.
+    words = [word for word in member.words if word.sense in lost]
+    return Finding(Kind.WEAKENED_RULE, f'a list lost "{spell(words)}"', -2)
+
+
+def _members(text: str) -> Iterator[Phrase]:
+    for stretch in _BOUNDARY.split(text):
+        members = [read(each) for each in _SEPARATOR.split(stretch)]
+        for at in range(1, len(members) - 1):
+            if size(members[at].terms) <= _MEMBER and not members[at].marked(
+                Role.IF, Role.UNLESS, Role.ORDER
+            ):
+                yield from members[at - 1 : at + 2]

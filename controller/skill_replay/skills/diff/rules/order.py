@@ -1,0 +1,36 @@
+"""Steps of one procedure that changed places."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from skill_replay.skills.diff.alignment import Alignment, Pair
+from skill_replay.skills.diff.risks import Kind, Risk
+from skill_replay.skills.diff.text.instructions import Form, Section
+
+
+def reordered(survivors: Sequence[Pair], alignment: Alignment) -> Iterator[tuple[Section, Risk]]:
+    """The first inversion in each procedure. Steps that went to different places have no order to compare."""
+    procedures = defaultdict(list)
+    for pair in survivors:
+        if pair.old.sequence and pair.new and not pair.has_twin:
+            new = pair.new
+            place = (
+                new.section.file
+                if new.form is Form.HEADING
+                else (new.section, new.form is Form.CODE and new.block)
+            )
+            procedures[pair.old.section.file, pair.old.sequence, place].append((pair.old, new))
+    for steps in procedures.values():
+        for (first, first_now), (second, second_now) in pairwise(steps):
+            if alignment.position[second_now] < alignment.position[first_now]:
+                section = first.section
+                text, nearest = f"{first.text}\n{second.text}", f"{second_now.text}\n{first_now.text}"
+                detail = "these steps changed places"
+                yield (
+                    section,
+                    Risk(
+                        Kind.REORDERED_STEPS, section.file, first.line, section.heading, text, nearest, detail
+                    ),
+                )
+                break
