@@ -93,7 +93,7 @@ def references(problems, count):
 def mutants(problem):
     """Completions that define the function again, with one change."""
     body = ast.parse(problem["prompt"] + problem["canonical_solution"]).body
-    (function,) = (node for node in body if getattr(node, "name", None) == problem["entry_point"])
+    *_, function = (node for node in body if getattr(node, "name", None) == problem["entry_point"])
     for place in range(len(list(ast.walk(function)))):
         changed = copy.deepcopy(function)
         match node := list(ast.walk(changed))[place]:

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 from skill_replay.programs.grading.catalogue import Catalogue
-from skill_replay.programs.importers import humaneval
+from skill_replay.programs.importers.problems import import_file
 from skill_replay.programs.pairs import packing
 
 RIGHT, WRONG = "    return n * FACTOR\n", "    return -1\n"
@@ -32,7 +32,7 @@ def read_lines(path):
 
 
 def import_tasks(folder, problems):
-    humaneval.import_file(write_lines(folder / "problems.jsonl", problems), folder / "tasks")
+    import_file(write_lines(folder / "problems.jsonl", problems), folder / "tasks")
     return folder / "tasks"
 
 

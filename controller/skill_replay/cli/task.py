@@ -102,25 +102,22 @@ def qualify(name: str | None, tasks: tuple[Path, ...], python: Path) -> None:
         raise SystemExit(EXIT_INCONCLUSIVE)
 
 
-@command.command("import-humaneval")
+@command.command("import")
 @click.argument("file", type=options.PATH)
 @_destination
-def import_humaneval(file: Path, root: Path) -> None:
-    """Turn a HumanEval-format .jsonl or .jsonl.gz file into tasks.
+@options.python
+def import_file(file: Path, root: Path, python: Path) -> None:
+    """Turn a file of HumanEval, HumanEval+, MBPP+ or BigCodeBench problems into tasks.
 
     \b
-    $ skill-replay task import-humaneval HumanEval.jsonl.gz --tasks tasks
+    $ skill-replay task import HumanEvalPlus.jsonl.gz --tasks tasks
     """
-    from skill_replay.programs.importers import humaneval
+    from skill_replay.programs.importers import problems
 
-    imported = humaneval.import_file(file, root)
-    there = imported.problems - imported.written
-    click.echo(
-        f"Wrote {counted(imported.written, 'task')} in {root}"
-        + (f"; {there:,} already there." if there else ".")
-    )
-    click.echo("The file's tests will run outside the sandbox, as you. Read the graders, and then run:")
-    click.echo(f"  skill-replay task qualify --tasks {shlex.quote(str(root))}")
+    click.echo(printable("\n".join(problems.import_file(file, root, python).describe())))
+
+
+command.add_command(import_file, "import-humaneval")
 
 
 def _folder_name(name: str) -> str:

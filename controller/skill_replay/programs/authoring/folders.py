@@ -10,6 +10,7 @@ from skill_replay.programs.grading.catalogue import BUILT_IN_TASKS
 Files = dict[str, str]  # By path inside the task's folder.
 
 GRADER = "grader.py"
+REQUIREMENTS = "requirements.txt"
 NAME_RULE = "1 to 128 ASCII letters, digits, `_`, `.` or `-`, starting with a letter or digit"
 
 _ATTRIBUTES = "# A grader is named by its digest, so git must never convert its line ends.\n* -text\n"
@@ -20,8 +21,11 @@ def is_name(name: str) -> bool:
     return bool(re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,127}", name)) and name.lower() != "controls"
 
 
-def write(root: Path, tasks: dict[str, Files]) -> list[str]:
-    """Writes the tasks that are not there yet, and returns their names. One that differs stops them all."""
+def write(root: Path, tasks: dict[str, Files], shared: Files | None = None) -> list[str]:
+    """Writes the tasks that are not there yet, and returns their names. One that differs stops them all.
+
+    The files in `shared` go beside the task folders.
+    """
     taken = {path.name.casefold(): path for path in root.glob("*")} | BUILT_IN_TASKS
     for name, files in tasks.items():
         if (existing := taken.get(name.casefold())) and not _holds(existing, files):
@@ -33,10 +37,12 @@ def write(root: Path, tasks: dict[str, Files]) -> list[str]:
             (draft / name / "controls").mkdir(parents=True)
             for file, text in {**tasks[name], ".gitattributes": _ATTRIBUTES}.items():
                 (draft / name / file).write_bytes(text.encode())
+        for file, text in (shared or {}).items():
+            (draft / file).write_bytes(text.encode())
     return new
 
 
 def _holds(folder: Path, files: Files) -> bool:
-    return all(
-        (folder / f).is_file() and (folder / f).read_bytes() == text.encode() for f, text in files.items()
-    )
+    """The requirements are left out, since users are told to pin their versions."""
+    fixed = {folder / file: text.encode() for file, text in files.items() if file != REQUIREMENTS}
+    return all(path.is_file() and path.read_bytes() == data for path, data in fixed.items())

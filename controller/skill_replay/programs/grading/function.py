@@ -6,22 +6,22 @@ from contextlib import contextmanager
 from skill_replay.programs.grading.meeting import Call, Expected, Meeting
 from skill_replay.programs.grading.task import Task
 from skill_replay_sandbox.conversation import Conversation
-from skill_replay_sandbox.outcomes import Answer, Failure
+from skill_replay_sandbox.outcomes import Answer, Failure, Kind
 from skill_replay_sandbox.program import Program
 
 
 @contextmanager
 def meet(task: Task, program: Program, meeting: Meeting) -> Iterator[object]:
-    with program.check(tracebacks=meeting.trace is not None) as conversation:
+    with program.check(tracebacks=meeting.trace is not None, adapter=task.adapter) as conversation:
         meeting.failure = conversation.ended
-        yield Proxy(task.entry_point, conversation, meeting)
+        yield Proxy(task, conversation, meeting)
 
 
 class Proxy:
     """Stands in for the program's function."""
 
-    def __init__(self, name: str, conversation: Conversation, meeting: Meeting) -> None:
-        self._name, self._conversation, self._meeting = name, conversation, meeting
+    def __init__(self, task: Task, conversation: Conversation, meeting: Meeting) -> None:
+        self._task, self._conversation, self._meeting = task, conversation, meeting
 
     def __call__(self, /, *arguments: object, **keywords: object) -> object:
         outcome = self._call(arguments, keywords)
@@ -36,5 +36,7 @@ class Proxy:
             outcome = self._conversation.call(arguments, keywords)
         except ValueError:
             self._meeting.refuse("passes the program something that is not plain data")
-        self._meeting.note(Call(self._name, arguments, keywords, outcome))
+        if self._task.adapter and isinstance(outcome, Failure) and "TimeLimit" in outcome.exception_types:
+            outcome = Failure(Kind.TIME_LIMIT, outcome.detail)
+        self._meeting.note(Call(self._task.entry_point, arguments, keywords, outcome))
         return outcome

@@ -78,6 +78,7 @@ class Task:
     bad: tuple[Control, ...]
     settings: Settings
     needs: Needs
+    adapter: bytes  # The source of a class `Adapter` that wraps the function in the sandbox, or empty.
 
     @property
     def request_sha256(self) -> str:
@@ -102,6 +103,8 @@ def load(entry: Entry) -> Task:
         raise BrokenGraderError(entry, 1, "it must set ENTRY_POINT to the name of the function to call")
     if not isinstance(prompt, str | None):
         raise BrokenGraderError(entry, 1, "PROMPT must be a string")
+    if not isinstance(adapter := grader.get("SANDBOX_ADAPTER", ""), str):
+        raise BrokenGraderError(entry, 1, "SANDBOX_ADAPTER must be a string")
     found = (_check(entry, name, value) for name, value in grader.items() if name.startswith(_PREFIX))
     checks = {check.name: check for check in found if check}
     if not checks:
@@ -112,8 +115,9 @@ def load(entry: Entry) -> Task:
 
         settings = read(entry, grader, len(checks))
     good, *bad = _controls(entry, checks, Path(settings.program_file).suffix)
+    needs = _needs(entry, settings)
     return Task(
-        entry, request, entry_point, prompt, checks, good, tuple(bad), settings, _needs(entry, settings)
+        entry, request, entry_point, prompt, checks, good, tuple(bad), settings, needs, adapter.encode()
     )
 
 

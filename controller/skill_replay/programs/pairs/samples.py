@@ -91,8 +91,10 @@ def _source(line: jsonl.Line, task: Task, *, verbatim: bool) -> tuple[bytes, str
         return b"", "empty", None
     prompt, reshaped = task.prompt or "", None
     program = prompt + text if key == "completion" else text
-    if not verbatim:
+    if not verbatim and task.settings.program_file.endswith(".py"):
         program, reshaped = reshaping.python_program(program, text, prompt, task.entry_point)
+    elif not verbatim:
+        program, reshaped = reshaping.other_program(program, text)
     try:
         source = program.encode()
     except UnicodeEncodeError:

@@ -11,7 +11,7 @@ from skill_replay.programs.grading.catalogue import Catalogue
 from skill_replay.programs.grading.grade import grade
 from skill_replay.programs.grading.qualification import qualify
 from skill_replay.programs.grading.task import load
-from skill_replay.programs.importers import humaneval
+from skill_replay.programs.importers import problems, sources
 from support import runs
 
 PLAIN = runs.problem(2)
@@ -75,7 +75,7 @@ def test_what_cheats_a_shared_namespace_fails_here(host, tmp_path, cheat):
 
 @given(st.text(st.sampled_from("'\"\\\n\r\t\0 {}a\u2028中\U0001f600")))
 def test_any_prompt_survives_as_a_literal(text):
-    assert eval(humaneval._literal(text)) == text
+    assert eval(sources.literal(text)) == text
 
 
 def test_importing_runs_nothing_and_can_be_repeated_from_a_gzip_file(cli, tmp_path):
@@ -118,6 +118,6 @@ def test_a_bad_problem_is_named_and_nothing_is_written(tmp_path, edit, cause):
 
 @pytest.mark.skipif("SKILL_REPLAY_HUMANEVAL" not in os.environ, reason="SKILL_REPLAY_HUMANEVAL is not set")
 def test_all_the_real_problems_qualify(cli, tmp_path):
-    humaneval.import_file(Path(os.environ["SKILL_REPLAY_HUMANEVAL"]), tmp_path)
+    problems.import_file(Path(os.environ["SKILL_REPLAY_HUMANEVAL"]), tmp_path)
     result = cli("task", "qualify", "--tasks", tmp_path)
     assert result.returncode == 0 and result.stdout.count("HumanEval-") == 164
