@@ -10,6 +10,17 @@ from skill_replay.results.comparison import ARMS, CHANGES, Arm, Attempt, Both, C
 from skill_replay.results.statistics import FEWEST_THAT_CAN_TELL, Paired, Tally, paired_rates, pass_at_k
 
 USUAL_KS = (1, 5, 10, 100)
+# How a sample can fail. The first two mean that none of its code was tested.
+KINDS = (
+    "refused",
+    "did_not_load",
+    "wrong_answer",
+    "raised",
+    "crashed",
+    "time_limit",
+    "memory_limit",
+    "bad_answer",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +32,14 @@ class Sample(Attempt):
     """Why it could not be run at all, which counts as failing."""
     disputed: bool
     """The producer's own verdict is not ours."""
+    reshaped: bool
+    """`pack` took it for something other than its key said, such as a chat reply."""
+
+    @property
+    def kind(self) -> str:
+        """How a failing sample failed its first failed check. A stored report may name a kind that we lack."""
+        kind = "refused" if self.refused else next(iter(self.failures.values()), "")
+        return kind if kind in KINDS else "other"
 
 
 @dataclass(frozen=True)
@@ -33,14 +52,27 @@ class Count:
     """Lost in a gap: neither passes nor failures."""
     refused: int
     disputed: int
+    reshaped: int
+    failures: dict[str, int]
+    """The number of failing samples, by kind."""
 
     @classmethod
     def of(cls, samples: Sequence[Sample]) -> "Count":
         graded = [each for each in samples if each.score is not None]
-        passed, refused = sum(each.score == 1 for each in graded), sum(bool(each.refused) for each in graded)
+        kinds = Counter(each.kind for each in graded if not each.score)
         return cls(
-            passed, len(graded), len(samples) - len(graded), refused, sum(each.disputed for each in graded)
+            passed=sum(each.score == 1 for each in graded),
+            total=len(graded),
+            ungraded=len(samples) - len(graded),
+            refused=sum(bool(each.refused) for each in graded),
+            disputed=sum(each.disputed for each in graded),
+            reshaped=sum(each.reshaped for each in samples),
+            failures={kind: kinds[kind] for kind in (*KINDS, "other") if kinds[kind]},
         )
+
+    @property
+    def unloaded(self) -> int:
+        return self.failures.get("refused", 0) + self.failures.get("did_not_load", 0)
 
     @property
     def tally(self) -> Tally:
@@ -75,6 +107,12 @@ class Task:
     def difference(self) -> float:
         before, after = self.counts
         return after.passed / after.total - before.passed / before.total
+
+    @property
+    def difference_from_loading(self) -> float:
+        """The part of `difference` that the worse arm's excess of programs that did not load can account for."""
+        before, after = (count.unloaded / count.total for count in self.counts)
+        return sorted((0, before - after, self.difference))[1]
 
     @cached_property
     def regressed_checks(self) -> list[str]:
@@ -126,6 +164,14 @@ class Summary:
             return None
         return round(sum(pass_at_k(tally, k) for tally in tallies) / len(tallies), 9)
 
+    @cached_property
+    def held_back(self) -> Arm | None:
+        """The worse arm, if its programs that did not load account for at least half of the difference."""
+        if not self.difference or not (mean := self.difference.mean):
+            return None
+        explained = sum(task.difference_from_loading for task in self.compared) / len(self.compared)
+        return None if round(explained / mean, 6) < 0.5 else "baseline" if mean > 0 else "candidate"
+
     @property
     def finding(self) -> str:
         """It may be quoted alone, so it says what it leaves out."""
@@ -141,6 +187,12 @@ class Summary:
         caveat = (
             f" This leaves out {' and '.join(left_out)}, which could change the result." if left_out else ""
         )
+        if arm := self.held_back:
+            before, after = self.counts
+            caveat += (
+                f" At least half of the difference comes from the {arm}'s programs that did not load: "
+                f"{before.unloaded:,} of the baseline's and {after.unloaded:,} of the candidate's did not."
+            )
         return _finding(difference) + caveat
 
 

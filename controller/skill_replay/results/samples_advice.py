@@ -55,6 +55,12 @@ def _headline(summary: Summary, masked: int) -> str:
     changes = summary.changes
     if summary.comparison.gaps:
         overall = "Inconclusive: some samples could not be replayed"
+    elif arm := summary.held_back:
+        count = summary.counts.of(arm)
+        overall = (
+            f"{count.unloaded:,} of the {arm}'s {counted(count.total, 'program')} did not load, which explains "
+            f"much of {'the difference' if difference.can_tell else 'a difference that may be chance'}"
+        )
     elif difference.can_tell:
         where = "on the tasks that both arms have" if changes["uncompared"] else "overall"
         overall = f"The candidate did {'better' if difference.mean > 0 else 'worse'} {where}"
@@ -67,7 +73,7 @@ def _headline(summary: Summary, masked: int) -> str:
 
 def _tone(summary: Summary, to_mend: bool) -> str:
     """Follows the headline, which speaks of the whole run. Only a gain that leaves nothing to mend looks like one."""
-    if not (difference := summary.difference) or not difference.can_tell:
+    if not (difference := summary.difference) or not difference.can_tell or summary.held_back:
         return "unknown"
     return "bad" if difference.mean < 0 else "warn" if to_mend else "good"
 
@@ -98,6 +104,11 @@ def _weigh(summary: Summary) -> Iterator[Step]:
         kind, action = "review_improvement", "Check that both arms had the same model, settings and requests."
     else:
         kind, action = "review_decline", "Find out why before you adopt the change."
+    if summary.held_back:
+        action = (
+            "Before you conclude anything, look at a few of them: the cause is often the file's form or a missing "
+            "import, and not the change."
+        )
     yield Step(kind, f"{summary.finding} {action}", _TASKS)
 
 

@@ -25,12 +25,13 @@ def test_the_tests_run_beside_the_program_and_an_early_exit_does_not_pass(host, 
     task = load(Catalogue([runs.import_tasks(tmp_path, [PROBLEM])]).named("BigCodeBench-0"))
     controls = qualify(host, task)
     assert controls.problems == [] and list(controls.swayable) == ["tests"]
-    for source, passes in {
-        "def task_func():\n    return time.time(), []\n": True,  # The harness supplies the prompt's imports.
-        "import os\nos._exit(0)\n": False,
-        "import unittest\ndef task_func():\n    raise unittest.SkipTest\n": False,
+    for source, kind in {
+        "def task_func():\n    return time.time(), []\n": None,  # The harness supplies the prompt's imports.
+        "import os\nos._exit(0)\n": "wrong_answer",
+        "import unittest\ndef task_func():\n    raise unittest.SkipTest\n": "wrong_answer",
+        "    return 1\n": "did_not_load",
     }.items():
-        assert grade(host, task, source.encode(), ("a", "b")).passed == passes
+        assert grade(host, task, source.encode(), ("a", "b")).kinds == {"tests": kind}
 
 
 def test_the_problems_share_one_list_of_known_packages_which_is_never_overwritten(tmp_path):

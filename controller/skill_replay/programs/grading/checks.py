@@ -71,8 +71,17 @@ def run_check(
     if reason := _grader_fault(task, meeting, returned, error):
         raise BrokenGraderError(task.entry, line, f"check_{check.name} {reason}", error)
     if error:
-        return Outcome(Failure(Kind.WRONG_ANSWER), line=line, error=error.with_traceback(None))
+        return Outcome(Failure(_kind_of_wrong(task, program)), line=line, error=error.with_traceback(None))
     return Outcome(None, swayable=meeting.swayable)
+
+
+def _kind_of_wrong(task: Task, program: Program) -> Kind:
+    """In a workspace only the grader's commands load the program, so its syntax error looks like a wrong answer."""
+    if task.settings.interface == "workspace" and task.settings.program_file.endswith(".py"):
+        from skill_replay.programs.syntax import compiles
+
+        return Kind.WRONG_ANSWER if compiles(program.source) else Kind.DID_NOT_LOAD
+    return Kind.WRONG_ANSWER
 
 
 def _meet(task: Task, program: Program, meeting: Meeting) -> AbstractContextManager[object]:

@@ -9,9 +9,10 @@ from skill_replay.core.text import counted
 from skill_replay.evidence.claims import Claims, each
 from skill_replay.evidence.receipt import Criterion, Replay, Result
 from skill_replay.results import samples_advice
+from skill_replay.results.advice import how_it_failed
 from skill_replay.results.comparison import ARMS, Both, Case, Comparison, Gap, both
 from skill_replay.results.conclusion import MORE_EVIDENCE, Step, inconclusive
-from skill_replay.results.samples import Sample, Summary
+from skill_replay.results.samples import KINDS, Sample, Summary
 from skill_replay.results.samples_advice import MOST_NAMED, some
 from skill_replay.views.page import samples as page
 from skill_replay.views.review import Code, Review, Section
@@ -46,6 +47,7 @@ CLAIMS = Claims(
             "repository evidence_commit evidence_commit_reachable isolation tasks/*/controls tasks/*/criteria",
         ),
         *each(_SAMPLES, "failures reshaped"),
+        *each("/summary/baseline /summary/candidate", "failures reshaped"),
     ),
     must_hold=("/isolation",),
 )
@@ -177,6 +179,7 @@ def _sample(index: int, pair: PairRecord, record: SampleRecord, qualified: bool)
         reference=f"report.json#/pairs/{index}",
         bundle=pair.bundle,
         refused=record.refused,
+        reshaped=bool(record.reshaped),
         disputed=record.producer.get("passed") is (not record.passed),
     )
 
@@ -216,6 +219,12 @@ def _figures(summary: Summary) -> Iterator[list[str]]:
         ]
     counts = {
         "Empty, oversized or not text (counted as failing)": [count.refused for count in summary.counts],
+        **{
+            f"Failed: {how_it_failed(kind)}": [count.failures.get(kind, 0) for count in summary.counts]
+            for kind in KINDS[1:]
+        },
+        "Failed in another way": [count.failures.get("other", 0) for count in summary.counts],
+        "Packed as a body, a whole program or a fenced reply": [count.reshaped for count in summary.counts],
         "Not replayed (not counted)": [count.ungraded for count in summary.counts],
         "Judged otherwise by the producer": [count.disputed for count in summary.counts],
     }

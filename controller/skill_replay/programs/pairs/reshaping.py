@@ -9,8 +9,8 @@ import textwrap
 import warnings
 from collections.abc import Iterator
 
-from skill_replay.programs.bundle import MAX_SOURCE_BYTES
 from skill_replay.programs.pairs.manifest import Reshaped
+from skill_replay.programs.syntax import compiles
 
 _MOST_BLOCKS = 50
 _FENCE = re.compile(r"^[ \t]*(?:```|~~~)", re.MULTILINE)
@@ -21,9 +21,9 @@ _DOCSTRING_INDENT = re.compile(r":\s*?\n([ \t]+)[rR]?(?:\"\"\"|''')")
 def python_program(written: str, text: str, prompt: str, entry_point: str) -> tuple[str, Reshaped | None]:
     """The program, and how it was found. `written` is `text` as its key says that it should be read."""
     with warnings.catch_warnings(action="ignore"):  # Such as for "\d", which is not ours to mend.
-        if not _compiles(written):
+        if not compiles(written):
             for program, how in _readings(text.removeprefix("\ufeff"), prompt, entry_point):
-                if _compiles(program):
+                if compiles(program):
                     return program, how
     return written, None
 
@@ -38,17 +38,17 @@ def other_program(written: str, text: str) -> tuple[str, Reshaped | None]:
 
 def _readings(text: str, prompt: str, entry_point: str) -> Iterator[tuple[str, Reshaped]]:
     """What the text may be, the likeliest first."""
-    if _compiles(whole := textwrap.dedent(text)) and entry_point in _defined(whole):
+    if compiles(whole := textwrap.dedent(text)) and entry_point in _defined(whole):
         yield whole, "program"
     yield from ((program, "body") for program in _as_body(text, prompt, entry_point))
     blocks = _blocks(text)
-    modules = [code for code in map(textwrap.dedent, blocks) if code.strip() and _compiles(code)]
+    modules = [code for code in map(textwrap.dedent, blocks) if code.strip() and compiles(code)]
     for code in reversed(modules):
         if entry_point in _defined(code):
             yield _with_definitions(code, [prompt, *modules]), "fenced"
             yield code, "fenced"
     for block in reversed(blocks):
-        if re.search(r"\b(return|yield)\b", block) and not _compiles(block):
+        if re.search(r"\b(return|yield)\b", block) and not compiles(block):
             yield from ((program, "fenced") for program in _as_body(block, prompt, entry_point))
     if modules and not entry_point:  # The task runs the file, and calls no function in it.
         yield max(modules, key=len), "fenced"
@@ -76,20 +76,11 @@ def _blocks(text: str) -> list[str]:
 def _with_definitions(code: str, others: list[str]) -> str:
     """Puts before `code` each of `others` that defines a name which it uses and lacks, such as an import."""
     for other in reversed(others):
-        if _compiles(other) and _defined(other) & (_used(_scope(code)) - _defined(code)):
-            if not _compiles(joined := f"{other}\n{code}"):
+        if compiles(other) and _defined(other) & (_used(_scope(code)) - _defined(code)):
+            if not compiles(joined := f"{other}\n{code}"):
                 break
             code = joined
     return code
-
-
-def _compiles(code: str) -> bool:
-    try:
-        if len(source := code.encode()) <= MAX_SOURCE_BYTES:
-            return bool(compile(source, "sample", "exec", dont_inherit=True))
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        pass
-    return False
 
 
 def _scope(code: str) -> symtable.SymbolTable:
