@@ -20,12 +20,13 @@ from concurrent.futures import ProcessPoolExecutor
 sys.modules["datasets"] = types.SimpleNamespace(load_dataset=None)
 sys.modules["evalplus.codegen"] = types.SimpleNamespace(run_codegen=None)
 from evalplus import evaluate as e
-dataset, samples, workers = sys.argv[1:]
+dataset, samples, workers, seconds = sys.argv[1:]
 problems = e.get_mbpp_plus() if dataset == "mbpp" else e.get_human_eval_plus()
 expected = e.get_groundtruth(problems, dataset, e.MBPP_OUTPUT_NOT_NONE_TASKS if dataset == "mbpp" else [])
 def grade(line):
     name = (sample := json.loads(line))["task_id"]
-    result = e.check_correctness(dataset, 0, problems[name], sample["solution"], expected[name], fast_check=True)
+    options = {"fast_check": True, "min_time_limit": int(seconds)}
+    result = e.check_correctness(dataset, 0, problems[name], sample["solution"], expected[name], **options)
     return {check: result[check][0] for check in ("base", "plus")}
 with ProcessPoolExecutor(int(workers)) as pool:
     print(json.dumps(list(pool.map(grade, open(samples)))))
@@ -65,13 +66,15 @@ def our_failures(folder):
     return [pair[arm]["failures"] for pair in pairs for arm in ("baseline", "candidate") if pair[arm]]
 
 
-def run_harness(folder, options, programs):
+def run_harness(folder, options, programs, seconds=1):
     """Its wall time, and each program's status on `base` and `plus`. It caches the expected answers in `folder`."""
     dataset = "mbpp" if programs[0]["task_id"].startswith("Mbpp") else "humaneval"
-    problems = write_lines(folder / "problems.jsonl", read_lines(options.problems))
+    wanted = {program["task_id"] for program in programs}
+    chosen = [problem for problem in read_lines(options.problems) if problem["task_id"] in wanted]
+    problems = write_lines(folder / "problems.jsonl", chosen)
     variables = {f"{dataset.upper()}_OVERRIDE_PATH": str(problems), "XDG_CACHE_HOME": str(folder)}
     samples, workers = write_lines(folder / "all.jsonl", programs), len(os.sched_getaffinity(0))
     start = time.monotonic()
-    command = [options.harness, "-c", _EVALUATE, dataset, samples, str(workers)]
+    command = [options.harness, "-c", _EVALUATE, dataset, samples, str(workers), str(seconds)]
     printed = subprocess.check_output(command, env=os.environ | variables, cwd=folder)
     return time.monotonic() - start, json.loads(printed.splitlines()[-1])

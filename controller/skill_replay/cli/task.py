@@ -111,6 +111,7 @@ def import_file(file: Path, root: Path, python: Path) -> None:
 
     \b
     $ skill-replay task import HumanEvalPlus.jsonl.gz --tasks tasks
+    $ skill-replay task import-humaneval HumanEval.jsonl.gz --tasks tasks    # the same command
     """
     from skill_replay.programs.importers import problems
 

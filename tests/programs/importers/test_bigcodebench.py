@@ -31,7 +31,7 @@ def test_the_tests_run_beside_the_program_and_an_early_exit_does_not_pass(host, 
         "import unittest\ndef task_func():\n    raise unittest.SkipTest\n": "wrong_answer",
         "    return 1\n": "did_not_load",
     }.items():
-        assert grade(host, task, source.encode(), ("a", "b")).kinds == {"tests": kind}
+        assert grade(host, task, source.encode(), ("a", "b")).failures.get("tests") == kind
 
 
 def test_the_problems_share_one_list_of_known_packages_which_is_never_overwritten(tmp_path):

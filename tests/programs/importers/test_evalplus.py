@@ -102,10 +102,7 @@ WRONG = "wrong_answer"
 )
 def test_verdicts_follow_evalplus(imported, host, name, body, failures):
     chosen = task(imported, name)
-    assert (
-        grade(host, chosen, f"{chosen.prompt}    {body}\n".encode(), ("a", "b")).to_json()["failures"]
-        == failures
-    )
+    assert grade(host, chosen, f"{chosen.prompt}    {body}\n".encode(), ("a", "b")).failures == failures
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,7 @@ def reviewed(old, new):
 def test_loading_failures_are_the_headline_where_they_explain_half_of_the_difference(old, new, headline):
     conclusion = reviewed(old, new).conclusion
     assert conclusion.headline.startswith(headline)
-    assert ("file's form" in str(conclusion.steps)) == ("did not load" in headline)
+    assert ("file's form" in str(conclusion.to_json())) == ("did not load" in headline)
 
 
 def test_each_failing_sample_is_counted_once_under_a_kind_in_our_words():
