@@ -11,8 +11,10 @@ Theory of operation:
    `Failure` value. Nothing that a program writes or does can take the other path.
 5. Each call sends arguments in, and `wire` decodes one bounded answer of plain data. Expected values
    never enter the sandbox.
-6. A program that faces several checks gets a small supervisor, which forks a fresh process for each. After
-   an abnormal end or a touched scratch space the whole sandbox is thrown away, never cleaned.
+6. Each check is a fresh process, forked by a small supervisor that never sees a program. So checks, and the
+   programs of one arm, follow each other in one sandbox, a lane. After an abnormal end or a touched scratch
+   space the whole sandbox is thrown away, never cleaned.
 
+`objects` adds handles to a program's objects on top of step 5.
 `probe` runs one of our own programs through all of this to prove that it isolates on this host.
 """

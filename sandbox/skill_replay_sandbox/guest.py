@@ -1,12 +1,14 @@
 """The program that runs inside the sandbox. The controller never imports it and trusts nothing that it says.
 
-It is launched thousands of times, so it imports no module that is written in Python.
+It starts as a supervisor, and forks one process for each check. Only those processes see a program.
 Standard input is a socket to the controller. Requests are a 4-byte length and marshal data. A reply is a
 status byte, the request's 4-byte number, a 4-byte length and one value in the format that `wire` decodes.
 """
 
+import _socket
 import _thread
 import builtins
+import gc
 import marshal
 import posix
 import resource
@@ -16,11 +18,13 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
     from importlib.machinery import ModuleSpec
+    from types import ModuleType
     from typing import Any, NoReturn
 
 FILE_NAME = "program.py"
 SCRATCH = "/tmp"
 MAX_DEPTH = 100
+PRELOADED = ("typing", "re", "math", "itertools", "functools")
 MAX_DESCRIPTORS = 1024  # The kernel hands out the lowest free number, and we open a handful.
 
 
@@ -62,19 +66,45 @@ CONTAINERS: "list[tuple[type, bytes, Callable[[Any], Iterable[object]]]]" = [
 ]
 
 
-class SeedRandom:
-    """An import hook that seeds `random` on first use, since importing it early would slow a launch by half."""
+class Imports:
+    """Imports what most programs ask for, once for all of them, and is the import hook of each.
+
+    `typing` alone takes longer to import than the average check takes to run. It is kept out of `sys.modules`
+    until a program asks for it, since it brings `collections.abc`, which a program must not get for nothing.
+    """
+
+    def __init__(self) -> None:
+        import collections
+
+        hidden = ["typing"] if hasattr(collections, "abc") else ["typing", "collections.abc"]
+        for name in PRELOADED:
+            __import__(name)
+        self._held = {name: sys.modules.pop(name) for name in hidden}
+        self._specs = {name: module.__spec__ for name, module in self._held.items()}
+        if "collections.abc" in hidden:
+            del collections.abc
+        self._new_spec: Any = type(sys.__spec__)
 
     def find_spec(self, name: str, path: object, target: object = None) -> "ModuleSpec | None":
+        if name in self._held:
+            return self._new_spec(name, self)  # type: ignore[no-any-return]
         if name != "random":
             return None
-        sys.meta_path.remove(self)
+        # It is seeded on first use. Imported before the fork, it would seed itself again from the kernel.
         from importlib.machinery import PathFinder
 
         if (spec := PathFinder.find_spec(name)) and spec.loader:
             execute = spec.loader.exec_module
             vars(spec.loader)["exec_module"] = lambda module: (execute(module), module.seed(0))
         return spec
+
+    def create_module(self, spec: "ModuleSpec") -> "ModuleType":
+        return self._held.pop(spec.name)
+
+    def exec_module(self, module: "ModuleType") -> None:
+        module.__spec__ = self._specs[module.__name__]
+        if module.__name__ == "typing":
+            __import__("collections.abc")
 
 
 def load(source: bytes, entry_point: str, tracebacks: bool, adapter: bytes) -> "Callable[..., object]":
@@ -83,10 +113,9 @@ def load(source: bytes, entry_point: str, tracebacks: bool, adapter: bytes) -> "
         exec(adapter, ours)
     module = sys.modules["program"] = type(sys)("program")
     module.__file__ = FILE_NAME
-    sys.meta_path.insert(0, SeedRandom())
     vars(builtins).update(exit=sys.exit, quit=sys.exit)  # `site` would provide them.
-    # `compile` puts the file's name in tracebacks. Its first use builds every AST class, which would make
-    # each launch 5% slower, so it is used only when tracebacks are wanted.
+    # `compile` puts the file's name in tracebacks. Its first use builds every AST class, which is slow,
+    # so it is used only when tracebacks are wanted.
     exec(compile(source, FILE_NAME, "exec") if tracebacks else source, vars(module))
     function: Callable[..., object] = getattr(module, entry_point)
     if adapter:
@@ -174,31 +203,21 @@ def scratch_state() -> tuple[int, ...]:
     return state.st_mode, state.st_atime_ns, state.st_mtime_ns, state.st_ctime_ns
 
 
-def supervise(channel: int, limits: list[tuple[int, int]], program_filter: bytes) -> "NoReturn":
+def supervise(control: "_socket.socket") -> int:
     """Forks one process for each socket that the controller sends, and ends it when told to.
 
-    This process never reads a program's source, arguments or answers, so none can reach a later check.
+    It returns only in such a process, with that socket. The supervisor itself never reads a program's source,
+    arguments or answers, so none can reach a later process.
     """
-    import _socket
-
-    control = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM, 0, channel)
-    confine = filter_installer(program_filter)
     posix.utime(SCRATCH, (0, 0))  # With its times at zero, a later change shows even on a coarse clock.
     untouched = scratch_state()
     while passed := control.recvmsg(1, _socket.CMSG_SPACE(4))[1]:
-        check_channel = int.from_bytes(passed[0][2], sys.byteorder)
+        channel = int.from_bytes(passed[0][2], sys.byteorder)
+        # Each process starts with the collector in the same state, and never copies pages only to scan them.
+        gc.freeze()
         if not (child := posix.fork()):
-            try:
-                posix.dup2(check_channel, control.detach())
-                # A library may hold descriptors that we never opened, as libffi does where there is no /proc.
-                posix.closerange(channel + 1, MAX_DESCRIPTORS)
-                confine()
-                serve(channel, limits)
-            except Exception as error:
-                posix.write(2, str(error).encode())
-            finally:
-                posix._exit(1)
-        posix.close(check_channel)
+            return channel
+        posix.close(channel)
         control.recv(1)
         posix.kill(child, 9)
         posix.waitpid(child, 0)
@@ -207,9 +226,22 @@ def supervise(channel: int, limits: list[tuple[int, int]], program_filter: bytes
 
 
 def main(limits: list[tuple[int, int]], program_filter: bytes) -> None:
-    """Called by the command line in `host`. With a `program_filter` it supervises; without, it runs one check."""
-    channel = posix.dup(0)
-    posix.dup2(1, 0)
-    if program_filter:
-        supervise(channel, limits, program_filter)
-    serve(channel, limits)
+    """Called by the command line in `host`."""
+    control = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM, 0, posix.dup(0))
+    confine = filter_installer(program_filter)
+    sys.meta_path.insert(0, Imports())
+    passed = supervise(control)
+    try:
+        channel = posix.dup2(passed, control.detach())
+        # Opened afresh, since flags that a program sets on an inherited one would reach the next program.
+        nowhere = posix.open("/dev/null", posix.O_RDWR)
+        for number in (0, 1):
+            posix.dup2(nowhere, number)
+        # A library may hold descriptors that we never opened, as libffi does where there is no /proc.
+        posix.closerange(channel + 1, MAX_DESCRIPTORS)
+        confine()
+        serve(channel, limits)
+    except Exception as error:
+        posix.write(2, str(error).encode())
+    finally:
+        posix._exit(1)

@@ -73,13 +73,12 @@ class Host:
         site = f"{packages.PLACE}/{packages.site(self.interpreter)}"
         return ENVIRONMENT | {"PYTHONPATH": site, "OMP_NUM_THREADS": "1"}
 
-    def profile(self, *, supervised: bool) -> Profile:
-        settings = (self.limits.kernel_limits(), self.program_filter if supervised else b"")
+    def profile(self) -> Profile:
+        settings = (self.limits.kernel_limits(), self.program_filter)
         preamble = marshal.dumps((self.interpreter.guest_code, settings), MARSHAL_VERSION)
         # Not -I, which would ignore PYTHONHASHSEED.
         command = (EXECUTABLE, "-B", "-P", "-S", "-s", "-c", _BOOT.format(size=len(preamble)))
-        first_filter = self.supervisor_filter if supervised else self.program_filter
-        return Profile(self._mounts(), self.variables, SCRATCH, first_filter, command, preamble)
+        return Profile(self._mounts(), self.variables, SCRATCH, self.supervisor_filter, command, preamble)
 
     def _mounts(self) -> tuple[str, ...]:
         """No /proc, through which a program could reach its supervisor, and no device but /dev/null."""

@@ -45,12 +45,7 @@ _HOST_PATHS = ["/etc", "/home", "/proc", "/root", "/run", "/sys", "/usr/bin", "/
 
 
 def isolation(host: Host) -> dict[str, bool]:
-    """Each guard, and whether it held both with a supervisor and without."""
-    alone, supervised = (_observe(host, supervised) for supervised in (False, True))
-    return {guard: held and supervised.get(guard, False) for guard, held in alone.items()}
-
-
-def _observe(host: Host, supervised: bool) -> dict[str, bool]:
+    """Each guard, and whether it held."""
     python = host.interpreter
     limits = host.limits.kernel_limits()
     arguments = (
@@ -60,7 +55,7 @@ def _observe(host: Host, supervised: bool) -> dict[str, bool]:
         SCRATCH,
         list(dict(limits)),
     )
-    with Program(host, _SOURCE, "probe", supervised=supervised) as program, program.check() as conversation:
+    with Program(host, _SOURCE, "probe") as program, program.check() as conversation:
         match conversation.call(arguments, {}):
             case Answer(dict(seen)):
                 return {

@@ -67,7 +67,7 @@ provide({wanted!r}, Host.find().interpreter)"""
     source = b"import greet\ndef version(): return greet.VERSION"
     with staged(host.with_packages(built.folder)) as graded:
         assert all(probe.isolation(graded).values())
-        with Program(graded, source, "version", supervised=True) as program, program.check() as conversation:
+        with Program(graded, source, "version") as program, program.check() as conversation:
             assert conversation.call((), {}) == Answer("1.0")
 
 

@@ -41,7 +41,7 @@ def test_a_graded_program_can_use_a_compiled_wheel(public_folder, monkeypatch, h
     built = provide(Requirements(python="numpy"), host.interpreter)
     source = b"import numpy\ndef solve(): return numpy.linalg.inv([[2.0]]).tolist()"
     with (
-        Program(host.with_packages(built.folder), source, "solve", supervised=False) as program,
+        Program(host.with_packages(built.folder), source, "solve") as program,
         program.check() as conversation,
     ):
         assert conversation.call((), {}) == Answer([[0.5]])

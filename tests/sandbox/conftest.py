@@ -43,11 +43,12 @@ class Setting:
         child = context.Process(target=as_user)
         child.start()
         sender.close()
+        result = results.recv()  # First, since a large one does not fit in the pipe.
         child.join()
-        return results.recv()
+        return result
 
-    def call(self, body, *arguments, host=None, supervised=False):
-        return self.run(lambda: programs.call(host or self.host, body, *arguments, supervised=supervised))
+    def call(self, body, *arguments, host=None):
+        return self.run(lambda: programs.call(host or self.host, body, *arguments))
 
 
 @pytest.fixture(scope="session", params=_SETTINGS)

@@ -104,7 +104,7 @@ def test_a_descriptor_that_a_library_keeps_open_in_the_supervisor_reaches_no_che
 def test_a_check_shares_no_writable_memory_with_the_supervisor(setting):
     def mappings():
         source = function("pass").encode()
-        with Program(setting.host, source, "f", supervised=True) as program, program.check() as conversation:
+        with Program(setting.host, source, "f") as program, program.check() as conversation:
             return conversation.watch.read("maps")
 
     modes = {line.split()[1] for line in setting.run(mappings).splitlines()}
@@ -179,7 +179,7 @@ def test_root_starts_the_sandbox_as_an_unprivileged_user(host, monkeypatch, publ
 
 
 def test_site_packages_inside_the_standard_library_are_hidden(host, public_folder, monkeypatch):
-    for needed in ("encodings", "lib-dynload"):
+    for needed in ("encodings", "lib-dynload", "collections", "re"):
         shutil.copytree(host.interpreter.standard_library / needed, public_folder / needed)
     # Newer interpreters import more as they start, such as linecache for `-c`.
     for module in host.interpreter.standard_library.glob("*.py"):
@@ -208,7 +208,7 @@ def test_nothing_survives_from_one_check_to_the_next(setting, leave, look):
     source = function(f"if n:\n    {leave}\nreturn {look}").encode()
 
     def three_checks():
-        with Program(setting.host, source, "f", supervised=True) as program:
+        with Program(setting.host, source, "f") as program:
             for leaves in (False, True, False):
                 with program.check() as conversation:
                     yield conversation.call((leaves,), {})
@@ -221,7 +221,7 @@ def test_nothing_survives_from_one_check_to_the_next(setting, leave, look):
 def test_set_order_and_random_repeat(setting):
     body = "import random; return list({'a', 'b', 'c', 'd', 'e'}), hash('a'), random.random()"
     first = setting.call(body)
-    assert first == setting.call(body, supervised=True)
+    assert first == setting.call(body)
     assert first.value[2] == 0.8444218515250481  # random.seed(0), on every Python.
 
 

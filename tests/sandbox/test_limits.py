@@ -46,7 +46,7 @@ PROBES = {
 def test_a_limit_stops_what_works_without_it(setting, limit):
     body, low, kind = PROBES[limit]
     assert isinstance(setting.call(body), Answer)
-    stopped = setting.call(body, host=limited(setting.host, **{limit: low}), supervised=True)
+    stopped = setting.call(body, host=limited(setting.host, **{limit: low}))
     assert (stopped.kind, stopped.stalled) == (kind, limit == "wall_seconds")
 
 
@@ -104,7 +104,7 @@ def test_time_spent_queueing_for_a_cpu_is_not_the_programs(host):
 def test_a_program_that_reads_nothing_cannot_block_the_controller(host):
     source = b"import os, time\nos.write(3, b'=' + bytes(4) + (1).to_bytes(4) + b'N')\ntime.sleep(30)"
     with (
-        Program(limited(host, wall_seconds=0.3), source, "f", supervised=False) as program,
+        Program(limited(host, wall_seconds=0.3), source, "f") as program,
         program.check() as talk,
     ):
         assert talk.call((bytes(4 * MIB),), {}).kind is Kind.TIME_LIMIT
@@ -112,7 +112,7 @@ def test_a_program_that_reads_nothing_cannot_block_the_controller(host):
 
 def test_the_program_is_dead_when_its_check_ends(host):
     source = function("time.sleep(30)").encode()
-    with Program(limited(host, wall_seconds=0.2), source, "f", supervised=True) as program:
+    with Program(limited(host, wall_seconds=0.2), source, "f") as program:
         with program.check() as conversation:
             pid = int(conversation.watch.read("stat").split()[0])
             assert isinstance(conversation.call((), {}), Failure) and alive(pid)
@@ -120,7 +120,7 @@ def test_the_program_is_dead_when_its_check_ends(host):
 
 
 CONTROLLER = """
-    import signal, sys
+    import os, signal, sys
     from skill_replay_sandbox import bubblewrap
     from skill_replay_sandbox.host import Host
     from skill_replay_sandbox.program import Program
@@ -135,9 +135,11 @@ CONTROLLER = """
         sleep = ["python3", "-S", "-c", "import time; time.sleep(20)"]
         threading.Timer(0.05, os.execv, [sys.executable, sleep]).start()
     '''
-    with staged(Host.find()) as host, Program(host, source, "f", supervised=False) as program:
+    with staged(Host.find()) as host, Program(host, source, "f") as program:
         with program.check() as conversation:
             conversation.call((), {})
+            # The supervisor would end the program once its socket closes. The guard must hold without that.
+            os.kill(int(conversation.watch.read("stat").split()[3]), signal.SIGSTOP)
             print(host.root, flush=True)
             sys.stdin.read()
 """

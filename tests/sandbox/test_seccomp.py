@@ -3,7 +3,6 @@
 import errno
 
 import pyseccomp
-import pytest
 
 from skill_replay_sandbox.outcomes import Answer
 from support.programs import call, unfiltered
@@ -67,10 +66,9 @@ return seen"""
     )
 
 
-@pytest.mark.parametrize("supervised", [False, True])
-def test_the_filter_refuses_each_call(setting, supervised):
+def test_the_filter_refuses_each_call(setting):
     attempts = DENIED | DENIED_TWICE
-    seen = setting.call(errors(attempts), NUMBERS, supervised=supervised)
+    seen = setting.call(errors(attempts), NUMBERS)
     assert seen == Answer(dict.fromkeys(attempts, errno.ENOSYS))
 
 
@@ -97,7 +95,7 @@ def test_ordinary_programs_have_what_they_need(setting):
     assert setting.call(body) == Answer((4, ""))
 
 
-def test_a_supervised_program_cannot_reach_the_supervisors_calls(host):
+def test_a_program_cannot_reach_the_supervisors_calls(host):
     body = "import socket; a, b = socket.socketpair(); a.send(b'x'); return b.recvmsg(1)[0]"
-    assert "OSError" in call(host, body, supervised=True).exception_types
-    assert call(unfiltered(host), body, supervised=True) == Answer(b"x")
+    assert "OSError" in call(host, body).exception_types
+    assert call(unfiltered(host), body) == Answer(b"x")

@@ -73,10 +73,10 @@ def function(body, name="f"):
     return f"import os, sys, time\ndef {name}(n=None, *rest):\n{indented}\n"
 
 
-def call(host, body, *arguments, supervised=False):
+def call(host, body, *arguments):
     """The outcome of one call to a function with `body`, in a fresh sandbox."""
     with (
-        Program(host, function(body).encode(), "f", supervised=supervised) as program,
+        Program(host, function(body).encode(), "f") as program,
         program.check() as conversation,
     ):
         return conversation.call(arguments, {})

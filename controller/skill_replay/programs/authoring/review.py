@@ -18,6 +18,7 @@ from skill_replay.programs.grading.task import Check, Task, load
 from skill_replay_sandbox.host import Host
 from skill_replay_sandbox.outcomes import Answer
 from skill_replay_sandbox.probe import isolation
+from skill_replay_sandbox.program import Lane
 from skill_replay_sandbox.staging import staged
 
 
@@ -32,7 +33,7 @@ def qualify_all(entries: list[Entry], trust: Trust) -> Iterator[Verdict]:
     with staged(Host.find(trust.python, trust.limits)) as host:
         require_isolation(isolation(host))
         finished: dict[int, Verdict] = {}
-        work, turn = partial(_qualify, host, entries), 0
+        work, turn = partial(_qualify, host, entries, Lane()), 0
         for index, result in workers.spread(work, range(len(entries)), workers.enough()):
             finished[index] = _failed(entries[index], result) if isinstance(result, ReplayError) else result
             while turn in finished:
@@ -47,10 +48,10 @@ def _failed(entry: Entry, error: ReplayError) -> Verdict:
     return Verdict(False, [f"{entry.name}: ERROR", f"  {error.message}", *detail])
 
 
-def _qualify(host: Host, entries: list[Entry], index: int) -> Verdict:
+def _qualify(host: Host, entries: list[Entry], lane: Lane, index: int) -> Verdict:
     try:
         task = load(entries[index])
-        result = qualify(host, task)
+        result = qualify(host, task, lane)
     except ReplayError as error:
         return _failed(entries[index], error)
     size = f"{counted(len(task.checks), 'check')}, {counted(len(task.bad), 'bad control')}"

@@ -16,7 +16,7 @@ from skill_replay.programs.grading.meeting import Call, Meeting, ProgramFailed
 from skill_replay.programs.grading.task import Check, Task
 from skill_replay_sandbox.host import Host
 from skill_replay_sandbox.outcomes import Failure, Kind
-from skill_replay_sandbox.program import Program
+from skill_replay_sandbox.program import Lane, Program
 from skill_replay_sandbox.wire import decoding_seconds
 
 
@@ -33,7 +33,7 @@ class Outcome:
         return self.failure.kind if self.failure else None
 
 
-def open_program(host: Host, task: Task, source: bytes) -> Program:
+def open_program(host: Host, task: Task, source: bytes, lane: Lane | None = None) -> Program:
     """The program, with the task's environment and limits. Nothing starts before its first check."""
     if task.needs:
         from skill_replay.programs.grading.environment import equipped
@@ -41,7 +41,7 @@ def open_program(host: Host, task: Task, source: bytes) -> Program:
         host = equipped(host, task).host
     if task.settings.limits:
         host = replace(host, limits=replace(host.limits, **task.settings.limits))
-    return Program(host, source, task.entry_point, supervised=len(task.checks) > 1)
+    return Program(host, source, task.entry_point, lane)
 
 
 def run_check(

@@ -9,6 +9,7 @@ from skill_replay.programs.grading.grader_code import BrokenGraderError
 from skill_replay.programs.grading.task import Check, Task
 from skill_replay_sandbox.host import Host
 from skill_replay_sandbox.outcomes import Kind
+from skill_replay_sandbox.program import Lane
 
 STARVED = ReplayError(
     "host_starved",
@@ -22,11 +23,16 @@ def result(kinds: Mapping[str, Kind | None]) -> Result:
     return Result.of({name: kind and kind.value for name, kind in kinds.items()})
 
 
-def grade(host: Host, task: Task, source: bytes, sources: tuple[str, ...]) -> Result:
-    """Runs every check on an untrusted program. `sources` are the digests that seed the draws."""
+def grade(
+    host: Host, task: Task, source: bytes, sources: tuple[str, ...], lane: Lane | None = None
+) -> Result:
+    """Runs every check on an untrusted program. `sources` are the digests that seed the draws.
+
+    A `lane` must serve the programs of one arm alone.
+    """
     kinds: dict[str, Kind | None] = {}
     ever_loaded = False
-    with open_program(host, task, source) as program:
+    with open_program(host, task, source, lane) as program:
         for check in task.checks.values():
             outcome = run_check(task, check, program, sources)
             _rule_out_our_faults(host, task, check, sources, outcome)
@@ -38,9 +44,14 @@ def grade(host: Host, task: Task, source: bytes, sources: tuple[str, ...]) -> Re
 
 
 def run_control(
-    host: Host, task: Task, source: bytes, checks: Iterable[Check], sources: tuple[str, ...] = ()
+    host: Host,
+    task: Task,
+    source: bytes,
+    checks: Iterable[Check],
+    sources: tuple[str, ...] = (),
+    lane: Lane | None = None,
 ) -> dict[str, Outcome]:
-    with open_program(host, task, source) as program:
+    with open_program(host, task, source, lane) as program:
         return {check.name: run_check(task, check, program, sources) for check in checks}
 
 

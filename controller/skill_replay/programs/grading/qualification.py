@@ -9,6 +9,7 @@ from skill_replay.programs.grading.grade import STARVED, raise_if_grader_choked,
 from skill_replay.programs.grading.task import Control, Task
 from skill_replay_sandbox.host import Host
 from skill_replay_sandbox.outcomes import Kind
+from skill_replay_sandbox.program import Lane
 
 
 @dataclass(frozen=True)
@@ -60,15 +61,17 @@ class Qualification:
         return problems
 
 
-def qualify(host: Host, task: Task) -> Qualification:
-    """The good control faces every check, and each bad one the checks that it names."""
-    good = run_control(host, task, task.good.source, task.checks.values())
+def qualify(host: Host, task: Task, lane: Lane | None = None) -> Qualification:
+    """The good control faces every check, and each bad one the checks that it names. A `lane` serves controls alone."""
+    good = run_control(host, task, task.good.source, task.checks.values(), lane=lane)
     for name, outcome in good.items():
         raise_if_grader_choked(task, task.checks[name], outcome)
     if any(outcome.failure and outcome.failure.stalled for outcome in good.values()):
         raise STARVED
     bad = {
-        control.name: run_control(host, task, control.source, (task.checks[n] for n in control.must_fail))
+        control.name: run_control(
+            host, task, control.source, (task.checks[n] for n in control.must_fail), lane=lane
+        )
         for control in task.bad
     }
     return Qualification(task, {task.good.name: good, **bad})

@@ -11,7 +11,7 @@ from skill_replay.evidence import runner
 from skill_replay.evidence.receipt import RULES_VERSION, Criterion, Result, Source
 from skill_replay.evidence.trust import Trust
 from skill_replay.programs import workers
-from skill_replay.programs.bundle import Bundle
+from skill_replay.programs.bundle import ARMS, Bundle
 from skill_replay.programs.grading.catalogue import Catalogue
 from skill_replay.programs.grading.grade import grade
 from skill_replay.programs.grading.qualification import qualify, require_isolation
@@ -23,6 +23,7 @@ from skill_replay.programs.replaying import trusted_task
 from skill_replay_sandbox.host import Host
 from skill_replay_sandbox.outcomes import Kind
 from skill_replay_sandbox.probe import isolation
+from skill_replay_sandbox.program import Lane
 from skill_replay_sandbox.staging import staged
 
 
@@ -86,7 +87,7 @@ def regrade(run: Run, pairs: list[Pair], trust: Trust, effort: Effort, journal: 
 
         # 2. Each grader is shown to tell good from bad, once.
         task_ids = {digest: task_id for task_id, digest in graders.items()}
-        for digest, record in workers.spread(partial(_qualify, host, catalogue), task_ids, processes):
+        for digest, record in workers.spread(partial(_qualify, host, catalogue, Lane()), task_ids, processes):
             findings.tasks[task_ids[digest]] = (
                 TaskFinding("INCONCLUSIVE", {}, {}, record.problem)
                 if isinstance(record, ReplayError)
@@ -96,8 +97,10 @@ def regrade(run: Run, pairs: list[Pair], trust: Trust, effort: Effort, journal: 
 
         # 3. Every bundle is hashed again, even one whose result is stored.
         outcomes: dict[int, Outcome] = {}
+        # A lane is empty until it is used, so each worker starts sandboxes of its own, which die with it.
+        lanes = {arm: Lane() for arm in ARMS}
         jobs = _jobs(run, pairs, findings.tasks, stored, outcomes)
-        for job, outcome in workers.spread(partial(_replay, host, catalogue), jobs, processes):
+        for job, outcome in workers.spread(partial(_replay, host, catalogue, lanes), jobs, processes):
             if isinstance(outcome, ReplayError):
                 outcome = Outcome(job.pair.number, outcome.problem)
             elif journal and not outcome.resumed:
@@ -147,9 +150,9 @@ def _jobs(
             gaps[pair.number] = Outcome(pair.number, error.problem)
 
 
-def _qualify(host: Host, catalogue: Catalogue, grader_sha256: str) -> TaskFinding:
+def _qualify(host: Host, catalogue: Catalogue, lane: Lane, grader_sha256: str) -> TaskFinding:
     task = load(catalogue.with_grader(grader_sha256))
-    controls = qualify(host, task)
+    controls = qualify(host, task, lane)
     try:
         controls.require()
     except ReplayError as error:
@@ -157,7 +160,7 @@ def _qualify(host: Host, catalogue: Catalogue, grader_sha256: str) -> TaskFindin
     return TaskFinding("PASS", controls.results, task.criteria, None)
 
 
-def _replay(host: Host, catalogue: Catalogue, job: _Job) -> Outcome:
+def _replay(host: Host, catalogue: Catalogue, lanes: dict[str, Lane], job: _Job) -> Outcome:
     pair, bundle = job.pair, job.bundle
     # Loaded afresh, so that state in a grader cannot make a result depend on which pairs came before.
     task = trusted_task(bundle, catalogue)
@@ -173,6 +176,6 @@ def _replay(host: Host, catalogue: Catalogue, job: _Job) -> Outcome:
         elif resumed:
             failures = stored[arm]
         else:
-            failures = grade(host, task, source, bundle.source_digests).failures
+            failures = grade(host, task, source, bundle.source_digests, lanes[arm]).failures
         arms[arm] = Graded(sha256(source), failures)
     return Outcome(pair.number, None, resumed, arms)
