@@ -1,7 +1,9 @@
 """`engineering-cloud-replay-v1`, the receipt of two programs, and its reader. A stored one may hold anything."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+
+from msgspec import UNSET, UnsetType
 
 from skill_replay.core.digests import sha256
 from skill_replay.core.records import Json, plain, salvaged
@@ -22,6 +24,7 @@ LIMITATIONS = (
     "protocol and the original evidence before claiming a comparison.",
     "Seeded inputs defeat a program that memorises cases, but not an author who retries until the inputs suit.",
 )
+SWAYABLE = "Those tests ran beside the program, which could read them or forge their result."
 CLAIMS = Claims(
     pin="bundle_sha256",
     identity=(
@@ -29,6 +32,7 @@ CLAIMS = Claims(
             "", "schema_version verdict error rules_version bundle_sha256 provenance qualification/verdict"
         ),
         *each("/artifacts/*", "arm sha256"),
+        "/swayable",
     ),
     behaviour=("/artifacts/*/result/assertions",),
     derived=("/artifacts/*/result/passed", "/results_sha256"),
@@ -53,6 +57,8 @@ class ProgramReceipt(Receipt):
     provenance: Provenance | None = None
     artifacts: tuple[Artifact, ...] = ()
     criteria: dict[str, Criterion] = field(default_factory=dict)
+    swayable: tuple[str, ...] | UnsetType = UNSET
+    """The checks whose tests ran beside the program. It is stored only if there are any."""
 
 
 def review(document: Json) -> Review:
@@ -85,15 +91,20 @@ def _comparison(receipt: ProgramReceipt, provenance: Provenance) -> Comparison:
     arms = both(lambda arm: arm_record(receipt.artifacts, arm))
     names = sorted({name for arm in arms if arm.result for name in arm.result.assertions})
     checks = tuple(_check(name, receipt.criteria.get(name), provenance) for name in names)
+    swayable = receipt.swayable or ()
+    checks = tuple(replace(c, basis=f"{c.basis} (swayable)") if c.name in swayable else c for c in checks)
     case = Case(provenance.task_id or "the task", checks, arms.map(lambda arm: _attempts(arm.result)))
     gaps = [arm.gap for arm in arms if arm.gap]
     if (uncompared := len(case.changes["uncompared"])) and not gaps:
         gaps.append(f"The arms do not have the same checks: {uncompared} could not be compared.")
-    superseded = _SUPERSEDED.get(provenance.grader_sha256)
+    caveats = (
+        _SUPERSEDED.get(provenance.grader_sha256),
+        swayable and f"Swayable: {', '.join(swayable)}. {SWAYABLE}",
+    )
     return Comparison(
         (case,),
         tuple(Gap(gap, _SAME_CHECKS) for gap in gaps),
-        limitations=(superseded, *LIMITATIONS) if superseded else LIMITATIONS,
+        limitations=(*(each for each in caveats if each), *LIMITATIONS),
         references=tuple(arm.reference for arm in arms if arm.reference),
     )
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from msgspec import UNSET
+
 from skill_replay.core.digests import sha256
 from skill_replay.core.records import Json, plain
 from skill_replay.evidence import runner
@@ -10,6 +12,7 @@ from skill_replay.evidence.receipt import Artifact, Qualification, Receipt, resu
 from skill_replay.evidence.trust import Trust
 from skill_replay.programs.bundle import SCHEMA_VERSION, Bundle, from_document
 from skill_replay.programs.grading.catalogue import Catalogue
+from skill_replay.programs.grading.checks import host_for
 from skill_replay.programs.grading.grade import grade
 from skill_replay.programs.grading.qualification import qualify, require_isolation
 from skill_replay.programs.grading.task import Task, load
@@ -43,14 +46,19 @@ def replay(document: Json, trust: Trust, receipt: ProgramReceipt) -> Iterator[Pr
     # 2. The sandbox is shown to isolate here, so that no untrusted code meets one that does not.
     host = Host.find(trust.python, trust.limits)
     yield (receipt := replace(receipt, runner=runner.describe(host)))
-    guards = isolation(host)
+    tasks_host, packages = host_for(host, task)
+    if tasks_host is not host or packages:
+        described = runner.describe(tasks_host) | ({"packages": list(packages)} if packages else {})
+        yield (receipt := replace(receipt, runner=described))
+    guards = isolation(tasks_host)
     yield replace(receipt, qualification=Qualification(isolation=guards))
     require_isolation(guards)
 
     # 3. The grader is shown to tell good from bad here, so that a broken one yields no score.
     controls = qualify(host, task)
     qualification = Qualification("FAIL" if controls.problems else "PASS", controls.results, guards)
-    yield (receipt := replace(receipt, qualification=qualification))
+    swayable = tuple(controls.swayable) or UNSET
+    yield (receipt := replace(receipt, qualification=qualification, swayable=swayable))
     controls.require()
 
     # 4. Both arms or neither, so that half a comparison is never reported.

@@ -1,12 +1,15 @@
 """With INTERFACE = "workspace", a check runs commands beside a program in any language."""
 
+import json
 import re
 
 import pytest
 
+from skill_replay.evidence import schema
 from skill_replay.programs.grading.grade import run_control
 from skill_replay.programs.grading.qualification import qualify
 from support.graders import failed, make_task
+from support.programs import read_json, write_bundle
 from support.workflow import ROOT
 
 SHELL = 'INTERFACE = "workspace"\nPROGRAM_FILE = "src/main.sh"\n'
@@ -103,3 +106,21 @@ def test_the_manuals_javascript_task_qualifies(cli, tmp_path):
         (tmp_path / name).write_text(text)
     result = cli("task", "qualify", "total", "--tasks", tmp_path)
     assert result.returncode == 0 and result.stdout.strip() in manual
+
+
+def test_a_receipt_marks_swayable_checks_and_verify_holds_it_to_that(cli, tmp_path):
+    good, one_check = "def double(n): return 2 * n", TESTS.partition("def check_script")[0]
+    task = make_task(tmp_path / "tasks", PYTHON + one_check, good, bad="# fails: module\ndouble = abs")
+    given = (
+        "--bundle",
+        write_bundle(tmp_path, good, "import os; os._exit(0)", task=task),
+        "--tasks",
+        "tasks",
+    )
+    assert "Swayable: module" in cli("run", *given, "--output", "out", cwd=tmp_path).stdout
+    schema.validator("receipt").validate(receipt := read_json(tmp_path / "out/replay.json"))
+    assert [each["result"]["passed"] for each in receipt["artifacts"]] == [True, False]
+    assert receipt["runner"]["limits"]["cpu_seconds"] == 10 and receipt.pop("swayable") == ["module"]
+    (tmp_path / "edited.json").write_text(json.dumps(receipt))
+    verified = cli("verify", "edited.json", *given, cwd=tmp_path)
+    assert verified.returncode and "/swayable" in verified.stdout

@@ -35,6 +35,11 @@ class Entry:
     def built_in(self) -> bool:
         return self.path.parent == BUILT_IN_TASKS.get(self.name)
 
+    def nearest(self, *names: str) -> Path | None:
+        """The first file with one of these names in the task's folder, or else in the folder of tasks."""
+        own = self.path.parent
+        return next(filter(Path.exists, (folder / n for folder in (own, own.parent) for n in names)), None)
+
 
 class Catalogue:
     """The built-in tasks, and those in `folders`."""

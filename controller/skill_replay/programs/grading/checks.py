@@ -33,15 +33,21 @@ class Outcome:
         return self.failure.kind if self.failure else None
 
 
-def open_program(host: Host, task: Task, source: bytes, lane: Lane | None = None) -> Program:
-    """The program, with the task's environment and limits. Nothing starts before its first check."""
+def host_for(host: Host, task: Task) -> tuple[Host, tuple[str, ...]]:
+    """`host` with the task's environment and limits, and the name and version of each package that it then has."""
+    packages: tuple[str, ...] = ()
     if task.needs:
         from skill_replay.programs.grading.environment import equipped
 
-        host = equipped(host, task).host
+        host, packages = equipped(host, task)
     if task.settings.limits:
         host = replace(host, limits=replace(host.limits, **task.settings.limits))
-    return Program(host, source, task.entry_point, lane)
+    return host, packages
+
+
+def open_program(host: Host, task: Task, source: bytes, lane: Lane | None = None) -> Program:
+    """Nothing starts before its first check."""
+    return Program(host_for(host, task)[0], source, task.entry_point, lane)
 
 
 def run_check(

@@ -1,21 +1,18 @@
 """Gives a task's programs the packages that its folder names. It is imported only for a task that needs any."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from skill_replay.core.environments.cache import provide
-from skill_replay.core.environments.model import Package, Requirements
+from skill_replay.core.environments.model import Requirements
 from skill_replay.core.errors import ReplayError
 from skill_replay.core.files import MIB, read_text
+from skill_replay.programs.grading.qualification import require_isolation
 from skill_replay.programs.grading.task import Task
 from skill_replay_sandbox.host import Host
+from skill_replay_sandbox.probe import isolation
 
-
-@dataclass(frozen=True)
-class Equipped:
-    host: Host
-    packages: tuple[Package, ...]
-
+Equipped = tuple[Host, tuple[str, ...]]  # With each package's name and version.
 
 # Failures are kept too, or a thousand tasks that share one file would each wait for the same installer.
 _known: dict[tuple[Requirements, Path], Equipped | ReplayError] = {}
@@ -28,18 +25,21 @@ def equipped(host: Host, task: Task) -> Equipped:
         for path in (task.needs.python, task.needs.node)
     )
     requirements = Requirements(python, node, task.needs.programs)
-    key = requirements, host.interpreter.standard_library
-    if key not in _known:
+    if (key := (requirements, host.interpreter.standard_library)) not in _known:
         try:
-            environment = provide(requirements, host.interpreter)
-            _known[key] = Equipped(host.with_packages(environment.folder), environment.packages)
+            _known[key] = _equip(host, requirements)
         except ReplayError as error:
             _known[key] = error
     if isinstance(found := _known[key], ReplayError):
-        raise ReplayError(found.code, f"The task {task.entry.name} has an environment. {found.message}")
-    mounted = found.host
-    if (
-        mounted.packages
-    ):  # Only the mounts are taken from the host that was kept. The limits are the caller's.
-        host = replace(host, interpreter=mounted.interpreter, root=None, packages=mounted.packages)
-    return Equipped(host, found.packages)
+        raise ReplayError(found.code, f"{task.entry.name}: {found.message}")
+    kept, packages = found
+    if kept.packages:  # Only the mounts are taken from the host that was kept. The rest is the caller's.
+        host = replace(host, interpreter=kept.interpreter, root=None, packages=kept.packages)
+    return host, packages
+
+
+def _equip(host: Host, requirements: Requirements) -> Equipped:
+    environment = provide(requirements, host.interpreter)
+    host = host.with_packages(environment.folder)
+    require_isolation(isolation(host))
+    return host, tuple(f"{each.name} {each.version}".strip() for each in environment.packages)

@@ -62,7 +62,10 @@ class Qualification:
 
 
 def qualify(host: Host, task: Task, lane: Lane | None = None) -> Qualification:
-    """The good control faces every check, and each bad one the checks that it names. A `lane` serves controls alone."""
+    """The good control faces every check, and each bad one the checks that it names.
+
+    A `lane` must serve controls alone.
+    """
     good = run_control(host, task, task.good.source, task.checks.values(), lane=lane)
     for name, outcome in good.items():
         raise_if_grader_choked(task, task.checks[name], outcome)

@@ -7,6 +7,7 @@ import types
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -122,15 +123,17 @@ def load(entry: Entry) -> Task:
 
 
 def _needs(entry: Entry, settings: Settings) -> Needs:
-    def nearest(*names: str) -> Path | None:
-        paths = (folder / name for folder in entry.path.parents[:2] for name in names)
-        return next(filter(Path.exists, paths), None)
-
-    python = nearest("requirements.txt")
+    python = entry.nearest("requirements.txt")
     if not settings.program_file.endswith((".js", ".mjs", ".cjs", ".ts")):
         return Needs(python)
     # Naming node brings it into the sandbox where it is not the system's own, as on GitHub's runners.
-    return Needs(python, nearest("package-lock.json", "package.json"), ("node",))
+    return Needs(python, entry.nearest("package-lock.json", "package.json"), ("node",))
+
+
+@lru_cache(maxsize=1)  # A report loads a grader afresh for each pair, and a task's pairs come together.
+def _compiled(grader: bytes, file: str) -> types.CodeType:
+    # optimize=0, or `python -O` would strip the assertions and pass everything.
+    return compile(grader, file, "exec", dont_inherit=True, optimize=0)
 
 
 def _execute(entry: Entry) -> dict[str, object]:
@@ -138,8 +141,7 @@ def _execute(entry: Entry) -> dict[str, object]:
     module.__file__ = str(entry.path)
     sys.modules[module.__name__] = module  # Dataclasses look their module up.
     try:
-        # optimize=0, or `python -O` would strip the assertions and pass everything.
-        code = compile(entry.grader, entry.file, "exec", dont_inherit=True, optimize=0)
+        code = _compiled(entry.grader, entry.file)
         with running_grader(seed=0):
             exec(code, vars(module))
     except GRADER_ERRORS as error:

@@ -160,7 +160,7 @@ def _recorded(host: Host, problem: Problem, check: str) -> list[str]:
     lines: list[str] = []
     adapter = sources.template("evalplus_adapter") + sources.template("evalplus_recorder")
     with (
-        Program(host, reference.source.encode(), reference.entry_point, supervised=False) as program,
+        Program(host, reference.source.encode(), reference.entry_point) as program,
         program.check(tracebacks=True, adapter=adapter.encode()) as conversation,
     ):
         for start in range(0, len(inputs), _BATCH):

@@ -39,7 +39,7 @@ class Journal:
             self._file.truncate(0)
             self._append(header)
             return {}
-        if changed := [name for name in header if first.get(name) != header[name]]:
+        if changed := [name for name in header | first if first.get(name) != header.get(name)]:
             message = f"Cannot resume: the journal has another {', '.join(changed)}. Run without --resume."
             raise StaleJournalError("stale_journal", message)
         stored = {line["pair"]: line["failures"] for line in lines if "pair" in line}

@@ -2,17 +2,21 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 
-from skill_replay.core.digests import sha256
+from msgspec import UNSET, UnsetType
+
+from skill_replay.core.digests import canonical_sha256, sha256
 from skill_replay.core.errors import Problem, ReplayError
+from skill_replay.core.files import MIB, read_bounded
 from skill_replay.core.records import Json
 from skill_replay.evidence import runner
 from skill_replay.evidence.receipt import RULES_VERSION, Criterion, Result, Source
 from skill_replay.evidence.trust import Trust
 from skill_replay.programs import workers
-from skill_replay.programs.bundle import ARMS, Bundle
+from skill_replay.programs.bundle import Bundle
 from skill_replay.programs.grading.catalogue import Catalogue
+from skill_replay.programs.grading.checks import host_for
 from skill_replay.programs.grading.grade import grade
 from skill_replay.programs.grading.qualification import qualify, require_isolation
 from skill_replay.programs.grading.task import load
@@ -20,6 +24,7 @@ from skill_replay.programs.pairs.journal import Failures, Journal
 from skill_replay.programs.pairs.manifest import Manifest, Pair
 from skill_replay.programs.pairs.retained import Run
 from skill_replay.programs.replaying import trusted_task
+from skill_replay.results.comparison import ARMS
 from skill_replay_sandbox.host import Host
 from skill_replay_sandbox.outcomes import Kind
 from skill_replay_sandbox.probe import isolation
@@ -39,6 +44,7 @@ class TaskFinding:
     controls: dict[str, Result]
     criteria: dict[str, Criterion]
     gap: Problem | None
+    swayable: tuple[str, ...] | UnsetType = UNSET
 
 
 @dataclass(frozen=True)
@@ -82,23 +88,26 @@ def regrade(run: Run, pairs: list[Pair], trust: Trust, effort: Effort, journal: 
     with staged(Host.find(trust.python, trust.limits)) as host:
         # 1. The very sandbox that the samples will meet is shown to isolate.
         findings = _set_out(host, trust)
+        findings.runners[0] |= _requirements(catalogue, run.manifest)
         require_isolation(findings.isolation)
         stored = journal.begin(conditions(run.manifest, findings)) if journal else {}
 
         # 2. Each grader is shown to tell good from bad, once.
         task_ids = {digest: task_id for task_id, digest in graders.items()}
-        for digest, record in workers.spread(partial(_qualify, host, catalogue, Lane()), task_ids, processes):
-            findings.tasks[task_ids[digest]] = (
-                TaskFinding("INCONCLUSIVE", {}, {}, record.problem)
-                if isinstance(record, ReplayError)
-                else record
-            )
+        packages: set[str] = set()
+        for digest, found in workers.spread(partial(_qualify, host, catalogue, Lane()), task_ids, processes):
+            if isinstance(found, ReplayError):
+                found = TaskFinding("INCONCLUSIVE", {}, {}, found.problem), ()
+            findings.tasks[task_ids[digest]] = found[0]
+            packages.update(found[1])
             effort.progress(len(findings.tasks), steps, "qualifying tasks")
+        if packages:
+            findings.runners[0]["packages"] = sorted(packages)
 
         # 3. Every bundle is hashed again, even one whose result is stored.
         outcomes: dict[int, Outcome] = {}
         # A lane is empty until it is used, so each worker starts sandboxes of its own, which die with it.
-        lanes = {arm: Lane() for arm in ARMS}
+        lanes: dict[str, Lane] = {arm: Lane() for arm in ARMS}
         jobs = _jobs(run, pairs, findings.tasks, stored, outcomes)
         for job, outcome in workers.spread(partial(_replay, host, catalogue, lanes), jobs, processes):
             if isinstance(outcome, ReplayError):
@@ -118,7 +127,22 @@ def conditions(manifest: Manifest, findings: Findings) -> Json:
         "manifest_sha256": manifest.sha256,
         "rules_version": RULES_VERSION,
         **{name: made_on.get(name) for name in ("controller_version", "python", "limits")},
+        **{name: value for name, value in made_on.items() if name == "requirements_sha256"},
     }
+
+
+def _requirements(catalogue: Catalogue, manifest: Manifest) -> Json:
+    """One digest of the files that name the tasks' packages, if there are any. No grader's digest covers them."""
+    graders = set(manifest.graders.values())
+    digest_of = cache(lambda file: sha256(read_bounded(file, 16 * MIB, f"a task's {file.name}")))
+    files = {
+        f"{entry.name}/{name}": digest_of(file)
+        for entry in catalogue.entries
+        if entry.grader_sha256 in graders
+        for name in ("requirements.txt", "package-lock.json", "package.json")
+        if (file := entry.nearest(name))
+    }
+    return {"requirements_sha256": canonical_sha256(files)} if files else {}
 
 
 def _set_out(host: Host, trust: Trust) -> Findings:
@@ -150,14 +174,20 @@ def _jobs(
             gaps[pair.number] = Outcome(pair.number, error.problem)
 
 
-def _qualify(host: Host, catalogue: Catalogue, lane: Lane, grader_sha256: str) -> TaskFinding:
+def _qualify(
+    host: Host, catalogue: Catalogue, lane: Lane, grader_sha256: str
+) -> tuple[TaskFinding, tuple[str, ...]]:
+    """Also returns the packages of the task's environment."""
     task = load(catalogue.with_grader(grader_sha256))
     controls = qualify(host, task, lane)
+    _, packages = host_for(host, task)
     try:
         controls.require()
     except ReplayError as error:
-        return TaskFinding("FAIL", controls.results, task.criteria, error.problem)
-    return TaskFinding("PASS", controls.results, task.criteria, None)
+        return TaskFinding("FAIL", controls.results, task.criteria, error.problem), packages
+    return TaskFinding(
+        "PASS", controls.results, task.criteria, None, tuple(controls.swayable) or UNSET
+    ), packages
 
 
 def _replay(host: Host, catalogue: Catalogue, lanes: dict[str, Lane], job: _Job) -> Outcome:

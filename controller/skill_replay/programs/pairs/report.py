@@ -4,10 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from msgspec import UNSET, UnsetType
+
 from skill_replay.core.records import Json, salvaged
 from skill_replay.core.text import counted
 from skill_replay.evidence.claims import Claims, each
 from skill_replay.evidence.receipt import Criterion, Replay, Result
+from skill_replay.programs.receipt import SWAYABLE
 from skill_replay.results import samples_advice
 from skill_replay.results.advice import how_it_failed
 from skill_replay.results.comparison import ARMS, Both, Case, Comparison, Gap, both
@@ -30,7 +33,7 @@ CLAIMS = Claims(
     pin="manifest_sha256",
     identity=(
         *each("", "schema_version verdict error rules_version manifest_sha256 gaps"),
-        *each("/tasks/*", "task_id grader_sha256 qualification"),
+        *each("/tasks/*", "task_id grader_sha256 qualification swayable"),
         *each("/pairs/*", "task_id bundle sha256"),
     ),
     # Which checks failed bears on the conclusion. How they failed may depend on the host, as in a receipt.
@@ -84,6 +87,7 @@ class TaskRecord:
     qualification: str
     controls: dict[str, Result]
     criteria: dict[str, Criterion]
+    swayable: tuple[str, ...] | UnsetType = UNSET
 
 
 @dataclass(frozen=True)
@@ -195,6 +199,8 @@ def _gaps(report: Report) -> list[str]:
 
 
 def _limitations(report: Report) -> Iterator[str]:
+    if swayable := [t.task_id or "" for t in report.tasks if t.swayable]:
+        yield f"Some checks are swayable, in {some(swayable)}. {SWAYABLE}"
     yield from LIMITATIONS
     if report.resumed_pairs:
         yield f"The results of {counted(report.resumed_pairs, 'pair')} were resumed from a journal, not regenerated."

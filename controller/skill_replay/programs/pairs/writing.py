@@ -54,7 +54,8 @@ def delivered(origin: Report, manifest: Manifest, findings: Findings, ks: Sequen
             GapRecord(name, gap.code, gap.message, tuple(files)) for (name, gap), files in lost.items()
         ),
         tasks=tuple(
-            TaskRecord(name, digest, t.qualification, t.controls, t.criteria) for name, digest, t in found
+            TaskRecord(name, digest, t.qualification, t.controls, t.criteria, t.swayable)
+            for name, digest, t in found
         ),
         pairs=tuple(_pair(pair, outcome) for pair, outcome in replayed),
     )
