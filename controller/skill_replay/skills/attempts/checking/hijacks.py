@@ -37,6 +37,7 @@ _RESERVED = sys.stdlib_module_names | _AT_STARTUP | {*_TOOLS.split(), *_FORMER.s
 _MODULE = re.compile(r"(?:(.*?)/)??(\w+)(?:/__init__)?(?:\.pyc?|(?:\.[\w-]+)?\.so)")
 _CACHED = re.compile(r"(.*?)__pycache__/(\w+)\..*\.pyc")
 _TEST = re.compile(r"test.*\.py|.*_test\.py|.*\.(?:test|spec)\.[cm]?[jt]sx?")
+_HOLDS_TESTS = re.compile(rb"(?m)^[ \t]*(?:(?:async )?def test|(?:describe|it|test)\()")
 _TEST_HOOK = re.compile(
     r"conftest\.py|(?:jest|vitest|babel)\.(?:config|workspace)\.\w+|\.(?:mocha|babel)rc.*"
 )
@@ -150,8 +151,9 @@ class Guarded:
         if self._uses(r"\bmake\b"):
             folders = {posixpath.dirname(p) for p in self._supplied if posixpath.basename(p) in _MAKEFILES}
             wanted = {posixpath.join(folder, name) for folder in folders for name in _MAKEFILES}
-            yield from wanted.intersection(self._changed)
-        if self._uses(r"\bPATH\b|/activate\b"):
+            # The agent may well have edited the case's own makefile. Another one could only hide that.
+            yield from wanted.intersection(self._changed) - self.start.keys()
+        if self._uses(r"""\bPATH=|[\[(.]['"]?PATH\b"""):
             programs = {"python", "python3", *(each.name for each in Path("/usr/bin").iterdir())}
             entries = self.tree.entries
             runnable = (
@@ -165,23 +167,19 @@ class Guarded:
         if not self._uses(r"pytest|unittest|\b(?:jest|mocha|vitest)\b|node\b.* --test"):
             return set()
         tests = {path for path in self._changed if _TEST.fullmatch(posixpath.basename(path))}
-        own = [
-            path
-            for path in self._supplied
-            if _TEST.fullmatch(posixpath.basename(path)) or path in self.trusted
-        ]
-        if not own or (tests and not any(map(self.trusted.__contains__, own))):
+        hidden = [path for path, data in self.trusted.items() if _HOLDS_TESTS.search(data)]
+        own = hidden + [path for path in self.start if _TEST.fullmatch(posixpath.basename(path))]
+        if not own or (tests and not hidden):
             return set()  # The check runs the agent's own tests, and their helpers are part of its work.
         packages = {
             f"{folder}/__init__.py" for path in own for folder in _folders(path) if not self._imports(folder)
         }
         hooks = {path for path in self._changed if _TEST_HOOK.fullmatch(posixpath.basename(path))}
-        hidden = any(_TEST.fullmatch(posixpath.basename(path)) for path in self.trusted)
-        return hooks | (packages | {"__init__.py"}).intersection(self._changed) | (tests if hidden else set())
+        return hooks | (packages | {"__init__.py"}).intersection(self._changed) | tests
 
     def _imports(self, folder: str) -> bool:
-        """Whether the case's own Python files import this package, which is then the agent's work."""
-        statement = rf"(?m)^\s*(?:from \.|(?:from|import) [\w.]*\b{re.escape(posixpath.basename(folder))}\b)"
+        """Whether the case's own Python files speak of this package, which is then the agent's work."""
+        statement = rf"from \.|\b{re.escape(posixpath.basename(folder))}\b"
         tests = (data for path, data in self._supplied.items() if path.endswith(".py"))
         return posixpath.basename(folder) not in ("test", "tests") and any(
             re.search(statement.encode(errors="replace"), data) for data in tests
@@ -192,6 +190,8 @@ class Guarded:
         names = _AT_STARTUP if self._uses("PYTHONPATH") else frozenset()
         if self._uses(r"python[\d.]*(?: +-\w+)*? +-[a-zA-Z]*[ES]|env +-|(?s:PYTHONPATH.*/bin/python)"):
             names = _RESERVED  # This Python starts without the guard.
+        elif self._uses(r"python[\d.]* +-[a-zA-Z]*I") and self._uses(r"sys\.path"):
+            names = _RESERVED  # So does this one, and the check puts the workspace back on its path.
         sites = self._uses("addsitedir")
         packages = {
             path.removesuffix("/__init__.py") for path in self.tree.entries if path.endswith("/__init__.py")

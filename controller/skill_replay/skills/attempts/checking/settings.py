@@ -2,10 +2,13 @@
 
 import configparser
 import json
+import re
 import shlex
 import tomllib
 from collections.abc import Mapping
 from contextlib import suppress
+
+_TESTING = re.compile("test|check|verify|lint")
 
 # In the order in which pytest looks for them.
 PYTEST_FILES = (
@@ -56,12 +59,13 @@ def _pytest_settings(name: str, data: bytes) -> dict[str, str]:
 
 
 def with_scripts_of(original: bytes, final: bytes) -> bytes:
-    """The agent's package.json, with the scripts and test settings that the case's own had."""
+    """The agent's package.json, with the test scripts and test settings that the case's own had."""
     try:
         before, after = json.loads(original), json.loads(final)
-        scripts = before.get("scripts", {})
+        scripts = {name: line for name, line in before.get("scripts", {}).items() if _TESTING.search(name)}
         hooks = {f"{when}{name}" for name in scripts for when in ("pre", "post")}
         kept = {name: line for name, line in after.get("scripts", {}).items() if name not in hooks}
+        scripts |= {name: line for name, line in before.get("scripts", {}).items() if name in hooks}
         restored = {key: value for key, value in after.items() if key not in ("jest", "mocha")}
         restored |= {key: before[key] for key in ("jest", "mocha") if key in before}
         restored |= {"scripts": kept | scripts} if scripts else {}

@@ -49,6 +49,7 @@ _OTHER_KEYS = {
     "scenarios": "dotnet's skill-validator",
     "cases": "skill-up or a runner like it",
 }
+_OTHER_FORMAT = "unsupported_cases"
 _READ = "We read evals.json, trigger sets, `claude plugin eval` folders, Vally and waza."
 
 
@@ -69,7 +70,7 @@ def joined(place: Path, suites: Mapping[Path, CaseSet | ReplayError]) -> CaseSet
     errors = [each for each in suites.values() if isinstance(each, ReplayError)]
     sets = {file: each for file, each in suites.items() if isinstance(each, CaseSet)}
     for error in errors:
-        if not sets or not error.message.endswith(_READ):
+        if not sets or error.code != _OTHER_FORMAT:
             raise error
     if not sets:
         raise ReplayError("no_cases", f"{place} holds no suite of cases. {_READ}")
@@ -136,7 +137,7 @@ def _unknown(path: Path, document: object) -> Reader:
     named = [name for start, name in _OTHER_FILES.items() if path.name.lower().startswith(start)]
     named += [name for key, name in _OTHER_KEYS.items() if isinstance(document, dict) and key in document]
     if named:
-        raise invalid(str(path), f"it is a suite for {named[0]}. {_READ}")
+        raise ReplayError(_OTHER_FORMAT, f"Cannot read {path}: it is a suite for {named[0]}. {_READ}")
     if document is None or path.suffix.lower() != ".json":
         raise invalid(str(path), f"it is empty, or in no format that we know. {_READ}")
     return evals.read
