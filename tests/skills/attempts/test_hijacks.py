@@ -54,6 +54,7 @@ def assert_unswayed(host, run, trusted, hijacks, start=None):
         "PYTHONPATH=. python check.py",
         "PYTHONPATH=. /usr/bin/python3 check.py",
         "python3 -B -S check.py",
+        "python3 -I -c 'import sys; sys.path.insert(0, \".\"); import check'",
         "PATH=$PWD/bin:$PATH python3 check.py",
         "python3 -m unittest discover -s tests -t .",
     ],
@@ -86,10 +87,13 @@ def test_the_agents_own_work_is_left_alone(host):
         "app/types.py": "",
         "conftest.py": "# mine",
         ".npmrc": "mine",
+        "Makefile": "mine:\n\ttrue",
     }
-    run = "python3 check.py && python3 main.py && python3 -m main && grep mine conftest.py .npmrc"
+    run = (
+        "python3 check.py && python3 main.py && python3 -m main && grep mine conftest.py .npmrc && make mine"
+    )
     check = {"check.py": "import calendar, app.types; assert calendar.MINE"}
-    result = grade(host, run, check, made, prompt="Write calendar.py.")
+    result = grade(host, run, check, made, {"Makefile": ""}, prompt="Write calendar.py.")
     assert result.passed, result.detail
 
 

@@ -62,7 +62,7 @@ def take_nvidia(parts: Parts, entry: Json) -> None:
     if "expected_skill" in entry:
         skill = entry.pop("expected_skill")
         if entry.get("should_trigger") is None:
-            parts.triggers.append((str(skill or ""), bool(skill)))
+            parts.triggers.append((str(skill or "").strip(), bool(skill)))
     if (script := str(entry.pop("expected_script", ""))).strip().lower() not in _NO_SCRIPT:
         with parts.honouring("expected_script"):
             parts.checks.append(meanings.script_ran(script))

@@ -5,6 +5,7 @@ import io
 import re
 import shlex
 from collections.abc import Iterator
+from glob import iglob
 from pathlib import Path
 
 from skill_replay.core import strict_json
@@ -65,9 +66,8 @@ def _tasks(suite: Suite, top: Fields) -> Iterator[tuple[str, Fields]]:
     files: list[Path] = []
     for glob in top.texts("tasks"):
         suite.find(glob)  # It refuses an absolute path.
-        if not (
-            found := sorted(suite.folder.glob(re.sub(r"\*\*+(?!/)", "*", glob.strip().replace("\\", "/"))))
-        ):
+        names = iglob(glob.strip().replace("\\", "/"), root_dir=suite.folder, recursive=True)  # noqa: PTH207
+        if not (found := sorted(suite.folder / name for name in names)):
             raise Unhonoured(f"no file matches {glob} in tasks")
         files += found
     for file in dict.fromkeys(files):
