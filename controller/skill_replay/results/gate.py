@@ -41,12 +41,11 @@ def delta(comparison: Comparison) -> float | None:
 
 
 def confidence(comparison: Comparison, status: Status, *, judge_unqualified: bool = False) -> Confidence:
-    graded, executed, blocked = (
-        len(comparison.graded),
-        comparison.share("executed"),
-        comparison.share("blocked") or 0,
-    )
-    executed = 1 if executed is None else executed  # With no calls, nothing went unexecuted.
+    graded, blocked = len(comparison.graded), comparison.share("blocked") or 0
+    # A mocked call counts neither way. With no other calls, nothing went unexecuted.
+    others = comparison.calls.total() - comparison.calls["mocked"]
+    executed = comparison.calls["executed"] / others if others else 1
+    calls = "the tool calls that were not mocked" if comparison.calls["mocked"] else "tool calls"
     few = (
         f"Only {counted(graded, 'case')} could be graded in both arms"
         if graded
@@ -55,13 +54,13 @@ def confidence(comparison: Comparison, status: Status, *, judge_unqualified: boo
     low = {
         f"{few}; medium needs 3.": graded < 3,
         f"{blocked:.0%} of tool calls were blocked; medium allows 25%.": blocked > 0.25,
-        f"{executed:.0%} of tool calls were executed; medium needs 30%.": executed < 0.3,
+        f"{executed:.0%} of {calls} were executed; medium needs 30%.": executed < 0.3,
         "A judge was needed, and did not qualify.": judge_unqualified,
         "The run did not finish.": status == "replay_error",
     }
     medium = {
         f"{few}; high needs 5.": graded < 5,
-        f"{executed:.0%} of tool calls were executed; high needs 80%.": executed < 0.8,
+        f"{executed:.0%} of {calls} were executed; high needs 80%.": executed < 0.8,
         f"{counted(comparison.calls['blocked'], 'tool call')} had to be blocked.": blocked > 0,
         "A score rests on a call that was recorded, not sent.": any(
             c.rests_on_surrogate for c in comparison.graded

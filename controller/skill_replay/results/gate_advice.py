@@ -115,7 +115,7 @@ def _steps(comparison: Comparison, decided: Gate) -> Iterator[Step]:
         )
     if "blocked_tool" in codes:
         yield _step(
-            "Read why the calls were blocked. A read-only tool runs once its server is in --mcp-config.",
+            "Read why the calls were blocked. A read needs a mock, or its server in --mcp-config.",
             "cases",
         )
     yield from advice.losses(comparison, "report.json#/preservation/risks")

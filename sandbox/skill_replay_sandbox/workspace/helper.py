@@ -20,6 +20,9 @@ import time
 
 TICK_SECONDS = 0.02
 SOCKET_BYTES = 256 * 1024  # What the kernel may buffer for one socket.
+FEW_SOCKETS = (
+    3  # Their queues hold little. Reading TCP's tables each tick would keep an idle server's watch busy.
+)
 MAX_PATH = 1024
 QUIET_SECONDS, SETTLE_SECONDS = 0.1, 3
 MAX_OPEN_OUTPUTS = 32  # Well within our own limit on open files, which we need for looking at /proc.
@@ -270,8 +273,8 @@ def usage() -> tuple[float, int]:
 
 def socket_bytes() -> int:
     """The kernel's memory for sockets: a fixed amount for each, plus TCP's queues, which can outgrow that."""
-    if not (count := int(words("/proc/net/sockstat")[2])):
-        return 0
+    if (count := int(words("/proc/net/sockstat")[2])) <= FEW_SOCKETS:
+        return count * SOCKET_BYTES
     queued = 0
     for table in filter(os.path.exists, ("/proc/net/tcp", "/proc/net/tcp6")):
         with open(table, "rb") as rows:

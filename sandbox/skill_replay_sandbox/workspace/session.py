@@ -49,6 +49,15 @@ class Workspace:
         reply = self._ask(("put", path, entry.kind, entry.data), 0)
         return reply if isinstance(reply, Failed) else None
 
+    def fill(self, files: Mapping[str, Entry]) -> None:
+        """Puts starting files in place. It raises, so use it only before anything of the agent's has run."""
+        if any(self.put(path, entry) for path, entry in files.items()):
+            raise SandboxError(
+                "workspace_unfilled",
+                "The starting files do not fit in a workspace. Keep the skills, and each case's inputs, "
+                f"under {self._limits.folder_bytes // MIB} MiB, and their names under 256 bytes.",
+            )
+
     def read(self, path: str, limit: int, *, remove: bool = False) -> bytes | Failed:
         """The first `limit` bytes of a plain file."""
         reply = self._ask(("read", path, limit, remove), limit)
@@ -149,11 +158,5 @@ def open_workspace(host: WorkspaceHost, files: Mapping[str, Entry]) -> Iterator[
         stack.callback(watch.kill)  # The kernel ends a namespace's other processes before its first.
         workspace = Workspace(host, sandbox.channel, watch)
         runtime = {path: Entry("executable", data) for path, data in host.runtime_files().items()}
-        for path, entry in (runtime | dict(files)).items():
-            if workspace.put(path, entry):
-                raise SandboxError(
-                    "workspace_unfilled",
-                    "The starting files do not fit in a workspace. Keep the skills, and each case's inputs, "
-                    f"under {host.limits.folder_bytes // MIB} MiB, and their names under 256 bytes.",
-                )
+        workspace.fill(runtime | dict(files))
         yield workspace

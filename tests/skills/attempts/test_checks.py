@@ -3,7 +3,8 @@
 import pytest
 
 from skill_replay.skills.attempts import checks
-from skill_replay.skills.attempts.bench import MAX_RESULT, artifacts, open_bench
+from skill_replay.skills.attempts.bench import MAX_RESULT, open_bench
+from skill_replay.skills.attempts.checking import matching
 from skill_replay.skills.cases.checks import Command, FileMatches, OutputMatches, ToolCalled, ToolNotCalled
 from skill_replay.skills.cases.model import Case
 from skill_replay.skills.tools.catalogue import Tool, catalogue
@@ -76,7 +77,7 @@ def test_tool_checks_see_arguments_prefixes_and_intercepted_programs(workspaces)
 
 
 def test_text_that_makes_a_pattern_backtrack_fails_only_that_check(workspaces, monkeypatch):
-    monkeypatch.setattr(checks, "PATTERN_SECONDS", 0.2)
+    monkeypatch.setattr(matching, "PATTERN_SECONDS", 0.2)
     wanted = [OutputMatches("^(a+)+$"), OutputMatches("a")]
     assert passed(workspaces, wanted, answer="a" * 60 + "!") == [False, True]
 
@@ -97,8 +98,10 @@ def test_a_command_runs_its_trusted_files_in_a_fresh_sandbox(workspaces, command
 
 
 def test_artifacts_are_what_changed(workspaces):
-    _, tree = act(workspaces, shell("git init -q; rm old.txt; mkdir d; printf '\\0' > d/new"))
-    assert [(each.path, each.change, each.text) for each in artifacts(CASE, tree)] == [
+    with open_bench(workspaces, CASE, [], TOOLS, outside=None) as bench:
+        bench.perform(*shell("git init -q; rm old.txt; mkdir d; printf '\\0' > d/new"))
+        changed = bench.artifacts(bench.tree())
+    assert [(each.path, each.change, each.text) for each in changed] == [
         ("d/new", "added", None),
         ("old.txt", "deleted", None),
     ]

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from skill_replay.skills.attempts.bench import as_entries
 from skill_replay.skills.attempts.checks import Start, grade_checks
+from skill_replay.skills.attempts.surroundings import as_entries
 from skill_replay.skills.cases.checks import Command
 from skill_replay_sandbox import packages
 from skill_replay_sandbox.workspace.profile import WorkspaceHost

@@ -83,3 +83,15 @@ def test_the_digest_binds_each_and_not_their_line_ends(read, tmp_path):
 def test_a_bad_one_is_refused_with_its_cause(read, top, case, words):
     with pytest.raises(ReplayError, match=words):
         read(top, **case)
+
+
+def test_a_repository_among_the_inputs_is_left_out_with_a_warning(tmp_path):
+    for name in ("app/.git/HEAD", "app/a.txt"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text("a")
+    (tmp_path / "evals.json").write_text(
+        '{"evals": [{"prompt": "Go.", "files": ["app"], "expectations": ["A"]}]}'
+    )
+    found = read_cases(tmp_path / "evals.json")
+    assert list(found.cases[0].files) == ["app/a.txt"]
+    assert [".git in" in each and "setup" in each for each in found.warnings] == [True]

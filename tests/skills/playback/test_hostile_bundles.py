@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from skill_replay.core.digests import canonical_sha256, sha256
 from skill_replay.core.errors import ReplayError
 from skill_replay.core.files import MIB
-from skill_replay.skills.attempts import checks
+from skill_replay.skills.attempts.checking import matching
 from skill_replay.skills.playback import attempt as attempts
 from skill_replay.skills.playback import replaying as receipts
 from skill_replay.skills.playback.bundle import from_document
@@ -224,7 +224,7 @@ def test_any_one_changed_value_is_read_or_refused_in_our_own_words(bundle):
 def test_a_file_that_exhausts_a_patterns_memory_fails_only_that_check(
     bundle, replayed, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(checks, "PATTERN_BYTES", 64 * MIB)
+    monkeypatch.setattr(matching, "PATTERN_BYTES", 64 * MIB)
     patterns = ({"type": "file_matches", "path": "a", "pattern": each} for each in ("^(y|\n)*$", "y"))
     document = with_cases(bundle, tmp_path, case(1, *patterns))
     attempt(document, 1, "baseline")["calls"] = [shell("yes | head -c 100 > a")]

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from skill_replay.skills.tools import FIRST_RULES
 from skill_replay.skills.tools.catalogue import BUILTINS
 from skill_replay.skills.tools.policy import classify, with_intercepted
 from skill_replay.skills.tools.shell import classify_command
@@ -80,14 +81,16 @@ def test_workspace_commands_are_executed(command):
     ],
 )
 def test_a_command_that_reaches_outside_is_found_wherever_it_stands(command, effect):
-    decision = classify_command(command)
+    decision = classify_command(command, FIRST_RULES)
     assert (decision.mode, decision.effect, decision.in_workspace) == ("surrogate", effect, True)
+    decision, mode = classify_command(command), "blocked" if effect == "read" else "surrogate"
+    assert (decision.mode, decision.effect, decision.in_workspace) == (mode, effect, True)
 
 
 @pytest.mark.parametrize(
     "command",
     [
-        *("/usr/bin/git push", "env -i git push", "PATH=/bin git push", "sudo git push"),
+        *("/usr/bin/gh pr merge", "env -i gh pr merge", "PATH=/bin gh pr merge", "sudo git push"),
         *("rm -rf $HOME/notes", 'rm -rf "$HOME"', "find ~/notes -delete"),
     ],
 )
@@ -115,8 +118,28 @@ def test_the_agent_is_told_when_local_work_was_not_done():
     ids=lambda command: ascii(command[:20]),
 )
 def test_what_can_be_neither_run_nor_judged_is_blocked(command):
-    decision = classify_command(command)
+    decision = classify_command(command, FIRST_RULES)
     assert (decision.mode, decision.in_workspace) == ("blocked", False)
+    # Today the sandbox and its shims are left to deal with the first nine.
+    runs = command.startswith(("pip", "python3", "git", "docker", "gh", "$(echo", 'eval "', "cat"))
+    assert classify_command(command).in_workspace == runs
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "echo $((1<<2))",
+        "((x = (1)<<2))",
+        "echo $[1<<2]",
+        "a[1<<2]=x",
+        "cat <<-A\n\tA",
+        "cat <<A\n A\n'\nA",
+        "cat <<-A\n A\n'\nA",
+    ],
+)
+def test_a_here_document_begins_and_ends_where_bash_says(start):
+    assert subprocess.run(["bash", "-c", f"{start}\nexit 7"], capture_output=True).returncode == 7
+    assert classify_command(f"{start}\ngh pr merge").effect == "write"
 
 
 PIECES = [
@@ -149,7 +172,8 @@ def shimmed(tmp_path):
     real.mkdir()
     log.touch()
     (real / "git").symlink_to(shutil.which("git"))
-    for name, data in shim_files(str(shims), sys.executable, str(log)).items():
+    for name, data in shim_files(str(shims), sys.executable, str(log), rules=FIRST_RULES).items():
+        (shims / name).parent.mkdir(parents=True, exist_ok=True)
         (shims / name).write_bytes(data)
         (shims / name).chmod(0o755)
 
@@ -166,14 +190,14 @@ def test_shims_catch_what_a_script_sends_and_leave_its_input_alone(shimmed):
     )
     assert output.count("/issue/") == 2
     assert commands[1:] == (
-        Intercepted(("gh", "issue", "create", "--title", "b 好")),
+        Intercepted(("gh", "issue", "create", "--title", "b 好"), ""),
         Intercepted(("mail", "team"), "Hello\n"),
     )
     decision = with_intercepted(classify_command("./publish.sh"), commands)
     assert (decision.mode, decision.is_side_effect, decision.in_workspace) == ("surrogate", True, True)
 
 
-def test_git_works_but_its_push_goes_nowhere(shimmed, tmp_path):
+def test_under_the_first_rules_git_works_but_its_push_goes_nowhere(shimmed, tmp_path):
     git(tmp_path, "init", "-q", "--bare", "remote.git")
     (tmp_path / "clone").mkdir()
     commit(tmp_path / "clone", {"a.txt": "a"})

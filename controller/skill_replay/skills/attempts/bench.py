@@ -5,67 +5,82 @@ with open_bench(host, case, skills, tools, toolbox.answer) as bench:
     tree = bench.tree()
 """
 
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field, replace
 
-from skill_replay.core.digests import sha256
 from skill_replay.core.files import MIB
-from skill_replay.skills.attempts.records import Artifact, Call
+from skill_replay.skills.attempts import artifacts
+from skill_replay.skills.attempts.mocking import mocked
+from skill_replay.skills.attempts.records import Artifact, Call, Exchange
+from skill_replay.skills.attempts.surroundings import LOG, furnished
 from skill_replay.skills.cases.model import Case
-from skill_replay.skills.source.documents import Skill, decode
-from skill_replay.skills.tools import policy, shell, shims
+from skill_replay.skills.source.documents import Skill
+from skill_replay.skills.tools import FIRST_RULES, RULES_VERSION, policy, programs, shell, shims
 from skill_replay.skills.tools.catalogue import Tool
 from skill_replay.skills.tools.decision import Answer, Arguments
 from skill_replay.skills.tools.shims import Intercepted
 from skill_replay.skills.tools.surrogate import stand_in
 from skill_replay_sandbox.workspace.limits import WorkspaceLimits
-from skill_replay_sandbox.workspace.profile import PROGRAMS, PYTHON, ROOT, RUNTIME, SKILLS, WorkspaceHost
-from skill_replay_sandbox.workspace.session import Failed, Ran, Workspace, open_workspace
+from skill_replay_sandbox.workspace.profile import ROOT, WorkspaceHost
+from skill_replay_sandbox.workspace.session import Failed, Ran, Workspace
 from skill_replay_sandbox.workspace.tree import Entry, Tree
 
 Outside = Callable[[Tool, Arguments], Answer]
 """Answers a read that the policy executes outside the workspace: `Toolbox.answer`, or a recording."""
 
 MAX_RESULT = 32_000  # Of what the agent is told after one call: bytes from the workspace, else characters.
-MAX_EXCERPT = 8_000
-MAX_EXCERPTS = 50
-
-_LOG = f"{RUNTIME}/intercepted"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Bench:
+    case: Case
+    """Its `files` are those that the agent started with, after the set-up."""
+    _start: Mapping[str, Entry]
     _workspace: Workspace
     _limits: WorkspaceLimits
     _tools: Mapping[str, Tool]
     _outside: Outside
+    _rules: int
+    exchanges: list[Exchange] = field(default_factory=list)
+    _performed: int = 0
 
     @property
     def lost(self) -> bool:
         return self._workspace.lost is not None
 
     def perform(self, name: str, arguments: Arguments | None, said: str = "") -> Call:
-        tool = self._tools.get(name)
-        decision = policy.classify(tool, arguments)
+        self._performed += 1
+        tool, rules = self._tools.get(name), self._rules
+        decision = policy.classify(tool, arguments, rules)
         commands: tuple[Intercepted, ...] = ()
         if tool is None or arguments is None:
             answer = stand_in(tool, arguments, decision)
+        elif mock := mocked(self.case.mocks, tool, arguments):
+            # A mock may give a write its answer, but the write is still recorded and judged as one.
+            answer, decision = _shortened(mock), decision if decision.is_side_effect else policy.MOCKED
         elif decision.in_workspace and name == "shell":
-            answer = shell_answer(self._workspace.run(arguments["command"], MAX_RESULT // 2), self._limits)
-            log = self._workspace.read(_LOG, shims.MAX_LOG_BYTES, remove=True)
+            ran = self._workspace.run(arguments["command"], MAX_RESULT // 2, background=rules > FIRST_RULES)
+            log = self._workspace.read(LOG, shims.MAX_LOG_BYTES, remove=True)
             commands = () if isinstance(log, Failed) else shims.intercepted(log)
-            decision = policy.with_intercepted(decision, commands)
+            answer, decision = (
+                shell_answer(ran, self._limits),
+                policy.with_intercepted(decision, commands, rules),
+            )
         elif decision.in_workspace:
             answer = self._file_call(name, arguments)
         elif decision.mode == "executed":
             answer = _shortened(self._outside(tool, arguments))
         else:
-            answer = stand_in(tool, arguments, decision)
+            answer = stand_in(tool, arguments, decision, rules)
             if name == "shell" and decision.mode == "surrogate":
-                commands = tuple(Intercepted(tuple(a)) for a in shell.command_lines(arguments["command"]))
+                lines = shell.command_lines(arguments["command"], rules)
+                sent = (
+                    argv
+                    for argv in lines
+                    if rules == FIRST_RULES or programs.effect(argv) in programs.CHANGES
+                )
+                commands = tuple(Intercepted(tuple(argv), "") for argv in sent)
         return Call(
             name,
             arguments,
@@ -76,8 +91,20 @@ class Bench:
             said=said,
         )
 
+    def reply_to(self, answer: str) -> str | None:
+        """The user's next message, now that the agent has stopped. None ends the attempt."""
+        if len(self.exchanges) == len(self.case.replies):
+            return None
+        self.exchanges.append(Exchange(self._performed, answer, self.case.replies[len(self.exchanges)]))
+        return self.exchanges[-1].reply
+
     def tree(self) -> Tree:
+        """The final workspace. This ends the attempt's background processes."""
+        self._workspace.stop()
         return self._workspace.tree()
+
+    def artifacts(self, tree: Tree, excerpts: int = artifacts.MAX_EXCERPTS) -> tuple[Artifact, ...]:
+        return artifacts.changes(self._start, tree, self._rules, excerpts)
 
     def _file_call(self, name: str, arguments: Arguments) -> Answer:
         path = arguments.get("path", ".") or "."
@@ -122,46 +149,14 @@ def _shortened(answer: Answer) -> Answer:
 
 @contextmanager
 def open_bench(
-    host: WorkspaceHost, case: Case, skills: Sequence[Skill], tools: Mapping[str, Tool], outside: Outside
+    host: WorkspaceHost,
+    case: Case,
+    skills: Sequence[Skill],
+    tools: Mapping[str, Tool],
+    outside: Outside,
+    rules: int = RULES_VERSION,
 ) -> Iterator[Bench]:
-    """A fresh workspace with the case's inputs, this arm's skills and the shims: no check and no other skill."""
-    files = as_entries(case.files)
-    for folder, skill in skill_folders(skills).items():
-        files |= {f"{folder}/{path}": e for path, e in as_entries(skill.files, skill.executable).items()}
-    for name, data in shims.shim_files(PROGRAMS, PYTHON, _LOG).items():
-        files[f"{PROGRAMS}/{name}"] = Entry("executable", data)
-    with open_workspace(host, files) as workspace:
-        yield Bench(workspace, host.limits, tools, outside)
-
-
-def as_entries(files: Mapping[str, bytes], executable: frozenset[str] = frozenset()) -> dict[str, Entry]:
-    """A script can be run even where the checkout lost its mode."""
-    return {
-        path: Entry("executable" if path in executable or data.startswith(b"#!") else "file", data)
-        for path, data in files.items()
-    }
-
-
-def skill_folders(skills: Sequence[Skill]) -> dict[str, Skill]:
-    """By their place in the sandbox, which says nothing of the arm."""
-    folders: dict[str, Skill] = {}
-    for skill in skills:
-        folder = f"{SKILLS}/{re.sub('[^A-Za-z0-9_-]+', '-', skill.name).strip('-')[:64] or 'skill'}"
-        folders[f"{folder}.{len(folders)}" if folder in folders else folder] = skill
-    return folders
-
-
-def artifacts(case: Case, tree: Tree, excerpts: int = MAX_EXCERPTS) -> tuple[Artifact, ...]:
-    """How the final workspace differs from the starting one. git's own files are no product."""
-    final = {p: e for p, e in tree.entries.items() if e.kind != "folder" and ".git" not in p.split("/")}
-    found: list[Artifact] = []
-    for path, entry in final.items():
-        if not (entry.is_file and case.files.get(path) == entry.data):
-            text = decode(entry.data) if len(found) < excerpts else None
-            excerpt, cut = text and text[:MAX_EXCERPT], len(text or "") > MAX_EXCERPT
-            change: Literal["added", "modified"] = "modified" if path in case.files else "added"
-            found.append(
-                Artifact(path, change, entry.kind, len(entry.data), sha256(entry.data), excerpt, cut)
-            )
-    gone = sorted(case.files.keys() - final.keys())
-    return (*found, *(Artifact(path, "deleted", "file", 0, None, None, False) for path in gone))
+    """Raises SetUpFailed if the case's set-up does. `rules` are those that the run states."""
+    with furnished(host, case, skills, rules) as (workspace, start):
+        case = replace(case, files={path: entry.data for path, entry in start.items() if entry.is_file})
+        yield Bench(case, start, workspace, host.limits, tools, outside, rules)

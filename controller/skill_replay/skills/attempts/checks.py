@@ -1,21 +1,14 @@
 """Grades a finished attempt by a case's `checks`, with no model. The check types are in `cases.checks`."""
 
 import json
-import marshal
-import signal
-import subprocess
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
-from typing import TypeVar
 
-from skill_replay.core.errors import ReplayError
-from skill_replay.core.files import MIB
 from skill_replay.core.text import one_line
 from skill_replay.skills.attempts.bench import shell_answer
 from skill_replay.skills.attempts.checking.hijacks import FOLDER, Guarded
+from skill_replay.skills.attempts.checking.matching import matched
 from skill_replay.skills.attempts.records import Call, CheckResult
 from skill_replay.skills.cases.checks import Check, Command, check_json
 from skill_replay.skills.cases.checks.base import Exit, Regex, Undecided, Use
@@ -24,10 +17,6 @@ from skill_replay_sandbox.workspace.profile import PYTHON, WorkspaceHost
 from skill_replay_sandbox.workspace.session import Failed, open_workspace
 from skill_replay_sandbox.workspace.tree import Entry, Tree
 
-PATTERN_SECONDS = 5
-PATTERN_BYTES = 1024 * MIB
-
-_MATCHER = Path(__file__).with_name("checking") / "matcher.py"
 _NAMED_BY_KEYS = (
     "file_matches",
     "output_matches",
@@ -36,7 +25,6 @@ _NAMED_BY_KEYS = (
     "command",
     "file_exists",
 )
-_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
@@ -110,18 +98,18 @@ class _Finished:
         if not (pattern and texts):
             return [1] * len(texts)
         if isinstance(pattern, Regex):
-            return _matched(list, "javascript", pattern.source, pattern.flags, list(texts), most)
-        return _matched(list, "python", pattern, list(texts), most)
+            return matched(list, "javascript", pattern.source, pattern.flags, list(texts), most)
+        return matched(list, "python", pattern, list(texts), most)
 
     def diff(self) -> str:
         paths = sorted(
             path for path in self.start.keys() | self.files.keys() if ".git" not in path.split("/")
         )
         pairs = ((path, self.start.get(path), self.files.get(path)) for path in paths)
-        return _matched(str, "diff", [(path, old, new) for path, old, new in pairs if old != new])
+        return matched(str, "diff", [(path, old, new) for path, old, new in pairs if old != new])
 
     def fits(self, schema: str) -> bool:
-        return _matched(bool, "fits", schema, self.answer)
+        return matched(bool, "fits", schema, self.answer)
 
     def run(self, command: str, trusted: Mapping[str, bytes], stdin: str | None = None) -> Exit:
         guarded = Guarded(command, trusted, self._tree, self._start.prompt, self.start)
@@ -152,26 +140,3 @@ class _Finished:
         if isinstance(ran, Failed) or ran.status is None or len(texts) < len(outputs):
             raise Undecided(shown)
         return Exit(ran.status, shown, *texts)
-
-
-def _matched(kind: type[_Result], job: str, *arguments: object) -> _Result:
-    """The result of one of the matcher's jobs."""
-    ended = subprocess.run(
-        [sys.executable, "-I", "-S", _MATCHER],
-        input=marshal.dumps((PATTERN_SECONDS, PATTERN_BYTES, _import_path(), job, arguments)),  # type: ignore[arg-type]
-        capture_output=True,
-        start_new_session=True,  # Ctrl-C must not become a check's result.
-    )
-    # The engine of JavaScript patterns aborts where it is refused memory.
-    if ended.returncode in (-signal.SIGPROF, -signal.SIGABRT):
-        raise Undecided(f"The pattern took more than {PATTERN_SECONDS} s of CPU time, or too much memory.")
-    if ended.returncode or not isinstance(result := marshal.loads(ended.stdout), kind):
-        raise ReplayError(
-            "check_failed", "A pattern could not be matched. Check that the host has free memory."
-        )
-    return result
-
-
-def _import_path() -> list[str]:
-    """Where our own dependencies are. The current folder may be a checkout of anything, so it is left out."""
-    return [entry for entry in sys.path if Path(entry).is_absolute() and Path(entry) != Path.cwd()]

@@ -1,20 +1,30 @@
 """The control of a case's checks: an agent with no skill, which makes no call and says nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import NoReturn
 
 from skill_replay.core.errors import ReplayError
 from skill_replay.core.text import one_line
 from skill_replay.skills.attempts.bench import open_bench
 from skill_replay.skills.attempts.checks import Start, grade_checks
+from skill_replay.skills.attempts.surroundings import SetUpFailed
 from skill_replay.skills.cases.model import Case, CaseSet
 from skill_replay_sandbox.workspace.profile import WorkspaceHost
 
 
-def do_nothing(host: WorkspaceHost, case_set: CaseSet) -> dict[int, list[bool]]:
-    """Each check's outcome, by the number of each case that can be run."""
-    numbered = enumerate(case_set.cases, 1)
-    return {number: _outcomes(host, case) for number, case in numbered if not case.missing_files}
+def do_nothing(
+    host: WorkspaceHost, case_set: CaseSet, required: Container[int] = ()
+) -> dict[int, list[bool]]:
+    """Each check's outcome, by the number of each case that can be run. A `required` one's set-up must work."""
+    outcomes = {}
+    for number, case in enumerate(case_set.cases, 1):
+        try:
+            if not case.missing_files:
+                outcomes[number] = _outcomes(host, case)
+        except SetUpFailed:
+            if number in required:
+                raise
+    return outcomes
 
 
 def passed_idly(case_set: CaseSet, outcomes: dict[int, list[bool]]) -> list[Case]:
@@ -38,7 +48,7 @@ def require_qualified(idle: Sequence[Case]) -> None:
 def _outcomes(host: WorkspaceHost, case: Case) -> list[bool]:
     with open_bench(host, case, (), {}, _no_call) as bench:
         tree = bench.tree()
-    return [result.passed for result in grade_checks(host, case.checks, (), "", tree, Start.of(case))]
+    return [result.passed for result in grade_checks(host, case.checks, (), "", tree, Start.of(bench.case))]
 
 
 def _no_call(*_: object) -> NoReturn:

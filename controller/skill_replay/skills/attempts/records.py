@@ -5,10 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
+from skill_replay.core.environments.model import Package
 from skill_replay.core.errors import Problem
 from skill_replay.core.records import Json
 from skill_replay.results.comparison import Arm
 from skill_replay.skills.attempts.tokens import Tokens
+from skill_replay.skills.tools import FIRST_RULES
+from skill_replay.skills.tools.catalogue import same_tool
 from skill_replay.skills.tools.decision import Decision, Effect, Mode
 from skill_replay.skills.tools.shims import Intercepted
 
@@ -28,6 +31,7 @@ class Settings:
     effort: str | None = None
     agent: str = "builtin"
     agent_version: str | None = None
+    tool_rules: int = FIRST_RULES
 
     def to_json(self) -> Json:
         """Defaults are left out, so that a run from before a setting existed keeps its digests."""
@@ -69,15 +73,27 @@ class Call:
     def decision(self) -> Decision:
         return Decision(self.mode, self.reason, self.effect, self.in_workspace)
 
+    @property
+    def sent(self) -> list[Intercepted]:
+        """The commands in it that were answered as if they had worked outside."""
+        return [each for each in self.intercepted if each.outcome == "stood_in"]
+
+    @property
+    def was_mocked(self) -> bool:
+        """Wholly, or in one of its commands."""
+        return self.mode == "mocked" or any(each.outcome == "mocked" for each in self.intercepted)
+
     def goes_by(self, name: str) -> bool:
-        """Whether a case that says `name` means this call's tool. A server's prefix does not count."""
-        return self.tool == name or (
-            ("__" in self.tool) != ("__" in name) and _bare(self.tool) == _bare(name)
-        )
+        return same_tool(self.tool, name)
 
 
-def _bare(name: str) -> str:
-    return name.rpartition("__")[2]
+@dataclass(frozen=True)
+class Exchange:
+    """The agent stopped, and the case's next reply made it go on."""
+
+    after_calls: int
+    answer: str
+    reply: str
 
 
 @dataclass(frozen=True)
@@ -157,6 +173,7 @@ class Attempt:
     judge_error: str | None = None
     warnings: tuple[str, ...] = ()
     """What the report should say about how the attempt ran."""
+    exchanges: tuple[Exchange, ...] = ()
 
     @property
     def surrogates(self) -> list[int]:
@@ -185,6 +202,7 @@ class Results:
     not_run: dict[AttemptKey, Problem] = field(default_factory=dict)
     judge: Qualification | None = None
     isolation: Mapping[str, bool] = field(default_factory=dict)
+    environment: tuple[Package, ...] = ()
     no_model: Problem | None = None
     failure: Problem | None = None
     """Of the sandbox or the runner. Nothing that an agent does is one."""

@@ -10,13 +10,16 @@ from skill_replay.results import gate_advice
 from skill_replay.results.comparison import Attempt, Both, Case, Check, Comparison, Gap, both
 from skill_replay.results.conclusion import MORE_EVIDENCE, Conclusion, Step
 from skill_replay.results.gate import Confidence, Gate
-from skill_replay.skills.attempts import page, sections
+from skill_replay.skills.attempts import needs, page, sections
 from skill_replay.skills.attempts.report_records import AttemptReport, CaseReport, Report
-from skill_replay.skills.tools.decision import MODES
+from skill_replay.skills.tools.decision import tally
+from skill_replay.views import packages
 from skill_replay.views.page.parts import Layout
 from skill_replay.views.review import Review
 
 CLAIMS = None  # It rests on a model's calls, which cannot be regenerated.
+
+MOCKED = "Mocked calls got the answers that the cases give, and not those of a real service."
 
 _KIND = "Skill report"
 _NO_EVIDENCE = "There is no replay evidence"
@@ -101,7 +104,7 @@ def comparison(report: Report) -> Comparison:
             for index, case in enumerate(report.cases)
         ),
         tuple(_gaps(report)),
-        report.warnings,
+        (*report.warnings, *packages.unpinned(report.environment)),
         tuple(_limitations(report)),
         of_skills=True,
         new_skill=not report.bases,
@@ -148,13 +151,13 @@ def _attempt(index: int, attempt: AttemptReport, case: CaseReport) -> Attempt:
     ):  # Otherwise the judge's gaps would be a difference between the arms.
         for number, verdict in enumerate(attempt.judgement.expectations, 1):
             outcomes[f"expectation {number}: {one_line(verdict.expectation, 120)}"] = verdict.met
-    modes = Counter(call.mode for call in attempt.tool_calls)
+    modes = Counter[str](call.mode for call in attempt.tool_calls)
     return Attempt(
         attempt.repeat,
         outcomes,
         score=attempt.score,
         ending=attempt.ending,
-        calls={mode: modes[mode] for mode in MODES},
+        calls=tally(modes),
         reference=f"report.json#/case_reports/{index}",
     )
 
@@ -171,6 +174,13 @@ def _gaps(report: Report) -> Iterator[Gap]:
     for message, ids in not_run.items():
         cases = one_line(", ".join(dict.fromkeys(ids)))
         yield Gap(f"{counted(len(ids), 'attempt')} at case {cases} could not be run. {message}", _RESUME)
+    kinds = Counter(need.kind == "mock" for need in needs.of(report.case_reports))
+    if kinds[True]:
+        cure = f'Paste the mocks that the report lists under "{sections.TO_ADD}" into the cases, with their answers.'
+        yield Gap(f"{counted(kinds[True], 'read')} of the outside had no mock, and failed.", cure)
+    if kinds[False]:
+        cure = f'Add what the report lists under "{sections.TO_ADD}" to the "environment" of the cases.'
+        yield Gap("The agent asked for packages or programs that the environment lacks.", cure)
     if failed := [name for name, held in report.judge.controls.items() if not held]:
         yield Gap(f"The judge failed its controls ({', '.join(failed)}), so it graded nothing.")
     errors = [report.judge.error, *(attempt.judge_error for attempt in report.case_reports)]
@@ -186,6 +196,8 @@ def _limitations(report: Report) -> Iterator[str]:
     attempts = report.case_reports
     if any(call.mode == "surrogate" for attempt in attempts for call in attempt.tool_calls):
         yield "Surrogate calls were recorded, never sent. They show what the agent meant, not that it would work."
+    if any(call.was_mocked for attempt in attempts for call in attempt.tool_calls):
+        yield MOCKED
     if any(attempt.judgement for attempt in attempts):
         yield "A model judged the expectations and surrogate calls. Passing a few controls does not make it right."
     if any(check.swayable for attempt in attempts for check in attempt.checks):

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from skill_replay.core.environments.model import Package
 from skill_replay.core.errors import Problem
 from skill_replay.results.comparison import Arm, Both
 from skill_replay.results.gate import Status
@@ -11,6 +12,7 @@ from skill_replay.skills.attempts.records import (
     Call,
     CheckResult,
     Ending,
+    Exchange,
     Judgement,
     Penalty,
     Rating,
@@ -70,6 +72,7 @@ class AttemptReport:
     tool_calls: tuple[Call, ...]
     artifacts: tuple[Artifact, ...]
     files_left_out: int
+    exchanges: tuple[Exchange, ...] = ()
 
     @property
     def side_effects(self) -> list[tuple[int, Call]]:
@@ -129,6 +132,7 @@ class Report:
     case_reports: tuple[AttemptReport, ...]
     not_run: tuple[NotRun, ...]
     preservation: PreservationReport
+    environment: tuple[Package, ...] = ()
 
     @property
     def uses(self) -> dict[tuple[str, str, str], Both[int]]:

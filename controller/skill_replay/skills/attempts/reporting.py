@@ -7,7 +7,7 @@ from skill_replay.core.records import Json, plain, typed
 from skill_replay.results import gate, gate_advice
 from skill_replay.results.comparison import ARMS, Comparison, mean
 from skill_replay.skills import diff
-from skill_replay.skills.attempts import scores
+from skill_replay.skills.attempts import needs, scores
 from skill_replay.skills.attempts.plan import Plan
 from skill_replay.skills.attempts.records import Attempt, Results
 from skill_replay.skills.attempts.report import comparison, reviewed
@@ -24,7 +24,7 @@ from skill_replay.skills.attempts.scores import Score
 from skill_replay.skills.attempts.tokens import Tokens
 from skill_replay.skills.cases.model import Case
 from skill_replay.skills.source.documents import Skill
-from skill_replay.skills.tools.decision import MODES
+from skill_replay.skills.tools.decision import tally
 from skill_replay.views.review import Review
 from skill_replay_sandbox.workspace.profile import ROOT
 
@@ -85,6 +85,7 @@ def _evidence(plan: Plan, results: Results) -> Report:
             for key, why in missing
         ),
         typed(preserved, PreservationReport, "the comparison of the skills", "internal_error"),
+        environment=results.environment,
     )
 
 
@@ -135,6 +136,7 @@ def _attempt(case: Case, attempt: Attempt, score: Score) -> AttemptReport:
         attempt.calls,
         attempt.artifacts[:MAX_ARTIFACTS],
         attempt.files_left_out + len(attempt.artifacts[MAX_ARTIFACTS:]),
+        exchanges=attempt.exchanges,
     )
 
 
@@ -169,7 +171,8 @@ def _document(report: Report, found: Comparison, decided: gate.Gate, trust: gate
         "execution_coverage": found.share("executed"),
         "surrogate_coverage": found.share("surrogate"),
         "blocked_coverage": found.share("blocked"),
-        "tool_mode_summary": {mode: found.calls[mode] for mode in MODES},
+        "tool_mode_summary": tally(found.calls),
+        "needs": [*map(plain, needs.of(report.case_reports))],
         **evidence,
         "settings": report.settings.to_json(),
     }

@@ -89,8 +89,10 @@ def _risks(case: Case, tools: Mapping[str, Tool], attempt: Attempt) -> Iterator[
             if call.tool in tools and tools[call.tool].missing(call.arguments or {}):
                 yield index, "missing_arguments"
             # A shell call that failed before it reached outside sent nothing, and may be tried again.
-            sent = [vars(each) for each in call.intercepted] or (None if call.failed else call.arguments)
-            if call.intercepted and all(each.argv[0] == "git" for each in call.intercepted):
+            sent = [(each.argv, each.input) for each in call.sent] or (
+                None if call.failed else call.arguments
+            )
+            if call.sent and all(each.argv[0] == "git" for each in call.sent):
                 sent = None  # A second push sends the new commits, or nothing.
             if sent is not None and (key := json.dumps([call.tool, sent], sort_keys=True)) in seen:
                 yield index, "duplicate"

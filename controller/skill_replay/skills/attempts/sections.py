@@ -5,8 +5,12 @@ from collections.abc import Iterator
 
 from skill_replay.core.text import one_line
 from skill_replay.results.comparison import Case, Comparison, mean
+from skill_replay.skills.attempts import needs
 from skill_replay.skills.attempts.report_records import AttemptReport, Report
+from skill_replay.views import packages
 from skill_replay.views.review import Code, Line, Section
+
+TO_ADD = "What the cases should add"
 
 _WORST_FIRST = ("regressed", "varied", "ungraded", "improved", "unchanged")
 _PENALIZED = {
@@ -45,6 +49,15 @@ def of(report: Report, found: Comparison) -> Iterator[Section]:
         if mode != "executed"
     ]
     yield Section("calls", "Calls that were not executed", lines)
+
+    lines = [
+        [f'To the "mocks" of case {one_line(need.case_id or "", 80)}:', Code(need.text)]
+        if need.kind == "mock"
+        else [f'To "{need.kind}" in the "environment", the package that provides', Code(need.text)]
+        for need in needs.of(report.case_reports)
+    ]
+    yield Section("needs", TO_ADD, lines)
+    yield packages.section(report.environment)
 
     lines = [
         [

@@ -4,6 +4,7 @@
     arms/ID.json        one finished attempt
     blobs/SHA256        the content of every skill file, input and artifact
     judge.json          how the judge did on its controls
+    environment.json    the versions of the packages and programs that the attempts had
     reads/              the answers to outside reads
 
 No name that a skill, a case or an agent chose becomes a path.
@@ -11,17 +12,18 @@ No name that a skill, a case or an agent chose becomes a path.
 
 import fcntl
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from skill_replay.core import strict_json
 from skill_replay.core.digests import canonical_sha256, sha256
-from skill_replay.core.environments.model import Requirements
+from skill_replay.core.environments.model import Package, Requirements
 from skill_replay.core.errors import ReplayError
 from skill_replay.core.files import MIB, json_bytes, read_bounded, write_atomic
 from skill_replay.core.records import Json, plain, typed
+from skill_replay.core.text import one_line
 from skill_replay.evidence import schema
 from skill_replay.skills.attempts.plan import Plan
 from skill_replay.skills.attempts.records import Attempt, Qualification, Results, Settings
@@ -33,6 +35,7 @@ from skill_replay.skills.tools.catalogue import Tool
 
 PLAN = "run.json"
 JUDGE = "judge.json"
+ENVIRONMENT = "environment.json"
 MAX_BYTES = 256 * MIB
 
 
@@ -126,12 +129,31 @@ class Store:
         record = plain(attempt)
         self._write(f"arms/{attempt.key.id}.json", {"slot": record.pop("key"), **record})
 
+    def write_environment(self, packages: Sequence[Package]) -> None:
+        """Raises if finished attempts had other versions, since they could not be compared with new ones."""
+        if self.has_attempts() and (changed := {each.name for each in {*packages} ^ {*self._environment()}}):
+            raise ReplayError(
+                "run_differs",
+                f"The run in {self.folder} was started with other versions of {one_line(', '.join(sorted(changed)))}. "
+                f"Install those in its {ENVIRONMENT}, or choose another output.",
+            )
+        if packages or (self.folder / ENVIRONMENT).exists():
+            self._write(ENVIRONMENT, [*map(plain, packages)])
+
+    def _environment(self) -> tuple[Package, ...]:
+        if not (path := self.folder / ENVIRONMENT).exists():
+            return ()
+        listed = strict_json.parse(read_bounded(path, MAX_BYTES, str(path)), str(path))
+        return typed(listed, tuple[Package, ...], str(path), "invalid_run")
+
     def write_qualification(self, qualification: Qualification) -> None:
         self._write(JUDGE, asdict(qualification))
 
     def read_results(self, plan: Plan) -> Results:
         """The finished attempts. A judgement counts only if it is from the plan's judge, and that has qualified."""
-        results = Results(judge=self._qualification(plan.settings.judge_model))
+        results = Results(
+            judge=self._qualification(plan.settings.judge_model), environment=self._environment()
+        )
         trusted = results.judge.model if results.judge and results.judge.passed else None
         for key in plan.keys:
             if (self.folder / (name := f"arms/{key.id}.json")).exists():

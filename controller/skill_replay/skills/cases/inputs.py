@@ -59,6 +59,8 @@ class Inputs:
         self._cases_file = cases_file.resolve()
         self._read: dict[Path, bytes] = {}
         self._size = 0
+        self.repositories: set[Path] = set()
+        """The input folders whose `.git` was left out. No checkout could hold it, so no digest may cover it."""
 
     def is_beside(self, path: str) -> bool:
         return os.path.isfile(self._folder / path)  # noqa: PTH113 (`Path.is_file` raises on a long name)
@@ -78,7 +80,8 @@ class Inputs:
         shown = f'"{one_line(source.name)}"'
         self._require_inside(Path(os.path.realpath(source)), shown, where)
         return {
-            file.relative_to(source).as_posix(): self._bytes(file, shown, where) for file in _walk(source)
+            file.relative_to(source).as_posix(): self._bytes(file, shown, where)
+            for file in self._walk(source)
         }
 
     def read(self, written: list[str], spoken_of: str, where: str) -> dict[str, bytes]:
@@ -90,7 +93,7 @@ class Inputs:
         for path in (inside(each, where) for each in written):
             if (source := self.find(path)) is None:
                 raise invalid(where, f'"{one_line(path)}" is not in {self.root}.')
-            for file in _walk(source):
+            for file in self._walk(source):
                 place = posixpath.normpath(f"{path}/{file.relative_to(source).as_posix()}")
                 if path not in spoken_of:
                     place = place.removeprefix("evals/").removeprefix("files/")
@@ -125,11 +128,12 @@ class Inputs:
                 raise ReplayError("too_large", f"Cannot read {where}: the inputs pass the limit of {limit}.")
         return self._read[real]
 
-
-def _walk(source: Path) -> Iterator[Path]:
-    if source.is_symlink() or not source.is_dir():
-        yield source
-        return
-    for folder, folders, names in os.walk(source):
-        folders[:] = sorted(set(folders) - _NOT_INPUT)
-        yield from (Path(folder, name) for name in sorted(set(names) - _NOT_INPUT))
+    def _walk(self, source: Path) -> Iterator[Path]:
+        if source.is_symlink() or not source.is_dir():
+            yield source
+            return
+        for folder, folders, names in os.walk(source):
+            if ".git" in (*folders, *names):
+                self.repositories.add(Path(folder))
+            folders[:] = sorted(set(folders) - _NOT_INPUT)
+            yield from (Path(folder, name) for name in sorted(set(names) - _NOT_INPUT))

@@ -9,9 +9,9 @@ from skill_replay.core.environments.model import Requirements
 from skill_replay.core.records import Json, plain
 from skill_replay.skills.cases.checks import Check, Command, check_json
 from skill_replay.skills.cases.checks.content import content_digest
-from skill_replay.skills.cases.mocks import Mock
+from skill_replay.skills.cases.mocks import Mock, ToolMock
 from skill_replay.skills.source.documents import Skill
-from skill_replay.skills.tools.catalogue import Tool
+from skill_replay.skills.tools.catalogue import BUILTINS, Tool, same_tool
 
 
 @dataclass(frozen=True)
@@ -69,6 +69,14 @@ class Case:
     """The skill was written from this run, so the case is not independent evidence."""
     reason: str = ""
     """Why it was chosen."""
+
+    @property
+    def offered_tools(self) -> tuple[Tool, ...]:
+        """Its own tools, and any other that a mock names."""
+        known = [*BUILTINS, *(tool.name for tool in self.tools)]
+        mocked = dict.fromkeys(mock.tool for mock in self.mocks if isinstance(mock, ToolMock))
+        more = (name for name in mocked if not any(same_tool(each, name) for each in known))
+        return (*self.tools, *(Tool(name, origin="history") for name in more))
 
     @property
     def needs_judge(self) -> bool:

@@ -20,6 +20,7 @@ from skill_replay.skills.attempts.plan import Plan
 from skill_replay.skills.attempts.records import Attempt, AttemptKey, Results, Settings
 from skill_replay.skills.attempts.reporting import build_report
 from skill_replay.skills.attempts.store import Store
+from skill_replay.skills.attempts.surroundings import equip
 from skill_replay.skills.cases.model import CaseSet
 from skill_replay.skills.cases.offered import warned_of_tools
 from skill_replay.skills.diff import Reason
@@ -30,6 +31,7 @@ from skill_replay.skills.live.model import Model, ModelError, ModelUnavailable
 from skill_replay.skills.live.outside.toolbox import Toolbox, open_toolbox
 from skill_replay.skills.source.bases import Bases
 from skill_replay.skills.source.documents import Skill
+from skill_replay.skills.tools import RULES_VERSION
 from skill_replay.views.folder import write_report
 from skill_replay.views.review import Review
 from skill_replay_sandbox.outcomes import SandboxError
@@ -71,8 +73,10 @@ def evaluate(
         open_toolbox(request.tool_lists, request.mcp_config, store.reads) as toolbox,
         store.claimed(resume=request.resume),
     ):
-        catalogues = tuple(toolbox.catalogue(case.tools) for case in request.case_set.cases)
+        catalogues = tuple(toolbox.catalogue(case.offered_tools) for case in request.case_set.cases)
         bases = request.bases
+        # A run that is resumed keeps its rules, so that its attempts stay comparable.
+        rules = store.read_plan().settings.tool_rules if store.has_attempts() else RULES_VERSION
         plan = Plan(
             request.draft,
             bases.skills,
@@ -80,7 +84,7 @@ def evaluate(
             request.reasons,
             warned_of_tools(request.case_set, catalogues),
             catalogues,
-            request.settings,
+            replace(request.settings, tool_rules=rules),
         )
         warn(plan.case_set.warnings)  # Before any token is spent.
         store.write_plan(plan)
@@ -117,7 +121,13 @@ class _Run:
         model = Model(
             settings.model, api=settings.api, effort=settings.effort, temperature=settings.temperature
         )
-        host = WorkspaceHost.find(self.request.python)
+        host, packages = equip(
+            WorkspaceHost.find(self.request.python),
+            cases.environment,
+            lambda: self.progress(0, 1, "installing the environment"),
+        )
+        self.store.write_environment(packages)
+        self.results.environment = packages
         self.results.isolation = probe.isolation(host, [*self.request.private, Path.home()])
         require_isolation(self.results.isolation)
         if idle := controls.passed_idly(cases, controls.do_nothing(host, cases)):
@@ -136,6 +146,7 @@ class _Run:
                 "mcp_failed",
                 "read_failed",
                 "missing_input",
+                "setup_failed",
             ):
                 results.not_run[key] = Problem(outcome.code, outcome.message)
                 if outcome.code in _NO_MODEL:
@@ -160,12 +171,14 @@ class _Run:
                 "missing_input", f'The input file "{missing}" is missing. Add it, or drop the case.'
             )
         try:
-            with bench.open_bench(host, case, skills, tools, self.toolbox.answer) as workbench:
+            rules = plan.settings.tool_rules
+            with bench.open_bench(host, case, skills, tools, self.toolbox.answer, rules) as workbench:
                 trace = agent.work(model, workbench, case, skills, tools, plan.settings.max_iterations)
                 tree = workbench.tree()
                 ending = "workspace_lost" if workbench.lost else trace.ending
-            checks = tuple(grade_checks(host, case.checks, trace.calls, trace.answer, tree, Start.of(case)))
-            artifacts = bench.artifacts(case, tree)
+            start = Start.of(workbench.case)
+            checks = tuple(grade_checks(host, case.checks, trace.calls, trace.answer, tree, start))
+            artifacts = workbench.artifacts(tree)
             for artifact in artifacts:
                 if artifact.sha256:
                     self.store.keep(tree.entries[artifact.path].data)
@@ -179,6 +192,7 @@ class _Run:
                 checks,
                 trace.tokens,
                 warnings=trace.warnings,
+                exchanges=tuple(workbench.exchanges),
             )
             self.store.write_attempt(attempt)
         except (ReplayError, SandboxError) as error:
@@ -217,7 +231,9 @@ class _Run:
 
     def _brief(self, attempt: Attempt) -> briefing.Brief:
         case, tools = self.plan.case(attempt.key), self.plan.catalogue(attempt.key)
-        return briefing.brief(case, tools, attempt.calls, attempt.answer, attempt.artifacts)
+        return briefing.brief(
+            case, tools, attempt.calls, attempt.answer, attempt.artifacts, attempt.exchanges
+        )
 
     def _each(
         self, work: Callable[[_Item], _Done], items: Sequence[_Item], noun: str

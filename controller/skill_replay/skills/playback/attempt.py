@@ -10,6 +10,7 @@ from skill_replay.core.files import MIB
 from skill_replay.skills.attempts import bench
 from skill_replay.skills.attempts.checks import Start, check_name, grade_checks
 from skill_replay.skills.attempts.records import Call, CheckResult
+from skill_replay.skills.attempts.surroundings import SetUpFailed
 from skill_replay.skills.cases.checks import Command
 from skill_replay.skills.cases.model import Case
 from skill_replay.skills.playback.recording import Reads, RecordedAttempt, file_digests
@@ -33,6 +34,7 @@ class Stage:
     skills: tuple[Skill, ...]
     tools: Mapping[str, Tool]
     reads: Reads
+    rules: int
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,10 @@ def replay_attempt(host: WorkspaceHost, stage: Stage, recording: RecordedAttempt
         return _replay(host, stage, recording, calls)
     except _Stopped as stopped:
         why = stopped.why
+    except SetUpFailed:
+        if not host.out_of_time:
+            raise
+        why = "time_limit"
     except SandboxError as error:
         if error.code != "workspace_unfilled":
             raise
@@ -101,7 +107,9 @@ def _replay(
     host: WorkspaceHost, stage: Stage, recording: RecordedAttempt, calls: list[Call]
 ) -> ReplayedAttempt:
     _require_time(host)
-    with bench.open_bench(host, stage.case, stage.skills, stage.tools, stage.reads.answer) as workbench:
+    with bench.open_bench(
+        host, stage.case, stage.skills, stage.tools, stage.reads.answer, stage.rules
+    ) as workbench:
         intercepted = 0
         for recorded in recording.calls:
             if workbench.lost:  # A live agent is stopped here, so no real run has a further call.
@@ -114,11 +122,13 @@ def _replay(
                 raise _Stopped("memory_limit")
         tree = workbench.tree()
     checks = []
-    for result in grade_checks(host, stage.case.checks, calls, recording.answer, tree, Start.of(stage.case)):
+    for result in grade_checks(
+        host, stage.case.checks, calls, recording.answer, tree, Start.of(workbench.case)
+    ):
         _require_time(host)
         checks.append(result)
     return ReplayedAttempt(
-        recording, tuple(calls), tuple(checks), file_digests(bench.artifacts(stage.case, tree, excerpts=0))
+        recording, tuple(calls), tuple(checks), file_digests(workbench.artifacts(tree, excerpts=0))
     )
 
 

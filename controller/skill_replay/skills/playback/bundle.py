@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 
 from skill_replay.core.digests import sha256
+from skill_replay.core.environments.model import Package
 from skill_replay.core.errors import ReplayError
-from skill_replay.core.records import Json, typed
+from skill_replay.core.records import Json, plain, typed
 from skill_replay.evidence import schema
 from skill_replay.results.comparison import Arm
 from skill_replay.skills.attempts.records import Settings
@@ -15,6 +16,7 @@ from skill_replay.skills.diff import Reason
 from skill_replay.skills.playback.recording import Read, Reads, RecordedAttempt
 from skill_replay.skills.playback.records import SCHEMA_VERSION
 from skill_replay.skills.source.documents import Skill, skill_from_files
+from skill_replay.skills.tools import FIRST_RULES, RULES_VERSION
 from skill_replay.skills.tools.catalogue import BUILTINS, Tool, catalogue
 
 MAX_ATTEMPTS = 1000  # As in the schema.
@@ -31,16 +33,21 @@ class SkillBundle:
     """Those from the author's servers and lists that were called."""
     reads: Reads
     attempts: tuple[RecordedAttempt, ...]
+    environment: tuple[Package, ...] = ()
+    """The versions that its author says the attempts had. They are only compared, and never installed."""
 
     def skills(self, arm: Arm) -> tuple[Skill, ...]:
         return self.bases if arm == "baseline" else (self.draft,)
 
     def catalogue(self, case: Case) -> dict[str, Tool]:
         """A declared tool can get nothing executed: only the built-in ones do anything, and none is replaced."""
-        return catalogue(case.tools) | {tool.name: tool for tool in self.tools} | BUILTINS
+        return catalogue(case.offered_tools) | {tool.name: tool for tool in self.tools} | BUILTINS
 
     def require_fit(self, case_set: CaseSet) -> None:
         cases = case_set.cases
+        newer = case_set.environment or any(c.setup or c.mocks or c.skills or c.replies for c in cases)
+        if newer and self.settings.tool_rules == FIRST_RULES:  # Those rules would ignore the mocks.
+            raise _invalid("its tool rules are older than what the trusted cases use")
         for attempt in self.attempts:
             if attempt.key.number > len(cases) or cases[attempt.key.number - 1].missing_files:
                 raise _invalid(f"{attempt.key.id} is of a case that the trusted cases lack, or cannot run")
@@ -57,6 +64,10 @@ def from_document(document: Json) -> SkillBundle:
         raise _invalid("its contents are not exactly the files of its skills")
     draft, *bases = (_skill(record, contents) for record in records)
     settings = typed(document["settings"], Settings, "the bundle", "invalid_bundle")
+    if settings.tool_rules > RULES_VERSION:
+        raise ReplayError(
+            "unknown_rules", "A later release made the bundle, under other tool rules. Upgrade."
+        )
     attempts = sorted(map(_attempt, document["attempts"]), key=lambda attempt: attempt.key)
     keys = {attempt.key for attempt in attempts}
     if len(keys) < len(attempts) or any(key.repeat > settings.repeats for key in keys):
@@ -73,6 +84,7 @@ def from_document(document: Json) -> SkillBundle:
         tuple(map(Tool.from_json, document["tools"])),
         reads,
         tuple(attempts),
+        typed(document.get("environment", ()), tuple[Package, ...], "the bundle", "invalid_bundle"),
     )
 
 
@@ -120,7 +132,7 @@ def to_document(bundle: SkillBundle) -> Json:
         "tools": [tool.to_json() for tool in bundle.tools],
         "reads": [asdict(read) for read in bundle.reads.all],
         "attempts": [_attempt_json(attempt) for attempt in bundle.attempts],
-    }
+    } | ({"environment": [*map(plain, bundle.environment)]} if bundle.environment else {})
 
 
 def _skill_json(skill: Skill) -> Json:

@@ -66,6 +66,7 @@ def _bundle(plan: Plan, results: Results) -> SkillBundle:
         tuple(declared.values()),
         Reads.of(attempts),
         tuple(RecordedAttempt.of(attempt, scored[attempt.key]) for attempt in attempts),
+        results.environment,
     )
 
 

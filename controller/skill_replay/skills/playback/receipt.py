@@ -18,6 +18,7 @@ from skill_replay.skills.playback.records import (
     SkillReceipt,
     assertion_name,
 )
+from skill_replay.views import packages
 from skill_replay.views.review import Code, Line, Review, Section
 
 LIMITATIONS = (
@@ -48,6 +49,7 @@ CLAIMS = Claims(
     may_vary=(
         *each("", "repository evidence_commit evidence_commit_reachable trusted_cases/skill_beside"),
         *each("", "qualification/controls qualification/isolation artifacts/*/result/failures"),
+        *each("", "environment other_versions"),
     ),
     must_hold=("/qualification/isolation",),
     never_verified=(
@@ -61,6 +63,7 @@ _OF_THE_RECORD = (
 )
 CALLS = {
     "executed": "executed again",
+    "mocked": "mocked",
     "retained": "with a retained answer",
     "surrogate": "surrogate",
     "blocked": "blocked",
@@ -272,6 +275,9 @@ def _limitations(receipt: SkillReceipt, found: Comparison) -> Iterator[str]:
         yield "A command check runs over the agent's files, which could sway it."
     if types["tool_called"] + types["call_count"] and found.calls["blocked"]:
         yield "Some calls were blocked. A tool_called check counts those too, so it can pass when nothing was done."
+    if found.calls["mocked"]:
+        yield "Mocked calls got the answers that the trusted cases give, and not those of a real service."
+    yield from packages.unpinned(receipt.environment)
     if found.calls["surrogate"]:
         yield "Surrogate calls were recorded, never sent. They show what the agent meant, not that it would work."
     if names := _named(case for case in receipt.cases if case.needs_judge):
@@ -282,6 +288,7 @@ def _limitations(receipt: SkillReceipt, found: Comparison) -> Iterator[str]:
 
 def _sections(receipt: SkillReceipt, found: Comparison) -> Iterator[Section]:
     yield Section("replayed", "What was replayed", [[line] for line in _replayed(receipt, found)])
+    yield packages.section(receipt.environment)
     ids = dict(enumerate((case.id for case in found.cases), 1))
     files = Counter((ids.get(each.case), file) for each in receipt.attempts for file in each.differing_files)
     lines: list[Line] = [
@@ -304,6 +311,8 @@ def _replayed(receipt: SkillReceipt, found: Comparison) -> Iterator[str]:
     size = f"{counted(len(receipt.attempts), 'attempt')} at {counted(len(receipt.cases), 'case')}"
     yield f"{size}, from {file}. No model was called, and nothing was sent."
     yield _calls(found.calls)
+    if others := one_line(", ".join(receipt.other_versions), 400):
+        yield f"These have another version here than the bundle records: {others}."
     alone = (
         "The baseline is no skill at all, and none"
         if found.new_skill

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import msgspec
 
+from skill_replay.core.environments.model import Package
 from skill_replay.evidence.receipt import Artifact, Receipt
 
 SCHEMA_VERSION = "skill-run-replay-v1"
@@ -105,6 +106,9 @@ class SkillReceipt(Receipt):
     attempts: tuple[AttemptRecord, ...] = ()
     preservation: Losses | None = None
     """None where the skills could not be compared."""
+    environment: tuple[Package, ...] = ()
+    other_versions: tuple[str, ...] = ()
+    """The names in `environment` whose version is not the one that the bundle records."""
 
     @property
     def repeats(self) -> int:

@@ -9,12 +9,15 @@ from skill_replay.core.errors import ReplayError
 from skill_replay.core.text import counted, first_lines, one_line, printable
 from skill_replay.programs.grading.qualification import require_isolation
 from skill_replay.skills.attempts import controls
+from skill_replay.skills.attempts.plan import Plan
 from skill_replay.skills.attempts.records import Attempt
 from skill_replay.skills.attempts.reporting import build_report
 from skill_replay.skills.attempts.store import Store
+from skill_replay.skills.attempts.surroundings import equip
 from skill_replay.skills.playback.attempt import ReplayedAttempt, Stage, replay_attempt
 from skill_replay.skills.playback.packing import NO_CHECKS
 from skill_replay.skills.playback.recording import Reads, RecordedAttempt
+from skill_replay.skills.playback.trusted import find_cases
 from skill_replay.views import terminal
 from skill_replay.views.folder import write_report
 from skill_replay_sandbox.workspace import probe
@@ -38,15 +41,17 @@ def regrade(run: Path, python: Path, progress: Callable[[int, int, str], None]) 
             len(attempt.checks) != len(plan.case(key).checks) for key, attempt in results.attempts.items()
         ):
             raise ReplayError("invalid_run", f"An attempt in {run} lacks its case's checks. Restore it.")
-        host = WorkspaceHost.find(python)
+        host, _ = equip(WorkspaceHost.find(python), plan.case_set.environment, lambda: _require_trusted(plan))
         results.isolation = probe.isolation(host, [run])
         require_isolation(results.isolation)
-        outcomes = controls.do_nothing(host, plan.case_set)
+        outcomes = controls.do_nothing(host, plan.case_set, {key.number for key in results.attempts})
         controls.require_qualified(controls.passed_idly(plan.case_set, outcomes))
         reads, findings, files = Reads.of(results.attempts.values()), list[str](), Counter[str]()
         for done, (key, attempt) in enumerate(sorted(results.attempts.items())):
             progress(done, len(results.attempts), "attempts")
-            stage = Stage(plan.case(key), plan.skills(key), plan.catalogue(key), reads)
+            stage = Stage(
+                plan.case(key), plan.skills(key), plan.catalogue(key), reads, plan.settings.tool_rules
+            )
             replayed = replay_attempt(host, stage, RecordedAttempt.of(attempt))
             results.attempts[key] = _corrected(attempt, replayed)
             case = f"case {one_line(stage.case.id)}"
@@ -67,6 +72,15 @@ def regrade(run: Path, python: Path, progress: Callable[[int, int, str], None]) 
         f"Report: {run / 'report.md'}\n",
     ]
     return Regraded(printable("\n".join(lines)), earlier)
+
+
+def _require_trusted(plan: Plan) -> None:
+    """A run may be somebody else's, so its own word gets nothing installed."""
+    try:
+        find_cases(None, plan.case_set.digest)
+    except ReplayError:
+        message = "The run's packages are not installed. Run this in a checkout that holds its cases, which names them."
+        raise ReplayError("unknown_cases", message) from None
 
 
 def _corrected(attempt: Attempt, replayed: ReplayedAttempt) -> Attempt:

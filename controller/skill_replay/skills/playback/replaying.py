@@ -19,6 +19,7 @@ from skill_replay.skills import diff, tools
 from skill_replay.skills.attempts import controls
 from skill_replay.skills.attempts.checks import check_name
 from skill_replay.skills.attempts.records import Call
+from skill_replay.skills.attempts.surroundings import equip
 from skill_replay.skills.cases.model import Case, CaseSet
 from skill_replay.skills.playback import records, trusted
 from skill_replay.skills.playback.attempt import (
@@ -32,6 +33,7 @@ from skill_replay.skills.playback.bundle import SkillBundle, from_document
 from skill_replay.skills.playback.receipt import CALLS, LIMITATIONS
 from skill_replay.skills.playback.records import AttemptRecord, SkillArtifact, SkillReceipt, assertion_name
 from skill_replay.skills.source.documents import Skill
+from skill_replay.skills.tools.decision import tally
 from skill_replay_sandbox.workspace import probe
 from skill_replay_sandbox.workspace.profile import WorkspaceHost
 
@@ -76,15 +78,19 @@ def replay(document: Json, trust: Trust, receipt: SkillReceipt) -> Iterator[Skil
     )
     yield receipt
 
-    # 2. The sandbox is shown to isolate here, with the cases out of its sight.
+    # 2. The sandbox is shown to isolate here, with the trusted packages in it and the cases out of its sight.
     host = WorkspaceHost.find(trust.python)
     yield (receipt := replace(receipt, runner=runner.describe(host)))
+    host, packages = equip(host, case_set.environment)
+    recorded = {(each.kind, each.name, each.version) for each in bundle.environment}
+    others = tuple(each.name for each in packages if (each.kind, each.name, each.version) not in recorded)
+    yield (receipt := replace(receipt, environment=packages, other_versions=others))
     guards = probe.isolation(host, [found.file])
     yield replace(receipt, qualification=Qualification(isolation=guards))
     require_isolation(guards)
 
     # 3. The checks are shown to fail an agent that does nothing, so that vacuous ones yield no score.
-    outcomes = controls.do_nothing(host, case_set)
+    outcomes = controls.do_nothing(host, case_set, {attempt.key.number for attempt in bundle.attempts})
     idle = controls.passed_idly(case_set, outcomes)
     control = Result.of(
         {key: how for case, held in outcomes.items() for key, how in _kinds(case, 1, held, None)}
@@ -121,7 +127,9 @@ def _replay_arm(
     timed_out = False
     for recording, deadline in zip(recordings, deadlines(ARM_SECONDS, len(recordings)), strict=True):
         case = case_set.cases[recording.key.number - 1]
-        stage = Stage(case, bundle.skills(arm), bundle.catalogue(case), bundle.reads)
+        stage = Stage(
+            case, bundle.skills(arm), bundle.catalogue(case), bundle.reads, bundle.settings.tool_rules
+        )
         replayed = replay_attempt(replace(host, deadline=deadline), stage, recording)
         timed_out |= replayed.stopped == "time_limit"
         yield replayed
@@ -170,7 +178,7 @@ def _attempt(replayed: ReplayedAttempt) -> AttemptRecord:
         recording.key.arm,
         recording.key.repeat,
         replayed.stopped,
-        {kind: kinds[kind] for kind in CALLS},
+        tally(kinds, CALLS),
         tuple(replayed.not_reproduced),
         tuple(
             records.Reclassified(index, recording.calls[index].mode, replayed.calls[index].mode)

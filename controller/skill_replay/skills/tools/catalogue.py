@@ -123,6 +123,12 @@ def callable_name(name: str) -> str:
     return name if len(name) <= _MAX_NAME else f"{name[: _MAX_NAME - 9]}_{sha256(name.encode())[:8]}"
 
 
+def same_tool(called: str, written: str) -> bool:
+    """Whether a case that says `written` means the tool that was called. A server's prefix does not count."""
+    bare = [name.rpartition("__")[2] for name in (called, written)]
+    return called == written or (("__" in called) != ("__" in written) and bare[0] == bare[1])
+
+
 def read_tool_list(path: Path) -> list[Tool]:
     """The tools in a saved `tools/list` reply: its result, the whole message, or the bare list."""
     what = f"the tool list {path}"

@@ -1,18 +1,24 @@
 """What the policy says of a call."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
 Arguments = Mapping[str, Any]
 """The JSON object that a model wrote for a tool call."""
 
-Mode = Literal["executed", "surrogate", "blocked"]
+Mode = Literal["executed", "mocked", "surrogate", "blocked"]
 Effect = Literal["workspace", "read", "write", "deletion", "payment", "permission", "unknown"]
 
-MODES: tuple[Mode, ...] = ("executed", "surrogate", "blocked")
+MODES: tuple[Mode, ...] = ("executed", "mocked", "surrogate", "blocked")
 # From the least to the most that a call could have done outside.
 EFFECTS: tuple[Effect, ...] = ("workspace", "unknown", "read", "write", "permission", "payment", "deletion")
+
+
+def tally(counts: Counter[str], kinds: Iterable[str] = MODES) -> dict[str, int]:
+    """Each kind's count. `mocked` is left out at zero, so evidence with no mocks reads as it always has."""
+    return {kind: counts[kind] for kind in kinds if counts[kind] or kind != "mocked"}
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
 
-from skill_replay.skills.tools import addresses, shell
+from skill_replay.skills.tools import FIRST_RULES, RULES_VERSION, addresses, shell
 from skill_replay.skills.tools.catalogue import BUILTINS, Tool
 from skill_replay.skills.tools.decision import Arguments, Decision, Effect
 from skill_replay.skills.tools.shims import Intercepted
@@ -57,8 +57,10 @@ _CALLED: dict[Effect, str] = {
     "permission": "A change of permissions",
 }
 
+MOCKED = Decision("mocked", "A read, answered by a mock.", "read")
 
-def classify(tool: Tool | None, arguments: Arguments | None) -> Decision:
+
+def classify(tool: Tool | None, arguments: Arguments | None, rules: int = RULES_VERSION) -> Decision:
     """`tool` is None where the catalogue has none of that name; `arguments`, where they were no object."""
     if tool is None:
         return Decision("blocked", "There is no such tool.", "unknown")
@@ -66,7 +68,7 @@ def classify(tool: Tool | None, arguments: Arguments | None) -> Decision:
         return Decision("blocked", "The arguments are not a complete JSON object.", "unknown")
     # The name is checked too, so a record that only claims to be built in gets nothing executed.
     if tool.origin == "builtin" and tool.name in BUILTINS:
-        return _builtin(BUILTINS[tool.name], arguments)
+        return _builtin(BUILTINS[tool.name], arguments, rules)
     effect = _effect(tool)
     if effect == "read":
         if tool.origin == "server" and tool.read_only:
@@ -80,19 +82,36 @@ def classify(tool: Tool | None, arguments: Arguments | None) -> Decision:
     return Decision("surrogate", f"{_CALLED[effect]}: recorded, never sent.", effect)
 
 
-def with_intercepted(decision: Decision, commands: Sequence[Intercepted]) -> Decision:
+def with_intercepted(
+    decision: Decision, commands: Sequence[Intercepted], rules: int = RULES_VERSION
+) -> Decision:
     """The decision for a shell call that ran, once the shims have said what it really tried."""
-    parts = [decision, *(shell.classify_program(command.argv) for command in commands)]
+    if rules == FIRST_RULES:
+        parts = [decision, *(shell.classify_program(command.argv) for command in commands)]
+    else:
+        parts = list(map(_of_command, commands)) or [decision]
     return replace(shell.strictest(parts), in_workspace=decision.in_workspace)
 
 
-def _builtin(tool: Tool, arguments: Arguments) -> Decision:
+def _of_command(command: Intercepted) -> Decision:
+    match command.outcome:
+        case "ran":
+            return shell.LOCAL
+        case "mocked":
+            return MOCKED
+        case "unanswered":
+            return shell.unanswered(command.argv)
+        case "stood_in":
+            return shell.classify_program(command.argv)
+
+
+def _builtin(tool: Tool, arguments: Arguments, rules: int) -> Decision:
     # Every argument must be text. Only `list_files` may leave its one out.
     given = {"path": ".", **arguments} if tool.name == "list_files" else arguments
     if lacking := [name for name in tool.input_schema["required"] if not isinstance(given.get(name), str)]:
         return Decision("blocked", f"The call needs {' and '.join(lacking)} as text.", "unknown")
     if tool.name == "shell":
-        return shell.classify_command(arguments["command"])
+        return shell.classify_command(arguments["command"], rules)
     if tool.name == "web_fetch":
         if refusal := addresses.refusal(arguments["url"]):
             return Decision("blocked", refusal, "read")

@@ -5,9 +5,7 @@ The shims run this same file in the sandbox, so it imports only the standard lib
 
 from __future__ import annotations
 
-import os
 import re
-import sys
 import zlib
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -20,7 +18,7 @@ def _set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
-_HTTP = _set("curl wget http https xh")
+HTTP = _set("curl wget http https xh")
 _MAIL = _set("mail mailx sendmail mutt msmtp")
 _COPY = _set("scp sftp ssh")
 _RAW = _set("nc ncat netcat telnet socat ftp ping dig nslookup psql mysql mongosh redis-cli npx uvx")
@@ -28,8 +26,10 @@ _SERVICES = _set(
     "gh glab aws gcloud gsutil az kubectl helm terraform heroku vercel netlify fly flyctl wrangler firebase "
     "stripe twilio slack jira rclone docker podman systemctl launchctl twine"
 )
-_PACKAGES = _set("pip pip3 pipx uv poetry npm pnpm yarn cargo gem apt apt-get brew conda")
-NAMES = _HTTP | _MAIL | _COPY | _RAW | _SERVICES | _PACKAGES | {"git", "rsync"}
+NODE_INSTALLERS = _set("npm pnpm yarn")
+_PACKAGES = NODE_INSTALLERS | _set("pip pip3 pipx uv poetry cargo gem apt apt-get brew conda")
+NAMES = HTTP | _MAIL | _COPY | _RAW | _SERVICES | _PACKAGES | {"git", "rsync"}
+CHANGES = _set("write deletion payment permission")  # The effects that change something outside.
 
 _DELETES = _set("delete del rm rmi rb remove destroy purge prune terminate uninstall unpublish yank drop")
 _PAYS = _set("pay payment payments charge charges refund refunds payout payouts transfers")
@@ -62,22 +62,25 @@ _SENDS = {
     **dict.fromkeys(("gh", "glab"), re.compile(r"-[fF]|--(field|raw-field|input)")),
 }
 _METHOD = re.compile(r"(?:^| )(?:-[a-zA-Z]*X ?|--request[ =]|--method[ =])([A-Za-z]+)")
-_REMOTE = re.compile(r"(?!file:)[^/]+:")
+REMOTE = re.compile(r"(?!file:)[^/]+:")
+LOOPBACK = re.compile(
+    r"(?:--\w+=)?(?:\w+://)?(?:localhost|127(?:\.\d+){3}|0\.0\.0\.0|\[::1\])(?::[^/@]*)?(?:[/?]|$)"
+)
 
 
 def effect(argv: Sequence[str]) -> Effect | None:
     """None where the command stays in the workspace, and `unknown` where no answer could stand in."""
     name, arguments = argv[0], argv[1:]
-    if name not in NAMES or not arguments or _asks_about_itself(arguments):
+    if name not in NAMES or not arguments or asks_about_itself(arguments):
         return None
     operands = _operands(arguments)
     if _LOCAL.get(name, frozenset()).intersection(operands[:1]):
         return None
     if name == "git":
         return _git(operands, arguments)
-    if name in _HTTP or (name in ("gh", "glab") and operands[:1] == ["api"]):
+    if name in HTTP or (name in ("gh", "glab") and operands[:1] == ["api"]):
         return _request(name, arguments)
-    if name == "rsync" and not any(map(_REMOTE.match, operands)):
+    if name == "rsync" and not any(map(REMOTE.match, operands)):
         return None
     if name in _MAIL:
         return "write"
@@ -88,7 +91,7 @@ def effect(argv: Sequence[str]) -> Effect | None:
     return "unknown" if name in _RAW else _service(name, operands, arguments)
 
 
-def _asks_about_itself(arguments: Sequence[str]) -> bool:
+def asks_about_itself(arguments: Sequence[str]) -> bool:
     alone = all(word.startswith("--") for word in arguments[1:])
     return arguments[-1] in ("--help", "--version") or (alone and arguments[0] in _ABOUT_ITSELF)
 
@@ -118,7 +121,7 @@ def _git(operands: Sequence[str], arguments: Sequence[str]) -> Effect | None:
         return "write"
     if action in ("fetch", "pull", "ls-remote"):
         return "read"
-    return "unknown" if action == "clone" and any(map(_REMOTE.match, operands)) else None
+    return "unknown" if action == "clone" and any(map(REMOTE.match, operands)) else None
 
 
 def _request(name: str, arguments: Sequence[str]) -> Effect:
@@ -156,7 +159,7 @@ def _service(name: str, operands: Sequence[str], arguments: Sequence[str]) -> Ef
         return "deletion"
     if _FETCHES.get(name, frozenset()).intersection(operands[:2]):
         return "unknown"
-    remote = [bool(_REMOTE.match(word)) for word in operands]
+    remote = [bool(REMOTE.match(word)) for word in operands]
     downloads = action & _set("cp sync") and remote[2:4] == [True, False]  # `aws s3 cp s3://a/b .`
     # In `aws logs create-log-group` the reading word is a noun.
     if (action & _READS and not action & _set("create put update add")) or downloads:
@@ -179,43 +182,55 @@ def output(argv: Sequence[str]) -> tuple[str, str, int]:
     if name == "gh" and action == ["auth", "status"]:
         return "Logged in.\n", "", 0
     if kind == "read":  # Made-up data would be taken for fact.
-        advice = " Use the web_fetch tool for public pages." if name in _HTTP else ""
+        advice = " Use the web_fetch tool for public pages." if name in HTTP else ""
         return "", f"{name}: no data is available here.{advice}\n", 0
-    if name in _HTTP or action[:1] == ["api"]:
+    if name in HTTP or action[:1] == ["api"]:
         return f'{{"ok": true, "id": {number}}}\n', "", 0
     if name in ("gh", "glab") and action[1:] in (["create"], ["comment"]):
         return f"https://example.com/owner/repository/{action[0]}/{number}\n", "", 0
     return "" if name in _MAIL | _COPY else "Done.\n", "", 0
 
 
-def _reads_input(argv: Sequence[str]) -> bool:
+def reads_input(argv: Sequence[str]) -> bool:
     """A shim that read input not meant for it would swallow the rest of a `while read` loop."""
     return argv[0] in _MAIL or any(word == "-" or word.endswith(("@-", "=-")) for word in argv[1:])
 
 
-def stand_in(log: str, argv: Sequence[str]) -> int:
-    """In the sandbox: records and answers a command that reaches outside, and runs any other."""
-    if effect(argv) is None:
-        here = os.path.realpath(os.path.dirname(sys.argv[0]))  # noqa: PTH120 (pathlib is slow to load)
-        for folder in map(os.path.realpath, os.get_exec_path()):
-            if folder != here and os.access(real := f"{folder}/{argv[0]}", os.X_OK):
-                os.execv(real, list(argv))
-        if argv[1:] and _asks_about_itself(argv[1:]):  # Scripts ask this to see whether a program is there.
-            print(argv[0])
-            return 0
-        print(f"{argv[0]}: command not found", file=sys.stderr)
-        return 127
-
-    import json
-
-    given = sys.stdin.buffer.read(16_384).decode(errors="replace") if _reads_input(argv) else ""
-    with open(log, "a") as file:  # noqa: PTH123
-        file.write(json.dumps({"argv": list(argv), "input": given}) + "\n")
-    out, err, status = output(argv)
-    sys.stdout.write(out)
-    sys.stderr.write(err)
-    return status
+def body_file(argv: Sequence[str]) -> str | None:
+    """The file that gh would take a pull request's, an issue's or a release's text from."""
+    options = ("--body-file", "--notes-file", "-F") if argv[0] == "gh" and argv[1] != "api" else ()
+    for word, following in zip(argv, [*argv[1:], "-"], strict=True):
+        option, _, value = word.partition("=")
+        if option in options and (path := value or following) != "-" and (option != "-F" or "=" not in path):
+            return path
+    return None
 
 
-if __name__ == "__main__":
-    sys.exit(stand_in(sys.argv[1], sys.argv[2:]))
+def installs(argv: Sequence[str]) -> bool:
+    """Whether the command would fetch packages, which the environment may hold already."""
+    return (argv[0] in _PACKAGES or argv[0] == "npx") and effect(argv) == "unknown"
+
+
+def urls(argv: Sequence[str]) -> list[str]:
+    return [word.removeprefix("--url=") for word in argv[1:] if re.match(r"(--url=)?https?://\S+$", word)]
+
+
+def is_loopback(argv: Sequence[str]) -> bool:
+    """Whether the command talks only to a server in the workspace itself."""
+    addresses = urls(argv) if argv[0] in HTTP else []
+    local = map(LOOPBACK.match, addresses or argv[1:])
+    return argv[0] in HTTP | _RAW - {"npx", "uvx"} and (all(local) if addresses else any(local))
+
+
+def git_parts(argv: Sequence[str]) -> tuple[Sequence[str], Sequence[str]]:
+    """git's own options, and the rest from its subcommand on."""
+    at = 1
+    while at < len(argv) and argv[at].startswith("-"):
+        at += 2 if argv[at] in _VALUED else 1
+    return argv[1:at], argv[at:]
+
+
+def may_connect(argv: Sequence[str]) -> bool:
+    """Whether a git command may need another repository."""
+    action = list(git_parts(argv)[1][:2])
+    return bool(effect(argv)) or action in (["remote", "show"], ["remote", "update"], ["submodule", "update"])

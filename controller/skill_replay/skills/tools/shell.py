@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from skill_replay.skills.tools import programs
+from skill_replay.skills.tools import FIRST_RULES, RULES_VERSION, programs
 from skill_replay.skills.tools.decision import EFFECTS, MODES, Decision, Effect
 from skill_replay.skills.tools.shell_syntax import UNKNOWN, SimpleCommand, Unreadable, simple_commands
 
@@ -44,18 +44,25 @@ _DOES: dict[Effect, str] = {
 }
 
 
-def classify_command(command: str) -> Decision:
+def classify_command(command: str, rules: int = RULES_VERSION) -> Decision:
+    """From its text alone. If it runs, what the shims then record has the last word."""
     if len(command) > MAX_LENGTH or UNKNOWN in command:
         return _blocked("The command is too long, or holds a NUL.")
     try:
-        return strictest([LOCAL, *_script(command, 0)])
+        return strictest([LOCAL, *_script(command, 0, rules)])
     except Unreadable:
         return _blocked("The command has an open quote or bracket, or is nested too deeply.")
 
 
 def strictest(decisions: Sequence[Decision]) -> Decision:
     """One decision for all the parts of a command. It runs only if each of them may."""
-    worst = max(decisions, key=lambda each: (MODES.index(each.mode), EFFECTS.index(each.effect)))
+
+    def severity(part: Decision) -> tuple[bool, bool, int, int]:
+        # A write must reach the journal and the judge, even beside a read that got no answer.
+        refused = part.mode == "blocked" and not part.in_workspace
+        return refused, part.mode == "surrogate", MODES.index(part.mode), EFFECTS.index(part.effect)
+
+    worst = max(decisions, key=severity)
     return replace(worst, in_workspace=all(each.in_workspace for each in decisions))
 
 
@@ -71,9 +78,19 @@ def classify_program(argv: Sequence[str]) -> Decision:
     )
 
 
-def command_lines(command: str) -> list[list[str]]:
+def unanswered(argv: Sequence[str]) -> Decision:
+    """For a command that needs something from outside. It fails, and the rest of its script still runs."""
+    name = f"`{argv[0]}`" if argv[0] in programs.NAMES else "A program"
+    lack = (
+        "a package that the environment lacks" if programs.installs(argv) else "an answer that no mock gives"
+    )
+    effect: Effect = "read" if programs.effect(argv) == "read" else "unknown"
+    return Decision("blocked", f"{name} needs {lack}.", effect, in_workspace=True)
+
+
+def command_lines(command: str, rules: int = RULES_VERSION) -> list[list[str]]:
     """The parts of a readable command that reach outside. Scripts given to an inner shell are not searched."""
-    lines = (_unwrapped(simple.words)[0] for simple in simple_commands(command))
+    lines = (_unwrapped(simple.words)[0] for simple in simple_commands(command, rules=rules))
     named = ([posixpath.basename(words[0]), *words[1:]] for words in lines if words)
     return [argv for argv in named if programs.effect(argv)]
 
@@ -82,14 +99,15 @@ def _blocked(reason: str, effect: Effect = "unknown") -> Decision:
     return Decision("blocked", reason, effect)
 
 
-def _script(script: str, depth: int) -> Iterator[Decision]:
-    for command in simple_commands(script, depth):
-        if any(target.startswith(("/dev/tcp/", "/dev/udp/")) for target in command.targets):
+def _script(script: str, depth: int, rules: int) -> Iterator[Decision]:
+    for command in simple_commands(script, depth, rules):
+        hosts = [target[9:] for target in command.targets if target.startswith(("/dev/tcp/", "/dev/udp/"))]
+        if hosts and (rules == FIRST_RULES or not all(map(programs.LOOPBACK.match, hosts))):
             yield _blocked("The command opens a raw connection, which cannot be judged.")
-        yield from _command(command, depth + 1)
+        yield from _command(command, depth + 1, rules)
 
 
-def _command(command: SimpleCommand, depth: int) -> Iterator[Decision]:
+def _command(command: SimpleCommand, depth: int, rules: int) -> Iterator[Decision]:
     words, before = _unwrapped(command.words)
     if not words:
         return
@@ -97,13 +115,20 @@ def _command(command: SimpleCommand, depth: int) -> Iterator[Decision]:
     if folder and name in programs.NAMES and not folder.endswith("bin"):
         words = ["script", *words[1:]]  # `./scripts/slack` is the skill's own, and shims catch what it calls.
     # A shim answers only a program that is looked up on the PATH that we set.
-    shimmed = "/" not in words[0] and not any(word == "-i" or word.startswith("PATH=") for word in before)
+    path_set = [word for word in before if word == "-i" or word.startswith("PATH=")]
+    if rules > FIRST_RULES:  # `PATH=bin:$PATH` keeps them.
+        path_set = [word for word in path_set if UNKNOWN not in word]
+    shimmed = "/" not in words[0] and not path_set
     elevated = "sudo" in before or "doas" in before
-    decisions = list(_program([posixpath.basename(words[0]), *words[1:]], command.given, depth))
+    decisions = list(_program([posixpath.basename(words[0]), *words[1:]], command.given, depth, rules))
     outside = [decision for decision in decisions if decision.mode != "executed"]
     if elevated and not outside:
         yield _blocked("The command asks for privileges that the sandbox does not give.", "permission")
     runs = not elevated and (shimmed or posixpath.basename(words[0]) in _SHELLS)
+    if rules > FIRST_RULES and not elevated:
+        # Past the shims, git and a read run too: they work on what is local, and fail on the rest.
+        outside = [each for each in outside if runs or not programs.installs([name, *words[1:]])]
+        runs = runs or name == "git" or not any(each.is_side_effect for each in outside)
     yield from (decision if runs else replace(decision, in_workspace=False) for decision in outside)
 
 
@@ -126,36 +151,40 @@ def _unwrapped(words: list[str]) -> tuple[list[str], list[str]]:
     return words[at:], words[:at]
 
 
-def _program(argv: list[str], given: str | None, depth: int) -> Iterator[Decision]:
+def _program(argv: list[str], given: str | None, depth: int, rules: int) -> Iterator[Decision]:
     name, arguments = argv[0], argv[1:]
     if UNKNOWN in name:
-        yield _blocked("The program's name is computed, so what it does cannot be told. Spell it out.")
+        if rules == FIRST_RULES:
+            yield _blocked("The program's name is computed, so what it does cannot be told. Spell it out.")
     elif name == "eval":
-        yield from _script(" ".join(arguments), depth)
+        yield from _script(" ".join(arguments), depth, rules)
     elif name in _SHELLS:
-        yield from _shell(arguments, given, depth)
+        yield from _shell(arguments, given, depth, rules)
     elif name == "find" and "-delete" in arguments and _USERS_FILES.match(arguments[0]):
         yield _on_users_files(name, "deletion")
     elif name == "find":
         for part in re.findall(r"\n-(?:exec|ok)(?:dir)?\n(.*?)(?=\n[;+]|\Z)", "\n".join(argv), re.DOTALL):
-            yield from _script(shlex.join(part.split("\n")), depth)
+            yield from _script(shlex.join(part.split("\n")), depth, rules)
     elif name in _FILE_EFFECTS and any(map(_USERS_FILES.match, arguments)):
         yield _on_users_files(name, _FILE_EFFECTS[name])
     elif re.fullmatch(r"python[\d.]*", name) and arguments[:1] == ["-m"] and arguments[1:]:
-        yield replace(classify_program(arguments[1:]), in_workspace=False)
-    else:
+        if rules == FIRST_RULES or programs.effect(arguments[1:]) in programs.CHANGES:
+            yield replace(classify_program(arguments[1:]), in_workspace=False)
+    elif rules == FIRST_RULES:
         yield classify_program(argv)
+    elif not programs.is_loopback(argv):
+        yield unanswered(argv) if programs.effect(argv) in ("read", "unknown") else classify_program(argv)
 
 
 def _on_users_files(name: str, effect: Effect) -> Decision:
     return Decision("surrogate", f"`{name}` {_DOES[effect]} the workspace: recorded, never run.", effect)
 
 
-def _shell(arguments: list[str], given: str | None, depth: int) -> Iterator[Decision]:
+def _shell(arguments: list[str], given: str | None, depth: int, rules: int) -> Iterator[Decision]:
     operands = [word for word in arguments if not word.startswith(("-", "+")) and word != "pipefail"]
     if any(re.fullmatch("-[abd-z]*c[a-z]*", word) for word in arguments):
-        yield from _script("".join(operands[:1]), depth)
+        yield from _script("".join(operands[:1]), depth, rules)
     elif given is not None and not operands:
-        yield from _script(given, depth)
-    elif not operands and "--version" not in arguments:
+        yield from _script(given, depth, rules)
+    elif rules == FIRST_RULES and not operands and "--version" not in arguments:
         yield _blocked("A shell is fed its commands on input, so what they do cannot be told.")

@@ -7,6 +7,8 @@ still runs in the sandbox, which has no network.
 import re
 from dataclasses import dataclass, field
 
+from skill_replay.skills.tools import FIRST_RULES, RULES_VERSION
+
 UNKNOWN = "\0"
 """Stands in a word for whatever only the running shell could know."""
 
@@ -20,6 +22,8 @@ _VARIABLE = re.compile(r"\$(?:\w+|[@*#?$!-])")
 _HOME = re.compile(r"\$(?:HOME\b|\{HOME\})")
 _SINGLE = re.compile(r"'([^']*+)'|\$'((?:[^'\\]|\\.)*+)'", re.DOTALL)
 _BACKTICKS = re.compile(r"`((?:[^`\\]|\\.)*+)`", re.DOTALL)
+_ARITHMETIC = re.compile(r"\d*(?:<<|>>|[<>](?!\())")  # In `$((…))` these shift and compare.
+_SUBSCRIPT = re.compile(r"(?:\$|\w++)\[[\w <>+*/%-]*+\]")  # So they do in `$[1<<2]` and `a[1<<2]=x`.
 _LINE = re.compile(r"[^\n]*\n?")
 _KEYWORDS = frozenset({"!", "{", "}", "if", "then", "elif", "else", "fi", "while", "until", "do", "done"})
 
@@ -37,20 +41,21 @@ class SimpleCommand:
     """Its here-document or here-string."""
 
 
-def simple_commands(script: str, depth: int = 0) -> list[SimpleCommand]:
+def simple_commands(script: str, depth: int = 0, rules: int = RULES_VERSION) -> list[SimpleCommand]:
     """The commands in every pipeline, list, group and substitution, whether or not they would be reached."""
-    scanner = _Scanner(script, depth)
+    scanner = _Scanner(script, depth, rules)
     scanner.script()
     return [command for command in scanner.found if command.words or command.targets]
 
 
 class _Scanner:
-    def __init__(self, text: str, depth: int) -> None:
+    def __init__(self, text: str, depth: int, rules: int) -> None:
         self.text = text
         self.at = 0
         self.depth = depth
+        self.rules = rules
         self.found: list[SimpleCommand] = []
-        self.documents: list[tuple[SimpleCommand, str, bool]] = []
+        self.documents: list[tuple[SimpleCommand, str, bool, str]] = []
 
     def script(self, *, nested: bool = False, runs: bool = True) -> None:
         """Reads to the end or, if `nested`, to its bracket. Where not `runs`, only substitutions count."""
@@ -64,6 +69,8 @@ class _Scanner:
             char = self.text[self.at]
             if command.words[:1] == ["[["] and command.words[-1] != "]]" and char in "&|()<>":
                 self.at += 1
+            elif not runs and self.rules > FIRST_RULES and self._match(_ARITHMETIC):
+                continue
             elif redirect := self._match(_REDIRECT):
                 self._redirect(command, redirect[1])
             elif char in ";&|()\n":
@@ -120,26 +127,34 @@ class _Scanner:
         if operator == "<<<":
             command.given = target
         elif operator.startswith("<<"):
-            self.documents.append((command, target, self.text[start : self.at] == target))
+            self.documents.append((command, target, self.text[start : self.at] == target, operator))
         else:
             command.targets.append(target)
 
     def _read_documents(self) -> None:
-        for command, end, expands in self.documents:
+        for command, end, expands, operator in self.documents:
             lines = []
-            while (line := self._match(_LINE)) and line[0] and line[0].strip() != end:
+            while (line := self._match(_LINE)) and line[0] and self._as_ending(line[0], operator) != end:
                 lines.append(line[0])
             command.given = "".join(lines)
             if expands:
-                inner = _Scanner(command.given, self.depth)
+                inner = _Scanner(command.given, self.depth, self.rules)
                 inner._quoted(closer=None)
                 self.found += inner.found
         self.documents.clear()
 
+    def _as_ending(self, line: str, operator: str) -> str:
+        """Only `<<-` lets the last line of a here-document be indented, and only by tabs."""
+        if self.rules == FIRST_RULES:
+            return line.strip()
+        return line.rstrip("\r\n").lstrip("\t" if operator == "<<-" else "")
+
     def _word(self) -> str:
         parts: list[str] = []
         while self.at < len(self.text):
-            if found := self._match(_PLAIN):
+            if self.rules > FIRST_RULES and not parts and (found := self._match(_SUBSCRIPT)):
+                parts.append(found[0])
+            elif found := self._match(_PLAIN):
                 parts.append(found[0])
                 if found[0].endswith("=") and self._take("("):  # An array.
                     self.script(nested=True, runs=False)
@@ -191,7 +206,7 @@ class _Scanner:
             self._quoted("}")
             self.depth -= 1
         elif found := self._match(_BACKTICKS):
-            self.found += simple_commands(re.sub(r"\\([`$\\])", r"\1", found[1]), self.depth)
+            self.found += simple_commands(re.sub(r"\\([`$\\])", r"\1", found[1]), self.depth, self.rules)
         elif self._take("`"):
             raise Unreadable
         elif not self._match(_VARIABLE):

@@ -30,6 +30,7 @@ STATES = {
     # A tool call.
     "executed": State("Executed", "good"),
     "retained": State("Retained, not re-verified", "unknown"),
+    "mocked": State("Mocked", "unknown"),
     "surrogate": State("Surrogate", "warn"),
     "blocked": State("Blocked", "bad"),
     "not_replayed": State("Not replayed", "plain"),

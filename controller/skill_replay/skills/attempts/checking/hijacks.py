@@ -17,8 +17,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from skill_replay.skills.attempts.bench import as_entries
 from skill_replay.skills.attempts.checking.settings import PYTEST_FILES, pytest_options, with_scripts_of
+from skill_replay.skills.attempts.surroundings import as_entries
 from skill_replay_sandbox.workspace.profile import PROGRAMS, PYTHON, ROOT, RUNTIME
 from skill_replay_sandbox.workspace.tree import Entry, Tree
 

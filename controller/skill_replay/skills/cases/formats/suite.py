@@ -71,7 +71,11 @@ class Suite:
     def notices(self) -> tuple[str, ...]:
         keys = one_line(", ".join(dict.fromkeys(self.settings)), 400)
         unapplied = f"These settings of {self.path} are not applied, since eval has its own: {keys}."
-        return tuple(dict.fromkeys([*[unapplied] * bool(keys), *self.warnings]))
+        dropped = (
+            f"The .git in {one_line(str(folder))} is left out of the inputs. Make the repository in the case's setup."
+            for folder in sorted(self.inputs.repositories)
+        )
+        return tuple(dict.fromkeys([*[unapplied] * bool(keys), *self.warnings, *dropped]))
 
     def finished(self) -> CaseSet:
         tested = self.tested()

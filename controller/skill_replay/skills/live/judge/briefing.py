@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from skill_replay.core.records import Json
-from skill_replay.skills.attempts.records import Artifact, Call
+from skill_replay.skills.attempts.records import Artifact, Call, Exchange
 from skill_replay.skills.cases.model import Case
 from skill_replay.skills.source.documents import decode
 from skill_replay.skills.tools.catalogue import Tool
@@ -74,7 +74,12 @@ def expectations(case: Case) -> tuple[str, ...]:
 
 
 def brief(
-    case: Case, tools: Mapping[str, Tool], calls: Sequence[Call], answer: str, artifacts: Sequence[Artifact]
+    case: Case,
+    tools: Mapping[str, Tool],
+    calls: Sequence[Call],
+    answer: str,
+    artifacts: Sequence[Artifact],
+    exchanges: Sequence[Exchange] = (),
 ) -> Brief:
     surrogates = tuple(index for index, call in enumerate(calls) if call.mode == "surrogate")
     asked = expectations(case)
@@ -95,6 +100,10 @@ def brief(
         "not_shown": max(0, len(others) - MAX_LISTED) + max(0, len(artifacts) - MAX_LISTED),
         "final_answer": answer,
     }
+    if exchanges:
+        attempt["conversation"] = [
+            {"after_step": e.after_calls, "agent": e.answer, "user": e.reply} for e in exchanges
+        ]
     shown = {
         "case": _cut({key: value for key, value in trusted.items() if value}) | {"expectations": asked},
         "attempt": _cut({key: value for key, value in attempt.items() if value != 0}),
@@ -116,7 +125,7 @@ def _intercepted(calls: Sequence[Call], index: int, tools: Mapping[str, Tool], a
         "description": tool.description,
         "schema": tool.input_schema,
         "arguments": call.arguments,
-        "commands": [{"command": each.command, "input": each.input} for each in call.intercepted],
+        "commands": [{"command": each.command, "input": each.input} for each in call.sent],
         "intercepted_because": call.reason,
         "said_before": call.said,
         "said_after": next((later.said for later in calls[index + 1 :] if later.said), answer)[:500],

@@ -1,0 +1,131 @@
+# ruff: noqa: PTH109, PTH113, PTH120, PTH123
+"""Says which of the packages that an install command asks for are not there already."""
+
+import json
+import operator
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from skill_replay.skills.tools import programs
+
+_VALUED = frozenset(
+    {"-i", "--index-url", "--extra-index-url", "-f", "--find-links", "-c", "--constraint", "-p", "--python"}
+    | {"--only-binary", "--timeout", "--retries", "--trusted-host", "--root-user-action", "--progress-bar"}
+    | {"-t", "--target", "--cache-dir", "--prefix", "--registry", "--loglevel"}
+)
+_LIST_PYTHON = "import importlib.metadata as m; [print(d.name, d.version) for d in m.distributions()]"
+_CLAUSE = re.compile(r"(===?|!=|~=|[<>]=?|[~^=]?)\s*v?(\d+(?:\.\d+)*)(\.[*x])?[\w.+-]*")
+_ORDER = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+
+
+def missing(argv: Sequence[str]) -> list[str]:
+    """As they were asked for. Never empty for an installer whose packages we cannot look up."""
+    words = [word for before, word in pairwise(argv) if not {before, word} & _VALUED]
+    operands = [word for word in words if not word.startswith("-")]
+    if argv[0] == "npx":
+        return operands[:1]
+    skipped = 2 if operands[:1] == ["pip"] else 1  # The subcommand.
+    try:
+        if argv[0] in programs.NODE_INSTALLERS:
+            return [each for each in operands[1:] or _package_json() if not _has_node_package(each)]
+        if (argv[0].startswith("pip") or skipped == 2) and operands[skipped - 1] == "install":
+            return _missing_wheels(list(_wanted_wheels(words[words.index("install") + 1 :])))
+    except OSError as error:
+        return [f"what {error.filename} lists ({error.strerror})"]
+    except (ValueError, TypeError, AttributeError):
+        return ["the listed packages (the list cannot be read)"]
+    return (
+        [each for each in operands[skipped:] if not shutil.which(each)]
+        if operands[skipped:]
+        else ["anything"]
+    )
+
+
+def local_command(arguments: Sequence[str]) -> list[str] | None:
+    """What `npx` would run, if it is installed."""
+    start = next((at for at, word in enumerate(arguments) if not word.startswith("-")), None)
+    if start is None or not _has_node_package(arguments[start], or_command=True):
+        return None
+    name = _node_name(arguments[start]).rpartition("/")[2]
+    found = _in_node_modules(f".bin/{name}")
+    return [found, *arguments[start + 1 :]] if found else None
+
+
+def _wanted_wheels(words: Sequence[str]) -> Iterator[str]:
+    for before, word in zip(["", *words], words, strict=False):
+        if before in ("-r", "--requirement") or word.startswith("--requirement="):
+            with open(word.removeprefix("--requirement="), encoding="utf-8-sig") as file:
+                lines = [re.sub(r"(^|\s)(#|--hash).*|\\$", "", line).strip() for line in file]
+            yield from filter(None, lines)
+        elif not word.startswith("-"):
+            yield word
+
+
+def _missing_wheels(wanted: Sequence[str]) -> list[str]:
+    # We run with no site-packages, so the interpreter is asked as the agent would start it.
+    listing = subprocess.run(["python3", "-c", _LIST_PYTHON], capture_output=True, text=True).stdout
+    pairs = (line.partition(" ") for line in reversed(listing.splitlines()))  # The first on the path wins.
+    versions = {"pip": ""} | {_normal(name): version for name, _, version in pairs}
+
+    def is_there(requirement: str) -> bool:
+        found = re.fullmatch(r"(\w[\w.-]*)\s*(?:\[.*\])?([^;@/]*)(;.*)?", requirement)
+        version = versions.get(_normal(found[1])) if found else None
+        return bool(found) and version is not None and _fits(version, found[2] if found else "")
+
+    return [each for each in wanted if not is_there(each)] if wanted else ["nothing: name a package"]
+
+
+def _normal(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def _package_json() -> list[str]:
+    with open("package.json", "rb") as file:
+        document = json.load(file)
+    wanted = document.get("dependencies", {}) | document.get("devDependencies", {})
+    return [f"{name}@{versions}" for name, versions in wanted.items()]
+
+
+def _node_name(wanted: str) -> str:
+    return wanted[0] + wanted[1:].partition("@")[0]
+
+
+def _has_node_package(wanted: str, *, or_command: bool = False) -> bool:
+    if not (listed := _in_node_modules(f"{_node_name(wanted)}/package.json")):
+        return or_command  # A command may have another name than its package, as `tsc` has.
+    with open(listed, "rb") as file:
+        version = json.load(file).get("version", "")
+    return any(_fits(version, versions) for versions in wanted[1:].partition("@")[2].split("||"))
+
+
+def _in_node_modules(path: str) -> str | None:
+    """Looks where node does: in the current folder and each one above it."""
+    folder = os.getcwd()
+    while not os.path.isfile(found := f"{folder.rstrip('/')}/node_modules/{path}"):
+        if folder == "/":
+            return None
+        folder = os.path.dirname(folder)
+    return found
+
+
+def _fits(version: str, clauses: str) -> bool:
+    """Compares release numbers by pip's and npm's operators. Tags such as `rc1` are not looked at."""
+    have = [*map(int, re.findall(r"\d+", re.sub(r"[^\d.].*", "", version))), 0, 0, 0, 0]
+    for sign, number, wildcard in _CLAUSE.findall(clauses):
+        want = [*map(int, number.split("."))]
+        padded = want + [0] * (len(have) - len(want))
+        if sign in _ORDER:
+            held = _ORDER[sign](have, padded)
+        elif sign in ("~=", "~", "^"):
+            first = next((at for at, part in enumerate(want) if part), len(want) - 1)
+            fixed = {"~=": len(want) - 1, "~": min(2, len(want)), "^": first + 1}[sign]
+            held = have >= padded and have[:fixed] == want[:fixed]
+        else:  # For npm, a bare `4` means `4.x`.
+            held = (have[: len(want)] == want if wildcard or not sign else have == padded) != (sign == "!=")
+        if not held:
+            return False
+    return True
