@@ -6,14 +6,17 @@ from textwrap import dedent
 import pytest
 
 from skill_replay.core.errors import ReplayError
-from skill_replay.skills.attempts.bench import as_entries
+from skill_replay.skills.attempts.bench import open_bench
 from skill_replay.skills.attempts.checks import Start, grade_checks
 from skill_replay.skills.attempts.records import Call
+from skill_replay.skills.attempts.surroundings import as_entries
 from skill_replay.skills.cases.formats import read_cases
 from skill_replay.skills.cases.formats.places import find_suite
 from skill_replay.skills.cases.mocks import CommandMock, ToolMock
 from skill_replay.skills.cases.offered import warned_of_tools
+from skill_replay.skills.live.gather import gather_cases
 from skill_replay.skills.playback.trusted import find_cases
+from skill_replay.skills.tools.catalogue import catalogue
 from skill_replay_sandbox.workspace.profile import WorkspaceHost
 from skill_replay_sandbox.workspace.tree import Tree
 from support.skill_run import write
@@ -232,6 +235,53 @@ def test_wazas_graders_and_mocks(suite, grade):
     )
     for note, word in zip(case.ungraded, ("transcript", "max_tokens", "responder"), strict=True):
         assert word in note
+
+
+def test_their_set_up_and_mocks_work_in_the_sandbox(suite):
+    claude, vally, waza = suite(
+        {
+            "evals/a/case.yaml": "execution: {prompt: Go}\ncontext: {scaffold_script: make.sh}",
+            "evals/a/make.sh": 'cp "$(dirname "$0")/data.txt" "$(dirname "$0")/../fixtures/b.txt" .\r\n',
+            "evals/a/data.txt": "",
+            "evals/a/mocks/crm/find.md": "Found {{input.id}}",
+            "evals/fixtures/b.txt": "",
+            "evals/b/eval.yaml": """
+                environment: {commands: [mkdir d; cd d, touch one]}
+                stimuli:
+                - prompt: Go
+                  simulation:
+                    tool_overrides:
+                      bash: {patterns: [{match: 'az group', output: none}]}
+                      find: {patterns: [{args: {id: '^8'}, output: Eight}], default: Other}
+            """,
+            "evals/c/eval.yaml": """
+                tasks: [t.yaml]
+                hooks: {before_task: [{command: touch hooked; false}]}
+                command_mocks: [{name: az, responses: [{args_regex: ['gr.*', list], stdout: some}]}]
+                mcp_mocks: [{name: crm, tools: {find: {responses: [{match: {id: 7}, return: A}, {error: B}]}}}]
+            """,
+            "evals/c/t.yaml": "inputs: {prompt: Go}",
+        }
+    ).cases
+
+    def results(case, command):
+        with open_bench(WorkspaceHost.find(), case, [], catalogue(case.tools), None) as bench:
+            calls = [
+                (case.tools[0].name, {"id": 7}),
+                (case.tools[0].name, {"id": 8}),
+                ("shell", {"command": command}),
+            ]
+            return [bench.perform(*call).result.strip() for call in calls]
+
+    assert results(claude, "echo $(ls -A) $(ls -A /tmp)") == ["Found 7", "Found 8", "b.txt data.txt"]
+    assert results(vally, "echo * $(az group list)") == ["Other", "Eight", "d one none"]
+    assert results(waza, "echo * $(az group list)") == ["A", "B", "hooked some"]
+
+
+def test_a_suite_that_gives_the_draft_as_a_sibling_is_refused(suite, tmp_path):
+    suite({"a/SKILL.md": "A", "b/evals.json": {"skills": ["../a"], "evals": [{"prompt": "Go"}]}}, "b")
+    with pytest.raises(ReplayError, match="both arms as a sibling"):
+        gather_cases(tmp_path / "a", tmp_path / "b", None)
 
 
 @pytest.mark.parametrize(

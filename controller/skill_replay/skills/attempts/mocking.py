@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from skill_replay.skills.attempts.checking.matching import matched
 from skill_replay.skills.cases.checks.base import Undecided
+from skill_replay.skills.cases.checks.calls import as_text
 from skill_replay.skills.cases.mocks import Mock, ToolMock, UrlMock
 from skill_replay.skills.tools.catalogue import Tool, same_tool
 from skill_replay.skills.tools.decision import Answer, Arguments
@@ -18,10 +19,19 @@ def mocked(mocks: Sequence[Mock], tool: Tool, arguments: Arguments) -> Answer | 
         for mock in mocks:
             if isinstance(mock, UrlMock) and isinstance(url, str) and _found(mock.url, url):
                 return Answer(mock.result)
-            named = isinstance(mock, ToolMock) and same_tool(tool.name, mock.tool) and mock
-            if named and _found(named.pattern, json.dumps(arguments, ensure_ascii=False)):
-                return Answer(named.result, named.error)
+            if isinstance(mock, ToolMock) and same_tool(tool.name, mock.tool) and _fits(mock, arguments):
+                return Answer(mock.answer(arguments), mock.error)
     return None
+
+
+def _fits(mock: ToolMock, arguments: Arguments) -> bool:
+    return (
+        mock.exactly in (None, arguments)
+        and _found(mock.pattern, json.dumps(arguments, ensure_ascii=False))
+        and all(
+            key in arguments and _found(each, as_text(arguments[key])) for key, each in mock.arguments.items()
+        )
+    )
 
 
 def _found(pattern: str, text: str) -> bool:

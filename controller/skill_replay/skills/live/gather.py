@@ -5,12 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from skill_replay.core.errors import ReplayError
+from skill_replay.core.text import one_line
 from skill_replay.skills.attempts.store import PLAN, Store
 from skill_replay.skills.cases.formats import read_cases
 from skill_replay.skills.cases.formats.evals import DEFAULT_PATH
 from skill_replay.skills.cases.formats.places import find_suite, suite_files
 from skill_replay.skills.cases.model import CaseSet
-from skill_replay.skills.source.documents import belongs, is_main, skill_folder
+from skill_replay.skills.source.documents import belongs, is_main, load_skill, skill_folder
 
 
 def require_apart(skills: Sequence[Path], private: Sequence[Path]) -> None:
@@ -50,6 +51,10 @@ def gather_cases(draft: Path, cases_file: Path | None, mine: Callable[[], CaseSe
 def _written(draft: Path, place: Path, *, chosen: bool) -> CaseSet:
     require_apart([draft], suite_files(place))
     found = read_cases(place)
+    siblings = {skill.name: skill for case in found.cases for skill in case.skills}
+    if siblings and (own := load_skill(draft)).files in (skill.files for skill in siblings.values()):
+        message = f"{place} gives {one_line(own.name)} to both arms as a sibling, so it tests another skill."
+        raise ReplayError("invalid_cases", f"{message} Name this skill's own cases.")
     others = [] if chosen or place.is_dir() else [file for file in suite_files(place.parent) if file != place]
     hint = f"Only {place} is run. To run the suites beside it too, give --cases {place.parent}."
     return replace(found, warnings=(*found.warnings, *[hint] * bool(others)))
