@@ -42,6 +42,7 @@ def alteration(reading: Reading) -> Finding | None:
         _literal,
         _flag,
         _number,
+        lookalikes.swapped_unit,
         connectives.shifted_marker,
         connectives.sequence,
         connectives.connective,

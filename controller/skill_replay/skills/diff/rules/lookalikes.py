@@ -1,4 +1,4 @@
-"""Small edits that are easy to read past: a word that became a similar one, and a list that lost a member."""
+"""Small edits that are easy to read past: a similar word, another unit, and a list that lost a member."""
 
 import re
 from collections import Counter
@@ -16,10 +16,15 @@ from skill_replay.skills.diff.text.wording import Phrase, Word, read, size, spel
 from skill_replay.skills.source.stems import stem
 
 _NEGATING = ("un", "non", "dis", "in", "im", "il", "ir")
+_DIRECTION = re.compile(r"(?:im|in|ex|out|up|down|over|under|pre|post)(\w{4,})")
+# A number with the marks that belong to it: "-5", "USD 50", "A$50", "30ms", "20 °C", "50 EUR".
+_QUANTITY = re.compile(
+    r"((?<!\S)[-−]|\b[A-Z]{3} |\b[A-Z]{1,2}\$)?(?<![\w.])(\d++(?:[,.]\d++)*+)([A-Za-z]{1,3}\b| ?°[CF]| [A-Z]{3}\b)?"
+)
 _ALIKE = 75  # rapidfuzz's ratio.
 _MEMBER = 4  # The most words in a member of a list. A longer clause is a statement.
 _SLACK = 1  # How many other words may come or go with a member.
-_SEPARATOR = re.compile(r",? (?:and|or|nor) |, | / |[、和或及]")
+_SEPARATOR = re.compile(r",? (?:and|or|nor) |, (?!etc\b)| / |(?<=[A-Za-z])/(?=[A-Za-z])|[、和或及]")
 _BOUNDARY = re.compile(r"[;:|—，；：。（）]|(?<!\w)\(|\)(?=[\s.]|$)")
 
 
@@ -59,7 +64,28 @@ def _is_another_word(was: Word, now: Word) -> bool:
         return False
     if stem(one) == stem(other):
         return not is_typo(one, other)
+    ours, theirs = _DIRECTION.fullmatch(one), _DIRECTION.fullmatch(other)
+    if ours and theirs and ours[1] == theirs[1]:  # "Import" and "export".
+        return True
     return was.sense != now.sense and fuzz.ratio(one, other) >= _ALIKE and not is_typo(one, other)
+
+
+def swapped_unit(reading: Reading) -> Finding | None:
+    """Finds a number that stayed, under another sign, unit or currency."""
+    new = " ".join(part.text for part in reading.pair.parts)
+    ours, theirs = (
+        {each[0].lower(): each for each in _QUANTITY.finditer(text)} for text in (reading.pair.old.text, new)
+    )
+    gone, fresh = (
+        [each for key, each in one.items() if key not in other]
+        for one, other in ((ours, theirs), (theirs, ours))
+    )
+    for was, now in product(gone, fresh) if reading.is_close else ():
+        is_flipped = (was[1] in ("-", "−")) != (now[1] in ("-", "−"))
+        marks = [f"{each[1] or ''}{each[3] or ''}".strip().lower() for each in (was, now)]
+        if was[2] == now[2] and (is_flipped or (all(marks) and marks[0] != marks[1])):
+            return Finding(Kind.CHANGED_NUMBER, f"{was[0]} became {now[0]}")
+    return None
 
 
 def dropped_member(reading: Reading) -> Finding | None:
@@ -69,9 +95,10 @@ def dropped_member(reading: Reading) -> Finding | None:
         return None
     ours, theirs = Counter(read(old).ordered_terms), Counter(reading.new.ordered_terms)
     standing = f" {' '.join(read(new).ordered_terms)} "
-    gone = [
-        each for each in _members(old) if each.terms and f" {' '.join(each.ordered_terms)} " not in standing
-    ]
+    members = [each for each in dict.fromkeys(_members(old)) if each.terms]
+    gone = [each for each in members if f" {' '.join(each.ordered_terms)} " not in standing]
+    if len(gone) > len(members) - len(gone):  # The list went as a whole, as an illustration often does.
+        return None
     lost = (ours - theirs).keys()
     listed = frozenset().union(*(each.terms for each in gone))
     if not lost & listed or max(size(lost - listed), size(reading.new.terms - reading.old.terms)) > _SLACK:

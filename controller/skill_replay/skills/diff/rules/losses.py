@@ -167,7 +167,8 @@ def _lost_clause(reading: Reading, clause: Phrase, share: float) -> Finding | No
     if clause.words[0].written == "not" and clause != reading.pair.old.phrase.clauses[0]:
         return None
     unforbidden = clause.marked(Role.NOT) and not reading.new.marked(Role.NOT, Role.ONLY)
-    if clause.is_binding and (unforbidden or (removed and reading.lost(Role.MUST, Role.ONLY, Role.NOT))):
+    own_force = [role for role in (Role.MUST, Role.ONLY, Role.NOT) if clause.marked(role)]
+    if clause.is_binding and (unforbidden or (removed and reading.lost(*own_force))):
         return reading.finding(Kind.DROPPED_RULE, f"lost {quoted}", 1)
     if removed and lost_action and reading.is_close:
         return Finding(Kind.DROPPED_RULE, f"lost {quoted}", -1)

@@ -221,5 +221,5 @@ NUMBER_WORDS = {
         for ones, one in enumerate(_SMALL.split()[:10])
     },
     **{name: value for value, name in enumerate("一二三四五六七八九十", 1)},
-    "hundred": 100, "thousand": 1000, "million": 10**6, "billion": 10**9, "twice": 2, "两": 2,
+    "hundred": 100, "thousand": 1000, "million": 10**6, "billion": 10**9, "twice": 2, "两": 2, "百": 100, "千": 1000,
 }  # fmt: skip

@@ -29,6 +29,8 @@ _SPELLINGS = [
         (r"\btry not to\b", "try to not"),
         (r"\b(e)\.(g)\.|\b(i)\.(e)\.", r"\1\2\3\4"),
         (r"\bnon-", "non"),
+        (r"(?<=[a-z=:] )[-−](?=\d)", " minus "),
+        (r"(?<=\d)s\b", " second"),
         (r"(?<=\d),(?=\d{3}\b)", ""),
         (r"[✅✓✔]", " ticked "),
         (r"[❌✗✘]", " crossed "),
