@@ -49,3 +49,9 @@ def test_other_tasks_in_the_folder_get_no_packages(tmp_path):
     runs.import_tasks(tmp_path, [runs.problem(1)])
     tasks = runs.import_tasks(tmp_path, [WITH_PACKAGES])
     assert list(tasks.rglob("requirements.txt")) == [tasks / "BigCodeBench-0/requirements.txt"]
+
+
+def test_a_reference_that_fails_is_named_with_its_error(cli, tmp_path):
+    tasks = runs.import_tasks(tmp_path, [PROBLEM | {"canonical_solution": "    return [][0]\n"}])
+    printed = cli("task", "qualify", "BigCodeBench/0", "--tasks", tasks).stdout
+    assert "The assertion says: IndexError: list index out of range" in printed

@@ -41,6 +41,7 @@ FORMS = {
     "CRLF and a BOM": "\ufeff" + fenced(WHOLE).replace("\n", "\r\n"),
     "corrected": f"<think>\n{fenced(WRONG)}No.\n</think>\n{fenced(WHOLE)}",
     "no language": f"~~~\n{WHOLE}~~~",
+    "fences on other lines": f"Here: ```python\n{WHOLE.rstrip()}```",
     "never closed": f"Here:\n```py\n{WHOLE}",
     "never opened": f"{BODY}```\nThat will return the sum.",
     "in a list": "1. The code:\n\n" + "".join(f"    {line}\n" for line in fenced(WHOLE).splitlines()),

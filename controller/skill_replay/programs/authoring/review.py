@@ -1,5 +1,6 @@
 """Describes and qualifies tasks for their author, at their own terminal."""
 
+import re
 import reprlib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -82,8 +83,14 @@ def _last_act(host: Host, task: Task, check: Check) -> str:
     given = [*map(show.repr, call.arguments), *(f"{k}={show.repr(v)}" for k, v in call.keywords.items())]
     written = f"{call.callee}({', '.join(given)})"
     if isinstance(call.outcome, Answer):
-        return f"{written} returned {show.repr(call.outcome.value)}"
+        return f"{written} returned {show.repr(call.outcome.value)}{_message(outcome.error)}"
     return f"{written} failed: {_last_line(call.outcome.detail)}"
+
+
+def _message(error: BaseException | None) -> str:
+    """An assertion's message. Where that is a test runner's output, only its last error."""
+    said = re.sub(r"[-=*]{20,}", "", str(error)) if isinstance(error, AssertionError) else ""
+    return said and ". The assertion says: " + re.split(r"\n(?=[\w.]*(?:Error|Exception)\b)", said)[-1]
 
 
 def _last_line(text: str) -> str:

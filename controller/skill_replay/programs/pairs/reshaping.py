@@ -14,6 +14,7 @@ from skill_replay.programs.syntax import compiles
 
 _MOST_BLOCKS = 50
 _FENCE = re.compile(r"^[ \t]*(?:```|~~~)", re.MULTILINE)
+_ENDS_A_LINE = re.compile(r"(?<=[^`\n])```\w{0,20}\r?$", re.MULTILINE)  # A fence with no line of its own.
 _CODE_LINE = re.compile(r"^(#!|//|/\*)|[;{}][ \t]*\r?$", re.MULTILINE)
 _DOCSTRING_INDENT = re.compile(r":\s*?\n([ \t]+)[rR]?(?:\"\"\"|''')")
 
@@ -41,7 +42,11 @@ def _readings(text: str, prompt: str, entry_point: str) -> Iterator[tuple[str, R
     if compiles(whole := textwrap.dedent(text)) and entry_point in _defined(whole):
         yield whole, "program"
     yield from ((program, "body") for program in _as_body(text, prompt, entry_point))
-    blocks = _blocks(text)
+    yield from _from_blocks(_blocks(text), prompt, entry_point)
+    yield from _from_blocks(_blocks(_ENDS_A_LINE.sub(r"\n\g<0>", text)), prompt, entry_point)
+
+
+def _from_blocks(blocks: list[str], prompt: str, entry_point: str) -> Iterator[tuple[str, Reshaped]]:
     modules = [code for code in map(textwrap.dedent, blocks) if code.strip() and compiles(code)]
     for code in reversed(modules):
         if entry_point in _defined(code):
