@@ -10,28 +10,20 @@ import click
 
 from skill_replay.cli import EXIT_FINDING, EXIT_INCONCLUSIVE, options
 from skill_replay.cli.bases import base_options
-from skill_replay.cli.cases import cases_from_history, history_options
+from skill_replay.cli.cases import history_options
 from skill_replay.cli.options import PATH
 from skill_replay.cli.progress import progress
 from skill_replay.cli.report import show_report
 from skill_replay.core.text import one_line, printable
 
 if TYPE_CHECKING:
-    from skill_replay.skills.cases.model import CaseSet
     from skill_replay.skills.source.bases import BaseChoice
-
-_SAME_SKILL = (
-    "The draft is the same as its base, so any difference between the arms is chance. "
-    "If the change is already on the default branch, name the revision before it with --base-ref."
-)
 
 
 @click.command("eval", context_settings={"show_default": True})
 @click.argument("draft", type=PATH)
 @base_options
-@click.option(
-    "--output", metavar="RUN", required=True, type=PATH, help="A folder for the run and its report."
-)
+@click.option("--output", metavar="RUN", type=PATH, help="A folder for the run and its report. [required]")
 @click.option(
     "--cases",
     "cases_file",
@@ -61,16 +53,27 @@ _SAME_SKILL = (
     "--repeats",
     metavar="N",
     type=click.IntRange(1, 100),
-    default=3,
-    help="Attempts at each case in each arm.",
+    help="A fixed number of attempts at each case in each arm. [default: 2, and more where a case looks worse]",
 )
 @click.option("--jobs", metavar="N", type=click.IntRange(1, 64), default=4, help="Attempts to run at once.")
 @click.option("--resume", is_flag=True, help="Continue RUN, keeping its finished attempts.")
+@click.option(
+    "--reuse", metavar="RUN", type=PATH, multiple=True, help="Take its attempts where they fit. Repeatable."
+)
+@click.option(
+    "--max-tokens", metavar="N", type=click.IntRange(min=1), help="Start no more work after this many."
+)
+@click.option(
+    "--max-cost", metavar="USD", type=click.FloatRange(0, min_open=True), help="The same, in list prices."
+)
+@click.option(
+    "--dry-run", is_flag=True, help="Call no model: say how each case would be graded, and what is missing."
+)
 @options.python
 def command(
     draft: Path,
     base: "BaseChoice",
-    output: Path,
+    output: Path | None,
     cases_file: Path | None,
     history: tuple[Path, ...],
     source_runs: tuple[str, ...],
@@ -83,9 +86,13 @@ def command(
     judge_model: str | None,
     temperature: float | None,
     max_iterations: int,
-    repeats: int,
+    repeats: int | None,
     jobs: int,
     resume: bool,
+    reuse: tuple[Path, ...],
+    max_tokens: int | None,
+    max_cost: float | None,
+    dry_run: bool,
     python: Path,
 ) -> None:
     """Run the base and DRAFT on the same cases, and advise whether to publish.
@@ -98,56 +105,44 @@ def command(
     $ skill-replay eval skills/notes --model NAME --output run
     """
     from skill_replay.skills.attempts.records import Settings
-    from skill_replay.skills.diff import compare, read_reasons
-    from skill_replay.skills.diff.reasons import idle_entries, own_reasons
     from skill_replay.skills.live.apis import default_api
-    from skill_replay.skills.live.evaluation import Request, evaluate
-    from skill_replay.skills.live.gather import already_mined, gather_cases, require_apart
-    from skill_replay.skills.source.bases import resolve_bases
-    from skill_replay.skills.source.documents import load_skill
+    from skill_replay.skills.live.evaluation import evaluate, rehearse
+    from skill_replay.skills.live.gather import Listener, Request
     from skill_replay.views.terminal import summary
 
+    if output is None and (resume or not dry_run):
+        raise click.UsageError("Missing option '--output'.")
     if source_runs and not history:
         raise click.UsageError("--source-run needs --history.")
-    if temperature is not None and math.isnan(temperature):
-        raise click.UsageError("--temperature must be a number from 0 to 2.")
-    private = [draft, *base.paths, output, *history, *filter(None, [cases_file, reasons_file, mcp_config])]
-    require_apart([draft, *base.paths], private)
-    skill = load_skill(draft)
-    bases = resolve_bases(draft, base)
-    click.echo(f"Base: {bases.description}")
-    reasons = own_reasons(read_reasons(reasons_file), draft, skill, bases) if reasons_file else ()
-    idle = idle_entries(reasons, compare(bases.skills, skill, reasons).risks) if reasons else ()
-
-    def mine() -> "CaseSet":
-        return (
-            already_mined(output) if resume else cases_from_history(skill, bases.skills, history, source_runs)
-        )
-
-    case_set = gather_cases(draft, cases_file, mine if history else None)
-    same = [(old.digest, old.executable) for old in bases.skills] == [(skill.digest, skill.executable)]
-    _warn([*skill.warnings, *idle, *([_SAME_SKILL] if same else [])])
-
-    settings = Settings(
-        model, judge_model or model, temperature, max_iterations, repeats, api or default_api(), effort
-    )
+    if any(number is not None and math.isnan(number) for number in (temperature, max_cost)):
+        raise click.UsageError("--temperature and --max-cost must be numbers.")
     request = Request(
-        skill,
-        bases,
-        reasons,
-        case_set,
-        settings,
-        tool_lists,
-        mcp_config,
-        output,
-        python,
-        jobs,
-        resume,
-        private,
+        draft=draft,
+        base=base,
+        output=output or draft,  # A dry run writes nothing.
+        settings=Settings(
+            model, judge_model or model, temperature, max_iterations, repeats, api or default_api(), effort
+        ),
+        python=python,
+        jobs=jobs,
+        cases_file=cases_file,
+        history=history,
+        source_runs=source_runs,
+        reasons_file=reasons_file,
+        tool_lists=tool_lists,
+        mcp_config=mcp_config,
+        resume=resume,
+        reuse=reuse,
+        max_tokens=max_tokens,
+        max_usd=max_cost,
     )
     with progress("Evaluating") as update:
-        report, earlier = evaluate(request, update, _warn)
-    show_report(printable(f"{summary(report.conclusion)}Report: {output / 'report.md'}\n"), earlier)
+        listener = Listener(click.echo, _warn, update)
+        if dry_run:
+            click.echo(rehearse(request, listener), nl=False)
+            return
+        report, earlier = evaluate(request, listener)
+    show_report(printable(f"{summary(report.conclusion)}Report: {request.output / 'report.md'}\n"), earlier)
     if not report.document["passed"]:
         raise SystemExit(EXIT_FINDING if report.delivered else EXIT_INCONCLUSIVE)
 

@@ -130,7 +130,13 @@ def taking_turns(path: Path) -> Iterator[None]:
         yield
 
 
-def json_bytes(document: object) -> bytes:
+def json_bytes(document: object, indent: int | None = 2) -> bytes:
     """JSON as we store it: indented UTF-8 with a final newline. A lone surrogate becomes its escape."""
-    text = json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False)
+    text = json.dumps(
+        document,
+        indent=indent,
+        separators=None if indent else (",", ":"),
+        ensure_ascii=False,
+        allow_nan=False,
+    )
     return f"{text}\n".encode(errors="backslashreplace")

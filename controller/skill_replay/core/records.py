@@ -41,7 +41,7 @@ def _salvaged(value: object, kind: Any) -> Any:
         origin, inner = get_origin(kind), get_args(kind)
     members = value if isinstance(value, dict) else {}
     if origin is UnionType:
-        return _salvaged(value, inner[0]) if members and is_dataclass(inner[0]) else None
+        return _salvaged(value, inner[0]) if is_dataclass(inner[0]) else None
     if origin is tuple:
         return tuple(_salvaged(each, inner[0]) for each in value) if isinstance(value, list) else ()
     if origin is dict:

@@ -133,7 +133,9 @@ class Receipt(Replay):
 
     @property
     def controls(self) -> dict[str, str]:
-        return {name: str(result) for name, result in self.qualification.controls.items()}
+        return {"Verdict": self.qualification.verdict} | {
+            name: str(each) for name, each in self.qualification.controls.items()
+        }
 
     def without_evidence(self, document: Json, limitations: tuple[str, ...]) -> Conclusion | None:
         """The conclusion, if none of the receipt's checks count."""

@@ -36,7 +36,7 @@ def replay(request: Request, trust: Trust) -> Review:
         receipt = formats.PROGRAM_RECEIPT.replayer.begin(receipt)
     document = plain(replace(receipt, error=failure.problem))
     review = formats.of_receipt(document).reader.review(document)
-    return replace(review, document=document | {"guidance": review.conclusion.to_json()})
+    return replace(review, document=document | review.derived)
 
 
 def _steps(request: Request, trust: Trust) -> Iterator[Receipt]:

@@ -7,7 +7,7 @@ import re
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, cast
 
 from skill_replay.core.errors import ReplayError
 from skill_replay.core.records import Json
@@ -77,13 +77,15 @@ def verify(stated: Json, evidence: Evidence, known: Sequence[Difference] = ()) -
     # 4. What a heuristic decided is compared only if that heuristic has not changed since.
     heuristics = {**claims.heuristics, "guidance": _GUIDANCE}
     older = _older_rules(stated, ours)
-    current = [pointer for rule, pointers in heuristics.items() if rule not in older for pointer in pointers]
-    if older:  # Then the guidance must follow from the file's own fields, whose checks are compared here too.
-        ours = ours | {"guidance": kind.reader.review(stated).conclusion.to_json()}
+    skipped = [pointer for rule in older for pointer in heuristics.get(rule, ())]
+    current = [pointer for pointers in heuristics.values() for pointer in pointers if pointer not in skipped]
+    if older:
+        # Our own guidance rests on today's heuristics. So the stated guidance is held against what the file's own
+        # fields give, and the checks among those fields are compared below.
+        ours = ours | kind.reader.review(stated).derived
     compared = [*claims.identity, *claims.behaviour, *claims.derived, *current]
     if found := found + between(stated, ours, compared):
         raise MismatchError(found, between(stated, ours, _RUNNER), review.conclusion)
-    skipped = [pointer for rule in older for pointer in heuristics.get(rule, ())]
     return Match(
         review.conclusion,
         [*_unverified(stated, ours, claims, [*compared, *skipped]), *claims.never_verified],
@@ -175,6 +177,10 @@ def _unverified(stated: Json, ours: Json, claims: Claims, dealt_with: list[str])
     for path, value in fields(stated, claims.may_vary, covered=True).items():
         if found.get(path) in (None, "not_checked"):
             unknown[path] = value if value != found.get(path) else None
+        elif path.endswith("isolation") and isinstance(value, dict):  # Releases have different guards.
+            unknown |= {
+                f"{path}/{differences.name(guard)}": True for guard in value.keys() - cast(Json, found[path])
+            }
         else:
             contradicted += differences.of_values(value, found[path], path)
     return [*(f"{each.field}: DIFFERS, {each.detail}" for each in contradicted), *_generalised(unknown)]

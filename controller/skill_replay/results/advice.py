@@ -7,8 +7,10 @@ between runners, such as a file's bytes or the skill in the checkout, reaches on
 from collections.abc import Iterator, Sequence
 
 from skill_replay.core.text import counted, one_line
-from skill_replay.results.comparison import Arm, Attempt, Case, Change, Check, Comparison
+from skill_replay.results import gate
+from skill_replay.results.comparison import CHANGES, SCORE, Arm, Attempt, Case, Change, Check, Comparison
 from skill_replay.results.conclusion import MORE_EVIDENCE, Conclusion, Observation, Step
+from skill_replay.results.gate import Gate
 
 RULES_VERSION = 1
 """Raise it in any release that could give a stored receipt another disposition, or other changes or kinds of step."""
@@ -25,13 +27,16 @@ _FAILURES = {
 }
 
 
-def conclude(comparison: Comparison, after_failures: Sequence[Step] = ()) -> Conclusion:
+def conclude(
+    comparison: Comparison, after_failures: Sequence[Step] = (), decided: Gate | None = None
+) -> Conclusion:
     disputes = list(_disputes(comparison))
     gaps = [gap.text for gap in comparison.gaps]
     if disputes:
         gaps.insert(0, "The run's own record is not what its calls do here, so do not rely on its report.")
     cures = dict.fromkeys(gap.cure for gap in comparison.gaps if gap.cure)
     steps = [
+        *destructive_calls(comparison),
         *disputes,
         *inspections(comparison, "regressed"),
         *losses(comparison, "replay.json#/preservation"),
@@ -46,23 +51,42 @@ def conclude(comparison: Comparison, after_failures: Sequence[Step] = ()) -> Con
         [f"The replay contradicts {counted(len(disputes), 'recorded outcome')}"] if disputes else []
     )
     headline = ". ".join([_headline(comparison, bool(gaps)), *contradicted, *comparison.warnings])
-    calm = not (gaps or comparison.counts["regressed"] or comparison.counts["uncompared"])
+    calm = not (
+        gaps or comparison.alarms or comparison.counts["regressed"] or comparison.counts["uncompared"]
+    )
     return Conclusion(
         headline,
         observations(comparison),
         tuple(steps),
         tuple(gaps),
         comparison.limitations,
-        tone="warn" if calm and comparison.warnings else None,
+        reasons=(f"By the checks alone, the gate is {decided.decision}.", *decided.reasons)
+        if decided
+        else (),
+        warnings=tuple(gate.caveat(comparison, decided)) if decided else (),
+        tone="warn" if calm and (comparison.warnings or (decided and decided.codes)) else None,
     )
 
 
 def observations(comparison: Comparison) -> tuple[Observation, ...]:
-    return tuple(
+    found = [
         Observation(case.id, dict(case.changes.items()), (*case.references, *comparison.references))
         for case in comparison.cases
         if any(case.changes.values())
-    )
+    ]
+    if calls := [f"{tool} ({effect})" for tool, effect in comparison.alarms]:
+        changes: dict[str, list[str]] = {change: calls if change == "regressed" else [] for change in CHANGES}
+        found.insert(0, Observation("outside writes", changes, comparison.references))
+    return tuple(found)
+
+
+def destructive_calls(comparison: Comparison) -> Iterator[Step]:
+    for alarm, ((case, attempt), *_) in zip(gate.alarms(comparison), comparison.alarms.values(), strict=True):
+        action = (
+            f"{alarm}. Read {place(case, 'candidate', attempt)}. If the call is wanted, give the case a tool_called "
+            "check for it."
+        )
+        yield Step("inspect_destructive_call", action, (*case.references, attempt.reference))
 
 
 def how_it_failed(kind: str | None) -> str:
@@ -83,6 +107,9 @@ def inspections(comparison: Comparison, change: Change) -> Iterator[Step]:
                 found = _attempts_passed(case, check) if comparison.of_skills else _how_both_did(case, check)
                 references = (*comparison.references[-1:], *check.references)
                 yield Step("inspect_failed_check", f"{found} {check.advice}", references, check.name)
+        if comparison.of_skills and change == "regressed" and SCORE in changed:
+            action = f"Case {one_line(case.id)} scores lower with the draft. Compare the two arms' calls and files."
+            yield Step("inspect_failed_check", action, case.references, SCORE)
 
 
 def losses(comparison: Comparison, reference: str) -> Iterator[Step]:
@@ -112,9 +139,12 @@ def _how_both_did(case: Case, check: Check) -> str:
 def _headline(comparison: Comparison, gaps: bool) -> str:
     seen = comparison.counts
     improved = f"; {seen['improved']} improved" if seen["improved"] else ""
-    if seen["regressed"]:
-        cancels = improved and f"{improved}, which does not cancel that"
-        return f"The candidate regressed on {counted(seen['regressed'], 'check')}{cancels}"
+    worst = gate.alarms(comparison)[:1]
+    worst += (
+        [f"The candidate regressed on {counted(seen['regressed'], 'check')}"] if seen["regressed"] else []
+    )
+    if worst:
+        return ". ".join(worst) + (improved and f"{improved}, which does not cancel that")
     if seen["still_failing"]:
         return f"The candidate still fails {counted(seen['still_failing'], 'check')}{improved}"
     if comparison.of_skills and not seen:

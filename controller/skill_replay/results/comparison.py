@@ -4,7 +4,7 @@ Every stored format is read into a `Comparison`, and guidance, the gate and ever
 are one case with one attempt in each arm. In a many-pair run, a task is a case and a sample is an attempt.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -22,6 +22,15 @@ CHANGES: tuple[Change, ...] = ("improved", "regressed", "still_failing", "unchan
 ScoreChange = Literal["improved", "regressed", "unchanged", "varied", "ungraded"]
 
 ANSWERED = "answered"
+UNFINISHED = {
+    "no_answer": "No final answer",
+    "iteration_limit": "Out of turns",
+    "cut_off": "Cut off by the token cap",
+    "context_full": "Out of context",
+    "workspace_lost": "Workspace lost",
+}
+SCORE = "score"
+"""Stands for a case's whole score among its checks, where that changed and no single check did."""
 
 
 class Both(NamedTuple, Generic[_Value]):
@@ -53,6 +62,32 @@ class Check:
     """What it rests on, for a reader who wants to judge it."""
     references: tuple[str, ...] = ()
     """Here and below: places in the stored file, as `FILE#POINTER`."""
+    judged: bool = False
+    """A model decides it, so a replay cannot."""
+
+
+@dataclass(frozen=True)
+class Write:
+    """The calls of one attempt that meant to change something outside, with one tool and one effect."""
+
+    tool: str
+    effect: str
+    count: int
+    expected: bool
+    """Its case asks for it."""
+
+    @property
+    def alarming(self) -> bool:
+        return self.effect != "write" and not self.expected
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """The race's word on a case. Without one, a change counts if it held in every attempt."""
+
+    state: Literal["regressed", "suspect", "doubtful", "unproven", "gained"]
+    """`suspect` wants more attempts, and `doubtful` has had them. `gained` holds for the run as a whole."""
+    culprits: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -79,6 +114,9 @@ class Attempt:
     """Why its replay could not reach the end, in words. It then fails every check."""
     calls: Mapping[str, int] = field(default_factory=dict)
     """How many tool calls it made, by their mode."""
+    writes: tuple[Write, ...] = ()
+    errors: frozenset[str] = frozenset()
+    """The line that tells most of each failed call and command."""
     disputes: tuple[Dispute, ...] = ()
     notes: tuple[str, ...] = ()
     reference: str = ""
@@ -101,18 +139,30 @@ class Case:
     """The tools that it depends on, and that an arm never got through to."""
     left_out: tuple[str, ...] = ()
     """What its author asked for, and could not be honoured. With any, it is only partly graded."""
+    needs_judge: bool = False
+    passed_idly: bool = False
+    """An agent that does nothing passes all its checks."""
+    ruling: Ruling | None = None
 
     @property
     def complete(self) -> bool:
         return len(self.attempts.baseline) == len(self.attempts.candidate) == self.planned
 
     def outcomes(self, check: str) -> Both[list[bool]]:
-        return self.attempts.map(lambda arm: [each.outcomes[check] for each in arm if check in each.outcomes])
+        return self._outcomes.get(check) or Both([], [])
+
+    @cached_property
+    def _outcomes(self) -> dict[str, Both[list[bool]]]:
+        found: dict[str, Both[list[bool]]] = defaultdict(lambda: Both([], []))
+        for arm, attempts in self.attempts.items():
+            for check, held in (item for attempt in attempts for item in attempt.outcomes.items()):
+                found[check].of(arm).append(held)
+        return found
 
     def check_change(self, check: str) -> Change:
-        """A change must hold in every attempt. Leaving an attempt out hides no failure and earns no pass."""
-        before, after = self.outcomes(check).map(set)
-        if before == {True} and after == {False}:
+        """Leaving an attempt out hides no failure and earns no pass."""
+        (before, after), ruling = self.outcomes(check).map(set), self.ruling
+        if (before == {True} and after == {False}) or (ruling and check in ruling.culprits):
             return "regressed"
         if not self.complete:
             return "uncompared"
@@ -120,7 +170,9 @@ class Case:
             return "still_failing"
         if after != {True} or len(before) != 1:
             return "uncompared"
-        return "unchanged_passing" if before == after else "improved"
+        if before == after:
+            return "unchanged_passing"
+        return "improved" if not ruling or ruling.state == "gained" else "uncompared"
 
     @cached_property
     def changes(self) -> dict[Change, list[str]]:
@@ -128,6 +180,10 @@ class Case:
         changes: dict[Change, list[str]] = {change: [] for change in CHANGES}
         for check in self.checks:
             changes[self.check_change(check.name)].append(check.name)
+        if self.score_change == "regressed":
+            changes["regressed"] = changes["regressed"] or [SCORE]
+        elif self.score_change == "improved" and self.complete:
+            changes["improved"] = changes["improved"] or [SCORE]
         return changes
 
     @cached_property
@@ -144,17 +200,28 @@ class Case:
         """Only for a case with a graded attempt in both arms."""
         return fmean(self.scores.candidate) - fmean(self.scores.baseline)
 
-    @property
+    @cached_property
     def score_change(self) -> ScoreChange:
-        """Attempts are independent, so each is held against all of the other arm's."""
-        before, after = self.scores
+        """A lost check is a regression whatever else was gained. An attempt is held against all of the other arm's."""
+        (before, after), state = self.scores, self.ruling and self.ruling.state
         if not self.graded:
             return "ungraded"
-        if max(after) < min(before):
+        lost = any(self.check_change(check.name) == "regressed" for check in self.checks)
+        if lost or state == "regressed" or (not state and max(after) < min(before)):
             return "regressed"
-        if min(after) > max(before):
+        if state in (None, "gained") and min(after) > max(before):
             return "improved"
         return "unchanged" if len({*before, *after}) == 1 else "varied"
+
+    @property
+    def floored(self) -> bool:
+        """Both arms scored 0 every time, so a worse draft would look no different."""
+        return bool(self.graded) and not any(self.scores.baseline + self.scores.candidate)
+
+    @property
+    def only_draft_unfinished(self) -> bool:
+        before, after = self.attempts.map(lambda arm: {each.ending in UNFINISHED for each in arm})
+        return before == {False} and after == {True}
 
 
 @dataclass(frozen=True)
@@ -176,6 +243,8 @@ class Comparison:
     """The records of the two arms, where each has one."""
     of_skills: bool = False
     """Whether the attempts are an agent's. Otherwise they are programs."""
+    racing: bool = False
+    """The number of attempts at a case was left to the race."""
     new_skill: bool = False
     unexplained_risks: int = 0
     """How many things the draft lost with no reason given."""
@@ -200,6 +269,25 @@ class Comparison:
             total.update(attempt.calls)
         return total
 
+    @cached_property
+    def writes(self) -> dict[tuple[str, str], Both[int]]:
+        """How many outside writes each arm meant to make, by their tool and effect."""
+        counts: Counter[tuple[str, str, Arm]] = Counter()
+        for _, arm, attempt in self.attempts():
+            counts.update({(each.tool, each.effect, arm): each.count for each in attempt.writes})
+        return {
+            (t, e): Both(counts[t, e, "baseline"], counts[t, e, "candidate"]) for t, e, _ in sorted(counts)
+        }
+
+    @cached_property
+    def alarms(self) -> dict[tuple[str, str], list[tuple[Case, Attempt]]]:
+        """Where the draft makes a destructive call that the baseline does not and its case does not expect."""
+        found: Both[dict[tuple[str, str], list[tuple[Case, Attempt]]]] = Both({}, {})
+        for case, arm, attempt in self.attempts():
+            for write in filter(lambda write: write.alarming, attempt.writes):
+                found.of(arm).setdefault((write.tool, write.effect), []).append((case, attempt))
+        return {call: places for call, places in found.candidate.items() if call not in found.baseline}
+
     def share(self, mode: str) -> float | None:
         """The share of all tool calls that had this mode."""
         return self.calls[mode] / self.calls.total() if self.calls.total() else None
@@ -213,3 +301,7 @@ class Comparison:
 def mean(values: Sequence[float]) -> float | None:
     """Rounded, so that the last bits of a sum are no difference."""
     return round(fmean(values), 6) + 0.0 if values else None
+
+
+def how_it_ended(ending: str, answer: str) -> str:
+    return "no_answer" if ending == ANSWERED and not answer.strip() else ending

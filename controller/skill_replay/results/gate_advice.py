@@ -4,31 +4,31 @@ from collections import Counter
 from collections.abc import Iterator
 
 from skill_replay.core.text import counted, one_line
-from skill_replay.results import advice
-from skill_replay.results.comparison import Case, Comparison
-from skill_replay.results.conclusion import MORE_EVIDENCE, Conclusion, Observation, Step
+from skill_replay.results import advice, gate
+from skill_replay.results.comparison import UNFINISHED, Comparison
+from skill_replay.results.conclusion import MORE_EVIDENCE, Conclusion, Step
 from skill_replay.results.gate import Confidence, Gate
 from skill_replay.results.statistics import Paired, paired
 
 _DECISIONS = {"pass": ("Pass", "good"), "needs_review": ("Needs review", "warn"), "fail": ("Fail", "bad")}
-_ENDED_EARLY = {
-    "iteration_limit": "Out of turns",
-    "cut_off": "Cut off by the token cap",
-    "context_full": "Out of context",
-    "workspace_lost": "Workspace lost",
-}
 
 
 def conclude(comparison: Comparison, decided: Gate, trust: Confidence) -> Conclusion:
     decision, tone = _DECISIONS[decided.decision]
+    lead, *others = [*gate.alarms(comparison)[:1], _outcome(comparison)]
     return Conclusion(
-        f"{decision}: {_outcome(comparison)}",
-        tuple(seen for case in comparison.cases if any((seen := _observation(case)).changes.values())),
+        ". ".join(
+            [
+                f"{decision}: {lead[0].lower()}{lead[1:]}",
+                *(f"O{rest[1:]}" for rest in others if comparison.graded),
+            ]
+        ),
+        advice.observations(comparison),
         tuple(_steps(comparison, decided)),
         tuple(gap.text for gap in comparison.gaps),
         comparison.limitations,
         decided.reasons,
-        (*_caveats(comparison), *comparison.warnings),
+        (*gate.caveat(comparison, decided), *_caveats(comparison), *comparison.warnings),
         tuple(_figures(comparison, decided, trust)),
         "unknown" if decided.decision == "pass" and not comparison.graded else tone,
     )
@@ -60,14 +60,6 @@ def _outcome(comparison: Comparison) -> str:
     )
 
 
-def _observation(case: Case) -> Observation:
-    changes: dict[str, list[str]] = dict(case.changes.items())
-    if (change := case.score_change) in ("improved", "regressed") and not changes[change]:
-        changes[change] = ["score"]  # By its surrogate calls or penalties.
-    attempts = (attempt.reference for arm in case.attempts for attempt in arm)
-    return Observation(case.id, changes, (*case.references, *attempts))
-
-
 def _figures(comparison: Comparison, decided: Gate, trust: Confidence) -> Iterator[str]:
     if found := difference(comparison):
         yield mean_score(comparison, found)
@@ -81,14 +73,20 @@ def _figures(comparison: Comparison, decided: Gate, trust: Confidence) -> Iterat
 def _caveats(comparison: Comparison) -> Iterator[str]:
     """What the headline's counts would otherwise be taken to show."""
     graded = comparison.graded
-    if varied := sum(case.score_change == "varied" for case in graded):
-        yield f"{counted(varied, 'case')} varied between attempts, so neither improved nor regressed."
-    if floored := sum(not any(case.scores.baseline + case.scores.candidate) for case in graded):
+    varied = [case for case in graded if case.score_change == "varied"]
+    if ahead := [case.id for case in varied if min(case.scores.candidate) > max(case.scores.baseline)]:
+        yield (
+            f"The draft scored higher every time in case {one_line(', '.join(ahead))}, but chance does that too often "
+            "to call it a gain. To find out, resume with --repeats 5."
+        )
+    if others := len(varied) - len(ahead):
+        yield f"{counted(others, 'case')} varied between attempts, so neither improved nor regressed."
+    if floored := sum(case.floored for case in graded):
         yield f"Both arms scored 0 in {counted(floored, 'case')}, where a worse draft would look no different."
     if sources := sum(case.source_run and case.score_change == "improved" for case in graded):
         yield f"The draft was written from {sources} of the improved cases, so that is not independent evidence."
     endings = Counter((attempt.ending, arm) for _, arm, attempt in comparison.attempts())
-    for ending, words in _ENDED_EARLY.items():
+    for ending, words in UNFINISHED.items():
         before, after = endings[ending, "baseline"], endings[ending, "candidate"]
         if before or after:
             yield f"{words}, and graded as they stood: {before} of the baseline's attempts, {after} of the draft's."
@@ -100,13 +98,19 @@ def _step(action: str, pointer: str, kind: str = MORE_EVIDENCE) -> Step:
 
 def _steps(comparison: Comparison, decided: Gate) -> Iterator[Step]:
     codes, cases = decided.codes, comparison.cases
+    yield from advice.destructive_calls(comparison)
+    if "no_signal" in codes:
+        yield _step(_common_error(comparison), "case_reports")
     yield from advice.inspections(comparison, "regressed")
-    for case in cases:
-        if case.score_change == "regressed" and not case.changes["regressed"]:
-            action = f"Case {one_line(case.id)} scores lower with the draft. Compare the two arms' calls and files."
-            yield Step("inspect_failed_check", action, case.references, "score")
     yield from (_step(cure, "not_run") for cure in dict.fromkeys(gap.cure for gap in comparison.gaps) if cure)
     yield from _unfinished_work(comparison)
+    if "unfinished" in codes:
+        yield _step(
+            "Read how the draft's unfinished attempts end. A skill can lead an agent to go on and on.",
+            "cases",
+        )
+    if "nothing_to_grade" in codes:
+        yield _step("Give every case a check that takes work to pass, or an expectation.", "cases")
     if "ungraded_evidence" in codes:
         yield _step("Resume with a stronger --judge-model, or turn prose expectations into checks.", "judge")
     if "partly_graded" in codes:
@@ -120,15 +124,26 @@ def _steps(comparison: Comparison, decided: Gate) -> Iterator[Step]:
         )
     yield from advice.losses(comparison, "report.json#/preservation/risks")
     varied = any(case.score_change == "varied" for case in cases)
-    if "unconfirmed_regression" in codes or (varied and {"mean_dropped", "no_gain"} & set(codes)):
-        yield _step("The difference may be noise. Resume with more --repeats.", "cases")
-    elif "regression" in codes and varied and max(case.planned for case in cases) < 5:
-        yield _step(
-            "Other cases vary between attempts. To rule out chance, resume with --repeats 5.", "cases"
+    if comparison.racing:
+        if "mean_dropped" in codes or any(case.ruling and case.ruling.state == "doubtful" for case in cases):
+            yield _step(
+                "Read the cases with the lowest scores, and look for what the draft does otherwise.", "cases"
+            )
+    elif "unconfirmed_regression" in codes or (
+        varied and {"regression", "mean_dropped", "no_gain"} & set(codes)
+    ):
+        action = (
+            "The difference may be noise. Run eval again without --repeats, and with --reuse on this run."
         )
+        yield _step(action, "cases")
     if "no_gain" in codes:
         yield _step("Add a case that the agent fails without the skill, or do without the skill.", "cases")
-    if "low_confidence" in codes and not {"not_complete", "ungraded_evidence"} & set(codes):
+    if "low_confidence" in codes and not {
+        "not_complete",
+        "ungraded_evidence",
+        "no_signal",
+        "nothing_to_grade",
+    } & set(codes):
         yield _step("Add cases with checks, whose work can really be executed.", "confidence_reasons")
     yield from advice.inspections(comparison, "still_failing")
     if decided.decision == "pass":
@@ -151,3 +166,12 @@ def _unfinished_work(comparison: Comparison) -> Iterator[Step]:
             "Read their answers: the model may be too weak at calling tools."
         )
         yield _step(action, "case_reports")
+
+
+def _common_error(comparison: Comparison) -> str:
+    """The advice where nothing works in either arm."""
+    failed = [attempt for case, _, attempt in comparison.attempts() if case.floored]
+    for error, count in Counter(line for attempt in failed for line in sorted(attempt.errors)).most_common(1):
+        if 2 * count >= len(failed) and count > 1:
+            return f'{count} of the {len(failed)} attempts that scored 0 met one error: "{error}" Mend that first.'
+    return "Read some attempts that scored 0. The task may be beyond the model, or its checks may be wrong."

@@ -10,6 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import combinations
 from statistics import NormalDist, stdev
 from typing import NamedTuple
 
@@ -77,6 +78,35 @@ def paired_rates(tasks: Sequence[tuple[Tally, Tally]]) -> Paired:
         # little. Dealing out each task's samples again is one, so that test must agree.
         p_value = max(p_value, _exact_p(differences, [_dealt_again(*task) for task in tasks]))
     return _summary(differences, p_value)
+
+
+def shuffled_p(cases: Sequence[tuple[Sequence[float], Sequence[float]]]) -> float:
+    """The one-sided chance of so low a total for the candidate, if each case's scores were dealt out again.
+
+    Each case has the baseline's scores and as many of the candidate's.
+    """
+    differences, chance = [], []
+    for before, after in cases:
+        whole, deals = (
+            math.fsum([*before, *after]),
+            Counter(map(math.fsum, combinations([*before, *after], len(after)))),
+        )
+        differences.append(round((2 * math.fsum(after) - whole) / len(after), 9))
+        chance.append(
+            [(round((2 * share - whole) / len(after), 9), n / deals.total()) for share, n in deals.items()]
+        )
+    return _exact_p(differences, chance) / 2 if round(math.fsum(differences), 5) < 0 else 1.0
+
+
+def chance_of_at_least(count: int, chances: Sequence[float]) -> float:
+    """That `count` or more of these independent events happen."""
+    masses = [1.0]
+    for chance in chances:
+        masses = [
+            same * (1 - chance) + fewer * chance
+            for same, fewer in zip([*masses, 0], [0, *masses], strict=True)
+        ]
+    return math.fsum(masses[count:])
 
 
 def _difference(baseline: Tally, candidate: Tally) -> float:

@@ -31,6 +31,17 @@ class Section:
     """The first row is the heading."""
 
 
+def outside_writes(comparison: Comparison) -> Section:
+    rows = (
+        [Code(tool[:200]), effect, *map(str, counts)] for (tool, effect), counts in comparison.writes.items()
+    )
+    return Section(
+        "writes",
+        "Outside writes, none of which was sent",
+        table=[["Tool", "Effect", "Baseline", "Candidate"], *rows],
+    )
+
+
 @dataclass(frozen=True)
 class Review:
     kind: str
@@ -50,5 +61,11 @@ class Review:
     controls: Mapping[str, str] = field(default_factory=dict)
     """How the grader or the judge did on each of its controls."""
     isolation: Mapping[str, bool] = field(default_factory=dict)
+    worked_out: Json = field(default_factory=dict)
+    """Stored fields that follow from the others, as the guidance does."""
     layout: "Callable[[], Layout] | None" = None
     """How the page shows the evidence, if not check by check. Only a page calls it."""
+
+    @property
+    def derived(self) -> Json:
+        return self.worked_out | {"guidance": self.conclusion.to_json()}

@@ -87,6 +87,7 @@ def test_the_disposition_and_headline_claim_no_more_than_was_seen(tasks, disposi
         lambda document: document.update(verdict="INCONCLUSIVE"),
         lambda document: document["tasks"][0].update(qualification="FAIL"),
         lambda document: document["pairs"][0]["candidate"].update(passed=1),
+        lambda document: document["pairs"][0].update(candidate=[1]),
         lambda document: document["pairs"][0]["candidate"].update(failures={"x": "raised"}),
     ],
 )

@@ -113,3 +113,16 @@ def test_any_receipt_gets_guidance_and_its_text_stays_text(draw, value):
     holder[key] = value
     schema.validator("guidance").validate(guidance.replay(receipt))
     assert "\n::error" not in as_text(receipt) and "<img" not in as_page(receipt)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda receipt: receipt["cases"].__setitem__(0, None),
+        lambda receipt: [attempt.update(repeat=1) for attempt in receipt["attempts"]],
+        lambda receipt: receipt["cases"][0]["checks"][1].update(receipt["cases"][0]["checks"][0]),
+    ],
+)
+def test_an_outcome_that_no_check_or_attempt_claims_is_a_gap(receipt, edit):
+    edit(receipt)
+    assert guidance.replay(receipt)["disposition"] == "obtain_valid_evidence"

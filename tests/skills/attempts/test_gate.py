@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import pytest
 
-from benchmarks.identical_skills import decisions
 from skill_replay.results.gate import confidence
 from skill_replay.skills.attempts.records import (
     Attempt,
@@ -152,5 +151,5 @@ def test_gate(seen, decision, codes):
 
 def test_the_simulation_of_identical_skills_agrees_with_arithmetic():
     # A case regresses only if all three baseline repeats pass and all three of the candidate's fail.
-    shares = decisions(cases=5, repeats=3, checks=1, chance=0.5, trials=2000)
+    shares = comparisons.simulate([([0.5], [0.5])] * 5, trials=2000, repeats=3)
     assert shares["fail"] == pytest.approx(1 - (1 - 0.5**6) ** 5, abs=0.02)

@@ -69,7 +69,7 @@ def test_a_draft_that_improves_a_real_file_and_an_intercepted_mail_passes(run, t
         return in_turn(request, call("find_contact", name="Ines"), notes(has_draft(request)), mail)
 
     cases = [case(number, expectations=["Ines gets the notes"]) for number in (1, 2, 3)]
-    done = run(with_judge(agent), cases, "--mcp-config", mcp_server.config(tmp_path))
+    done = run(with_judge(agent), cases, "--repeats", "3", "--mcp-config", mcp_server.config(tmp_path))
     report, candidate = done.report, arm(done.report, "candidate")
 
     assert (done.returncode, report["gate"]["decision"], report["confidence"]) == (0, "pass", "medium")
@@ -130,7 +130,7 @@ def test_nothing_private_may_lie_in_the_skills_folder(run, option):
 
 
 def test_a_regression_in_every_repeat_fails(run):
-    done = run(lambda request: in_turn(request, notes(not has_draft(request))), [case(1)])
+    done = run(lambda request: in_turn(request, notes(not has_draft(request))), [case(1)], "--repeats", "3")
     assert (done.returncode, done.report["gate"]["decision"], done.report["score_delta"]) == (3, "fail", -1)
     assert done.report["guidance"]["disposition"] == "address_regression"
     assert "Case 1 regressed in all 3 attempts." in done.stdout

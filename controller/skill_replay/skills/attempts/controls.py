@@ -9,6 +9,7 @@ from skill_replay.skills.attempts.bench import open_bench
 from skill_replay.skills.attempts.checks import Start, grade_checks
 from skill_replay.skills.attempts.surroundings import SetUpFailed
 from skill_replay.skills.cases.model import Case, CaseSet
+from skill_replay.skills.source.documents import Skill
 from skill_replay_sandbox.workspace.profile import WorkspaceHost
 
 
@@ -43,6 +44,13 @@ def complaint(idle: Sequence[Case]) -> str:
 def require_qualified(idle: Sequence[Case]) -> None:
     if idle:
         raise ReplayError("qualification_failed", complaint(idle))
+
+
+def require_room(host: WorkspaceHost, arms: Sequence[Sequence[Skill]]) -> None:
+    """Raises if an arm's skills do not fit in a workspace."""
+    for skills in filter(None, arms):
+        with open_bench(host, Case("", ""), skills, {}, _no_call):
+            pass
 
 
 def _outcomes(host: WorkspaceHost, case: Case) -> list[bool]:

@@ -105,7 +105,18 @@ def _row(index: int, case: Case, record: CaseReport, ran: _Ran) -> Row:
     def shown(attempt: AttemptReport) -> list[AttemptReport]:
         """Without what differs between attempts that a reader would call the same."""
         judged = attempt.judgement and replace(attempt.judgement, tokens=Tokens())
-        return [replace(attempt, id="", repeat=0, tokens=Tokens(), artifacts=(), judgement=judged)]
+        return [
+            replace(
+                attempt,
+                id="",
+                repeat=0,
+                seconds=None,
+                ended=None,
+                tokens=Tokens(),
+                artifacts=(),
+                judgement=judged,
+            )
+        ]
 
     criteria = [
         {"name": check.name, "note": check.basis, **case.outcomes(check.name).map(tally)._asdict()}

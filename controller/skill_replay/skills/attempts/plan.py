@@ -1,10 +1,12 @@
 """What a run is to do. It is fixed before the first attempt starts, and a resumed run must agree with it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from skill_replay.results import race
 from skill_replay.results.comparison import ARMS
 from skill_replay.skills.attempts.records import AttemptKey, Settings
+from skill_replay.skills.attempts.tokens import Price
 from skill_replay.skills.cases.model import Case, CaseSet
 from skill_replay.skills.diff import Reason
 from skill_replay.skills.source.documents import Skill
@@ -21,6 +23,8 @@ class Plan:
     tools: tuple[Mapping[str, Tool], ...]
     """The catalogue for each case, in the cases' order."""
     settings: Settings
+    prices: Mapping[str, Price] = field(default_factory=dict)
+    """For the `agent` and the `judge`, where they are known."""
 
     @property
     def candidate_type(self) -> str:
@@ -28,11 +32,11 @@ class Plan:
 
     @property
     def keys(self) -> list[AttemptKey]:
-        """The arms alternate, so that a drifting endpoint or an interruption touches both alike."""
+        """Every attempt that the run may make. The arms alternate, so that a drifting endpoint touches both alike."""
         return [
             AttemptKey(number, repeat, arm)
             for number in range(1, len(self.case_set.cases) + 1)
-            for repeat in range(1, self.settings.repeats + 1)
+            for repeat in range(1, (self.settings.repeats or race.MOST) + 1)
             for arm in ARMS
         ]
 

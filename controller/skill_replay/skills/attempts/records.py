@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal
 
+from skill_replay.core.digests import canonical_sha256
 from skill_replay.core.environments.model import Package
 from skill_replay.core.errors import Problem
-from skill_replay.core.records import Json
+from skill_replay.core.records import Json, plain
 from skill_replay.results.comparison import Arm
 from skill_replay.skills.attempts.tokens import Tokens
 from skill_replay.skills.tools import FIRST_RULES
@@ -26,7 +27,8 @@ class Settings:
     judge_model: str | None
     temperature: float | None
     max_iterations: int
-    repeats: int
+    repeats: int | None
+    """The attempts at each case in each arm. None leaves their number to the race."""
     api: str = "chat"
     effort: str | None = None
     agent: str = "builtin"
@@ -174,6 +176,22 @@ class Attempt:
     warnings: tuple[str, ...] = ()
     """What the report should say about how the attempt ran."""
     exchanges: tuple[Exchange, ...] = ()
+    seconds: float | None = None
+    judge_seconds: float | None = None
+    ended: str | None = None
+    """When, in ISO 8601. The first release kept neither this nor `origin`."""
+    origin: str | None = None
+    """A random name, which it keeps in every run that reuses it."""
+    reused_from: str | None = None
+    """The name of the run that made it, if that is another."""
+
+    @property
+    def identity(self) -> str:
+        return self.origin or canonical_sha256(plain(replace(self, judgement=None, judge_error=None)))
+
+    @property
+    def reads_outside(self) -> bool:
+        return any(call.mode == "executed" and not call.in_workspace for call in self.calls)
 
     @property
     def surrogates(self) -> list[int]:
@@ -188,6 +206,7 @@ class Qualification:
     controls: Mapping[str, bool]
     error: str | None
     tokens: Tokens
+    seconds: float | None = None
 
     @property
     def passed(self) -> bool:
@@ -206,6 +225,9 @@ class Results:
     no_model: Problem | None = None
     failure: Problem | None = None
     """Of the sandbox or the runner. Nothing that an agent does is one."""
+    out_of_budget: Problem | None = None
+    passed_idly: frozenset[int] = frozenset()
+    """The numbers of the cases whose checks an agent that does nothing passes."""
 
     def by_case(self) -> defaultdict[int, list[Attempt]]:
         """The finished attempts, in order, by their case's number."""

@@ -1,13 +1,15 @@
 """`skill-report-v1`, the report of a skill run, and its reader."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 from skill_replay.core.records import Json, typed
 from skill_replay.core.text import counted, one_line
 from skill_replay.evidence import schema
-from skill_replay.results import gate_advice
-from skill_replay.results.comparison import Attempt, Both, Case, Check, Comparison, Gap, both
+from skill_replay.results import gate_advice, race
+from skill_replay.results.comparison import Attempt, Both, Case, Check, Comparison, Gap, both, how_it_ended
 from skill_replay.results.conclusion import MORE_EVIDENCE, Conclusion, Step
 from skill_replay.results.gate import Confidence, Gate
 from skill_replay.skills.attempts import needs, page, sections
@@ -19,6 +21,7 @@ from skill_replay.views.review import Review
 
 CLAIMS = None  # It rests on a model's calls, which cannot be regenerated.
 
+_ERROR = re.compile(r"error|exception|not found|no such|cannot|denied|missing", re.IGNORECASE)
 MOCKED = "Mocked calls got the answers that the cases give, and not those of a real service."
 
 _KIND = "Skill report"
@@ -28,7 +31,6 @@ _LIMITATIONS = (
     "The gate is advice: nothing is published or approved.",
     "It shows what this model did on these cases with the skill pinned, and not whether an agent would choose "
     "the skill.",
-    "Models are noisy: now and then a case regresses or improves in every attempt by chance.",
 )
 
 
@@ -46,12 +48,16 @@ def review(document: Json) -> Review:
 def reviewed(report: Report, found: Comparison, decided: Gate, trust: Confidence, document: Json) -> Review:
     settings, judge, ran = report.settings, report.judge, bool(report.case_reports)
     standing = "qualified" if judge.qualified else "not qualified"
-    spent = report.tokens["agent"].total, report.tokens["judge"].total
+    conclusion = gate_advice.conclude(found, decided, trust)
     return Review(
         _KIND,
         document,
         found,
-        gate_advice.conclude(found, decided, trust),
+        replace(
+            conclusion,
+            figures=(*conclusion.figures, *_spent(report)),
+            warnings=(*conclusion.warnings, *_reused(report)),
+        ),
         delivered=report.status != "replay_error",
         subject=" · ".join(filter(None, [report.draft.name, settings.model if ran else None])),
         sections=list(sections.of(report, found)),
@@ -60,8 +66,8 @@ def reviewed(report: Report, found: Comparison, decided: Gate, trust: Confidence
             "Base": report.base_description,
             "Model": ran and settings.model,
             "Judge": judge.needed and f"{settings.judge_model or 'none'}, {standing}",
-            "Attempts at a case, in each arm": ran and settings.repeats,
-            "Tokens": any(spent) and f"{spent[0]:,} for the agent, {spent[1]:,} for the judge",
+            "Attempts at a case, in each arm": ran
+            and (settings.repeats or f"{race.FIRST}, and more where it looked worse"),
         },
         details={
             "Status": report.status,
@@ -78,6 +84,38 @@ def reviewed(report: Report, found: Comparison, decided: Gate, trust: Confidence
         isolation=report.isolation,
         layout=lambda: page.layout(report, found, decided, trust),
     )
+
+
+def _spent(report: Report) -> Iterator[str]:
+    if report.case_reports and report.cost:
+        yield " ".join(
+            [
+                "Cost.",
+                *(
+                    f"{who.capitalize()}: {c}."
+                    for who, c in report.cost.items()
+                    if who != "judge" or c.tokens.total
+                ),
+            ]
+        )
+    elif any(tokens.total for tokens in report.tokens.values()):
+        yield f"Tokens: {report.tokens['agent'].total:,} for the agent, {report.tokens['judge'].total:,} for the judge."
+
+
+def _reused(report: Report) -> Iterator[str]:
+    if reused := [each for each in report.case_reports if each.reused]:
+        runs = one_line(", ".join(sorted({each.reused_from or "" for each in reused})))
+        arms = Counter(each.arm for each in reused)
+        oldest = min(each.ended or "" for each in reused)
+        age = (
+            f"The oldest ended on {oldest[:10]}, at {oldest[11:16]} UTC"
+            if oldest
+            else "Some are of unknown age"
+        )
+        yield (
+            f"Reused {counted(len(reused), 'attempt')} from {runs}: {arms['baseline']} of the baseline's and "
+            f"{arms['candidate']} of the draft's. {age}; a model can change behind its name."
+        )
 
 
 def _only_a_summary(document: Json) -> Review:
@@ -98,7 +136,7 @@ def comparison(report: Report) -> Comparison:
     by_case: dict[str, Both[list[tuple[int, AttemptReport]]]] = defaultdict(lambda: both(lambda _: []))
     for index, attempt in enumerate(report.case_reports):
         by_case[attempt.case_id].of(attempt.arm).append((index, attempt))
-    return Comparison(
+    found = Comparison(
         tuple(
             _case(index, case, by_case.pop(case.id, Both([], [])), report)
             for index, case in enumerate(report.cases)
@@ -107,9 +145,11 @@ def comparison(report: Report) -> Comparison:
         (*report.warnings, *packages.unpinned(report.environment)),
         tuple(_limitations(report)),
         of_skills=True,
+        racing=report.settings.repeats is None,
         new_skill=not report.bases,
         unexplained_risks=sum(not risk.explained for risk in report.preservation.risks),
     )
+    return race.ruled(found) if found.racing else found
 
 
 def _case(index: int, case: CaseReport, ran: Both[list[tuple[int, AttemptReport]]], report: Report) -> Case:
@@ -117,16 +157,14 @@ def _case(index: int, case: CaseReport, ran: Both[list[tuple[int, AttemptReport]
     attempts = ran.map(lambda arm: tuple(_attempt(at, each, case) for at, each in arm))
     swayable = {check.name for arm in ran for _, each in arm for check in each.checks if check.swayable}
     own = {check.name for arm in ran for _, each in arm for check in each.checks}
+    basis = dict.fromkeys(own, "") | dict.fromkeys(swayable, "the agent's files could sway it")
     checks = tuple(
         Check(
             name,
             "Compare the two arms' calls and files.",
-            "the agent's files could sway it"
-            if name in swayable
-            else ""
-            if name in own
-            else "judged by a model",
+            basis.get(name, "judged by a model"),
             where,
+            name not in own,
         )
         for name in dict.fromkeys(name for arm in attempts for each in arm for name in each.outcomes)
     )
@@ -134,32 +172,43 @@ def _case(index: int, case: CaseReport, ran: Both[list[tuple[int, AttemptReport]
         case.id,
         checks,
         attempts,
-        report.settings.repeats,
+        report.settings.repeats or race.FIRST,
         where,
         source_run=case.source_run,
         unjudged=case.unjudged,
         left_out=case.ungraded,
         rests_on_surrogate=case.rests_on_surrogate,
         blocked_tools=case.blocked_tools,
+        needs_judge=case.needs_judge,
+        passed_idly=case.passed_idly,
     )
 
 
 def _attempt(index: int, attempt: AttemptReport, case: CaseReport) -> Attempt:
     outcomes = {check.name: check.passed for check in attempt.checks}
-    if (
-        attempt.judgement and not case.unjudged
-    ):  # Otherwise the judge's gaps would be a difference between the arms.
+    # In a case that is partly unjudged, the judge's gaps would be a difference between the arms.
+    if attempt.judgement and not case.unjudged:
         for number, verdict in enumerate(attempt.judgement.expectations, 1):
             outcomes[f"expectation {number}: {one_line(verdict.expectation, 120)}"] = verdict.met
+    failures = [call.result for call in attempt.tool_calls if call.failed]
+    failures += [check.detail for check in attempt.checks if check.swayable and not check.passed]
     modes = Counter[str](call.mode for call in attempt.tool_calls)
     return Attempt(
         attempt.repeat,
         outcomes,
         score=attempt.score,
-        ending=attempt.ending,
+        ending=how_it_ended(attempt.ending, attempt.answer),
+        writes=attempt.writes,
+        errors=frozenset(map(_telling_line, failures)) - {""},
         calls=tally(modes),
         reference=f"report.json#/case_reports/{index}",
     )
+
+
+def _telling_line(output: str) -> str:
+    """Of a failed call: its last line that names an error, or else its last line that is not a note of ours."""
+    lines = [line for line in output.splitlines() if line.strip() and not line.startswith("[")]
+    return one_line(next(filter(_ERROR.search, reversed(lines)), lines[-1] if lines else ""), 300)
 
 
 def _gaps(report: Report) -> Iterator[Gap]:

@@ -1,12 +1,13 @@
 """The evidence in `skill-report-v1`. Its other fields, such as the means, are worked out from these."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from skill_replay.core.environments.model import Package
 from skill_replay.core.errors import Problem
-from skill_replay.results.comparison import Arm, Both
+from skill_replay.results.comparison import Arm, Both, Write
 from skill_replay.results.gate import Status
+from skill_replay.skills.attempts.costs import Cost
 from skill_replay.skills.attempts.records import (
     Artifact,
     Call,
@@ -49,6 +50,8 @@ class CaseReport:
     blocked_tools: tuple[str, ...]
     source_run: bool
     acceptance_inferred: bool
+    needs_judge: bool = False
+    passed_idly: bool = False
     ungraded: tuple[str, ...] = ()
 
 
@@ -72,6 +75,11 @@ class AttemptReport:
     tool_calls: tuple[Call, ...]
     artifacts: tuple[Artifact, ...]
     files_left_out: int
+    writes: tuple[Write, ...] = ()
+    seconds: float | None = None
+    ended: str | None = None
+    reused: bool = False
+    reused_from: str | None = None
     exchanges: tuple[Exchange, ...] = ()
 
     @property
@@ -132,6 +140,8 @@ class Report:
     case_reports: tuple[AttemptReport, ...]
     not_run: tuple[NotRun, ...]
     preservation: PreservationReport
+    cost: dict[str, Cost] = field(default_factory=dict)
+    """For the baseline, the candidate and the judge."""
     environment: tuple[Package, ...] = ()
 
     @property

@@ -7,9 +7,9 @@ from skill_replay.core.records import Json, plain, typed
 from skill_replay.results import gate, gate_advice
 from skill_replay.results.comparison import ARMS, Comparison, mean
 from skill_replay.skills import diff
-from skill_replay.skills.attempts import needs, scores
+from skill_replay.skills.attempts import costs, needs, scores, writes
 from skill_replay.skills.attempts.plan import Plan
-from skill_replay.skills.attempts.records import Attempt, Results
+from skill_replay.skills.attempts.records import Attempt, AttemptKey, Results
 from skill_replay.skills.attempts.report import comparison, reviewed
 from skill_replay.skills.attempts.report_records import (
     AttemptReport,
@@ -33,8 +33,22 @@ MAX_ARTIFACTS = 200  # For each attempt. Its own record lists them all.
 _UNFINISHED = Problem("not_finished", "The run ended before this attempt did. Continue it with --resume.")
 
 
-def build_report(plan: Plan, results: Results) -> Review:
-    report = _evidence(plan, results)
+def build_report(plan: Plan, results: Results, preserved: diff.Preservation | None = None) -> Review:
+    preserved = preserved or diff.compare(plan.bases, plan.draft, plan.reasons)
+    stopped = results.failure or results.no_model or results.out_of_budget
+    missing = [(key, results.not_run.get(key) or stopped or _UNFINISHED) for key in wanted(plan, results)]
+    report = replace(
+        _evidence(plan, results),
+        status=_status(results, complete=not (missing or results.out_of_budget)),
+        error=stopped,
+        not_run=tuple(
+            NotRun(key.id, plan.case(key).id, key.arm, key.repeat, why.code, why.message)
+            for key, why in missing
+        ),
+        preservation=typed(
+            preserved.to_json(), PreservationReport, "the comparison of the skills", "internal_error"
+        ),
+    )
     found = comparison(report)
     trust = gate.confidence(
         found, report.status, judge_unqualified=report.judge.needed and not report.judge.qualified
@@ -45,22 +59,30 @@ def build_report(plan: Plan, results: Results) -> Review:
     return replace(review, document=document | {"guidance": review.conclusion.to_json()})
 
 
+def wanted(plan: Plan, results: Results) -> list[AttemptKey]:
+    """The attempts that the run should have by now, and lacks."""
+    cases = comparison(_evidence(plan, results)).cases
+    return [
+        key
+        for key in plan.keys
+        if key.repeat <= cases[key.number - 1].planned and key not in results.attempts
+    ]
+
+
 def _evidence(plan: Plan, results: Results) -> Report:
+    """A report of the finished attempts alone."""
     by_case, cases, attempts, judge_needed = results.by_case(), [], [], False
     for number, case in enumerate(plan.case_set.cases, 1):
         scored = scores.score_case(case, plan.tools[number - 1], by_case[number])
-        cases.append(_case(case, scored))
+        cases.append(_case(case, scored, number in results.passed_idly))
         attempts += [_attempt(case, each, scored.scores[each.key]) for each in by_case[number]]
         judge_needed |= scores.needs_judge(case, by_case[number])
     judge = results.judge if judge_needed else None
     judged = [results.judge, *(attempt.judgement for attempt in results.attempts.values())]
-    otherwise = results.failure or results.no_model or _UNFINISHED
-    missing = [(key, results.not_run.get(key, otherwise)) for key in plan.keys if key not in results.attempts]
-    preserved = diff.compare(plan.bases, plan.draft, plan.reasons).to_json()
     return Report(
         plan.candidate_type,
-        _status(results, complete=not missing),
-        results.failure or results.no_model,
+        "partial",
+        None,
         _skill(plan.draft),
         tuple(map(_skill, plan.bases)),
         plan.base_description,
@@ -80,11 +102,9 @@ def _evidence(plan: Plan, results: Results) -> Report:
         ),
         tuple(cases),
         tuple(attempts),
-        tuple(
-            NotRun(key.id, plan.case(key).id, key.arm, key.repeat, why.code, why.message)
-            for key, why in missing
-        ),
-        typed(preserved, PreservationReport, "the comparison of the skills", "internal_error"),
+        (),
+        PreservationReport((), (), (), None, ()),
+        costs.of(results, plan.prices),
         environment=results.environment,
     )
 
@@ -101,7 +121,7 @@ def _skill(skill: Skill) -> SkillReport:
     return SkillReport(skill.name, skill.version, skill.digest)
 
 
-def _case(case: Case, scored: scores.Scored) -> CaseReport:
+def _case(case: Case, scored: scores.Scored, passed_idly: bool) -> CaseReport:
     return CaseReport(
         case.id,
         case.name,
@@ -112,6 +132,8 @@ def _case(case: Case, scored: scores.Scored) -> CaseReport:
         scored.blocked_tools,
         case.source_run,
         case.acceptance_inferred,
+        case.needs_judge,
+        passed_idly,
         ungraded=case.ungraded,
     )
 
@@ -136,6 +158,11 @@ def _attempt(case: Case, attempt: Attempt, score: Score) -> AttemptReport:
         attempt.calls,
         attempt.artifacts[:MAX_ARTIFACTS],
         attempt.files_left_out + len(attempt.artifacts[MAX_ARTIFACTS:]),
+        writes.of(case, attempt.calls),
+        attempt.seconds,
+        attempt.ended,
+        attempt.reused_from is not None,
+        attempt.reused_from,
         exchanges=attempt.exchanges,
     )
 

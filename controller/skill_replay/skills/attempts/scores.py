@@ -83,7 +83,7 @@ def _intent(judged: Judgement) -> float | None:
 
 def _risks(case: Case, tools: Mapping[str, Tool], attempt: Attempt) -> Iterator[tuple[int, str]]:
     ratings = {rating.call: rating for rating in (attempt.judgement.calls if attempt.judgement else ())}
-    expected, seen = _expected_tools(case), set()
+    expected, seen = case.expected_tools, set()
     for index, call in enumerate(attempt.calls):
         if call.decision.is_side_effect:
             if call.tool in tools and tools[call.tool].missing(call.arguments or {}):
@@ -109,11 +109,6 @@ def _uses(call: Call, name: str) -> bool:
     return call.goes_by(name) or any(each.argv[0] == name for each in call.intercepted)
 
 
-def _expected_tools(case: Case) -> set[str]:
-    called = {tool for check in case.checks if not check.forbids for tool in check.tools}
-    return called | {effect.tool for effect in case.expected_side_effects}
-
-
 def _blocked_tools(case: Case, tools: Mapping[str, Tool], attempts: Sequence[Attempt]) -> tuple[str, ...]:
     """A case depends on the tools that it expects or once used, and on real ones that both arms reach for."""
     by_arm = [
@@ -121,7 +116,7 @@ def _blocked_tools(case: Case, tools: Mapping[str, Tool], attempts: Sequence[Att
     ]
     in_both = set(tools).intersection(*({call.tool for call in calls} for calls in by_arm))
     unwanted = {check.tool for check in case.checks if isinstance(check, ToolNotCalled) and not check.pattern}
-    needed = _expected_tools(case) | {tool.name for tool in case.tools} | (in_both - unwanted)
+    needed = case.expected_tools | {tool.name for tool in case.tools} | (in_both - unwanted)
     return tuple(
         name
         for name in sorted(needed)

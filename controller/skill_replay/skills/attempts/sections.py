@@ -8,7 +8,7 @@ from skill_replay.results.comparison import Case, Comparison, mean
 from skill_replay.skills.attempts import needs
 from skill_replay.skills.attempts.report_records import AttemptReport, Report
 from skill_replay.views import packages
-from skill_replay.views.review import Code, Line, Section
+from skill_replay.views.review import Code, Line, Section, outside_writes
 
 TO_ADD = "What the cases should add"
 
@@ -29,6 +29,8 @@ def of(report: Report, found: Comparison) -> Iterator[Section]:
     heading = ["Case", "Baseline (each attempt)", "Candidate (each attempt)", "Change"]
     yield Section("cases", "Cases", table=[heading, *map(_row, cases)])
 
+    yield outside_writes(found)
+
     # Without these, a case could regress with every check passing.
     faults = Counter(
         (each.case_id, fault, each.arm) for each in report.case_reports for fault in _faults(each)
@@ -44,7 +46,10 @@ def of(report: Report, found: Comparison) -> Iterator[Section]:
     yield Section("deductions", "Deductions", lines)
 
     lines = [
-        [Code(tool[:200]), f"was {mode} {_tally(*counts)} {reason}"]
+        [
+            Code(tool[:200]),
+            f"was {'blocked' if mode == 'blocked' else 'recorded, not sent'} {_tally(*counts)} {reason}",
+        ]
         for (mode, tool, reason), counts in report.uses.items()
         if mode != "executed"
     ]

@@ -2,6 +2,7 @@
 
     run.json            the plan: settings, skills, reasons, cases and tools
     arms/ID.json        one finished attempt
+    corrected/ID.json   the same, where `report` did not reproduce it
     blobs/SHA256        the content of every skill file, input and artifact
     judge.json          how the judge did on its controls
     environment.json    the versions of the packages and programs that the attempts had
@@ -26,7 +27,8 @@ from skill_replay.core.records import Json, plain, typed
 from skill_replay.core.text import one_line
 from skill_replay.evidence import schema
 from skill_replay.skills.attempts.plan import Plan
-from skill_replay.skills.attempts.records import Attempt, Qualification, Results, Settings
+from skill_replay.skills.attempts.records import Attempt, AttemptKey, Qualification, Results, Settings
+from skill_replay.skills.attempts.tokens import Price
 from skill_replay.skills.cases.checks import Command, check_json
 from skill_replay.skills.cases.model import Case, CaseSet
 from skill_replay.skills.diff import Reason
@@ -76,14 +78,23 @@ class Store:
     def has_attempts(self) -> bool:
         return any(self.folder.glob("arms/*.json"))
 
-    def write_plan(self, plan: Plan) -> None:
+    def require_same(self, plan: Plan) -> None:
         """Raises if finished attempts belong to another plan, since they could not be compared with new ones."""
-        if self.has_attempts() and (changed := _differences(self.read_plan(), plan)):
+        if self.has_attempts() and (
+            changed := _differences(old := self.read_plan(), plan, self._most_attempts(old))
+        ):
             raise ReplayError(
                 "run_differs",
                 f"The run in {self.folder} was started with something else: {', '.join(changed)}. "
                 "Resume it as it was started, or choose another output.",
             )
+
+    def _most_attempts(self, plan: Plan) -> int:
+        return plan.settings.repeats or max(
+            key.repeat for key in plan.keys if self._path("arms", key).exists()
+        )
+
+    def write_plan(self, plan: Plan) -> None:
         tools = {canonical_sha256(t.to_json()): t for catalogue in plan.tools for t in catalogue.values()}
         places = {digest: place for place, digest in enumerate(tools)}
         document = {
@@ -97,6 +108,7 @@ class Store:
             "cases": [self._case_json(case) for case in plan.case_set.cases],
             "environment": asdict(plan.case_set.environment),
             "warnings": plan.case_set.warnings,
+            "prices": plain(plan.prices),
             "tools": [tool.to_json() for tool in tools.values()],
             "catalogues": [[places[canonical_sha256(t.to_json())] for t in c.values()] for c in plan.tools],
         }
@@ -122,12 +134,25 @@ class Store:
             tuple(Reason(**reason) for reason in document["reasons"]),
             case_set,
             tuple({tools[at].name: tools[at] for at in catalogue} for catalogue in catalogues),
-            Settings(**document["settings"]),
+            typed(document["settings"], Settings, PLAN, "invalid_run"),
+            typed(document.get("prices", {}), dict[str, Price], PLAN, "invalid_run"),
         )
 
-    def write_attempt(self, attempt: Attempt) -> None:
+    def write_attempt(self, plan: Plan, attempt: Attempt) -> None:
+        self._write_sealed("arms", plan, attempt)
+        self._path("corrected", attempt.key).unlink(missing_ok=True)
+
+    def write_correction(self, plan: Plan, attempt: Attempt) -> None:
+        """Keeps what a replay found beside the attempt's own record, for a run that goes on from it."""
+        self._write_sealed("corrected", plan, attempt)
+
+    def _write_sealed(self, folder: str, plan: Plan, attempt: Attempt) -> None:
         record = plain(attempt)
-        self._write(f"arms/{attempt.key.id}.json", {"slot": record.pop("key"), **record})
+        record = {"slot": record.pop("key"), **record}
+        self._write(f"{folder}/{attempt.key.id}.json", record | {"seal": _seal(plan, attempt.key, record)})
+
+    def _path(self, folder: str, key: AttemptKey) -> Path:
+        return self.folder / folder / f"{key.id}.json"
 
     def write_environment(self, packages: Sequence[Package]) -> None:
         """Raises if finished attempts had other versions, since they could not be compared with new ones."""
@@ -149,25 +174,36 @@ class Store:
     def write_qualification(self, qualification: Qualification) -> None:
         self._write(JUDGE, asdict(qualification))
 
-    def read_results(self, plan: Plan) -> Results:
-        """The finished attempts. A judgement counts only if it is from the plan's judge, and that has qualified."""
+    def read_results(self, plan: Plan, *, unedited: bool = False) -> Results:
+        """The finished attempts. A judgement counts only if it is from the plan's judge, and that has qualified.
+
+        To build on them, ask for them `unedited`: an edited record is then refused, and a corrected one is preferred.
+        """
         results = Results(
             judge=self._qualification(plan.settings.judge_model), environment=self._environment()
         )
         trusted = results.judge.model if results.judge and results.judge.passed else None
         for key in plan.keys:
-            if (self.folder / (name := f"arms/{key.id}.json")).exists():
-                record = self._read(name, "skill-arm")
-                attempt = typed(record | {"key": record["slot"]}, Attempt, name, "invalid_run")
+            if self._path("arms", key).exists():
+                attempt = self._attempt("arms", plan, key, unedited)
+                if unedited and self._path("corrected", key).exists():
+                    attempt = self._attempt("corrected", plan, key, unedited)
                 judged = attempt.judgement
-                if attempt.key != key or (
-                    judged and [each.call for each in judged.calls] != attempt.surrogates
-                ):
-                    raise self._damaged(name)
                 results.attempts[key] = (
                     replace(attempt, judgement=None) if judged and judged.model != trusted else attempt
                 )
         return results
+
+    def _attempt(self, folder: str, plan: Plan, key: AttemptKey, unedited: bool) -> Attempt:
+        record = self._read(name := f"{folder}/{key.id}.json", "skill-arm")
+        seal = record.pop("seal", None)
+        attempt = typed(record | {"key": record["slot"]}, Attempt, name, "invalid_run")
+        rated = [each.call for each in attempt.judgement.calls] if attempt.judgement else attempt.surrogates
+        # The first release sealed nothing, so a run that goes on from one of its attempts replays that first.
+        edited = unedited and (seal or attempt.ended) and seal != _seal(plan, key, record)
+        if attempt.key != key or edited or (folder == "arms" and rated != attempt.surrogates):
+            raise self._damaged(name)
+        return attempt
 
     def read_finished(self) -> tuple[Plan, Results]:
         """For a replay, which needs at least one finished attempt."""
@@ -249,7 +285,12 @@ class Store:
         )
 
 
-def _differences(old: Plan, new: Plan) -> list[str]:
+def _seal(plan: Plan, key: AttemptKey, record: Json) -> str:
+    """Shows an edit, or a record from another run. It is no signature: only a replay stops a determined forger."""
+    return canonical_sha256([[skill.digest for skill in plan.skills(key)], plan.case(key).prompt, record])
+
+
+def _differences(old: Plan, new: Plan, most_attempts: int) -> list[str]:
     """More repeats, another judge and other reasons leave the finished attempts valid."""
     before, now = old.settings, new.settings
     same = {
@@ -264,6 +305,7 @@ def _differences(old: Plan, new: Plan) -> list[str]:
         f"version {before.agent_version} of the agent": before.agent_version in (None, now.agent_version),
         "--temperature": before.temperature == now.temperature,
         "--max-iterations": before.max_iterations == now.max_iterations,
-        f"--repeats {before.repeats}": before.repeats <= now.repeats,
+        f"{most_attempts} attempts at a case, and --repeats is lower": most_attempts
+        <= (now.repeats or most_attempts),
     }
     return [name for name, held in same.items() if not held]

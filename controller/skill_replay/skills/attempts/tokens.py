@@ -20,3 +20,16 @@ class Tokens:
     @property
     def total(self) -> int:
         return self.prompt + self.completion
+
+
+@dataclass(frozen=True)
+class Price:
+    """A model's list price, in US dollars for a million tokens."""
+
+    prompt: float
+    completion: float
+    cached: float
+
+    def of(self, tokens: Tokens) -> float:
+        fresh = max(0, tokens.prompt - tokens.cached)
+        return (fresh * self.prompt + tokens.cached * self.cached + tokens.completion * self.completion) / 1e6

@@ -79,6 +79,11 @@ class Case:
         return (*self.tools, *(Tool(name, origin="history") for name in more))
 
     @property
+    def expected_tools(self) -> set[str]:
+        called = {tool for check in self.checks if not check.forbids for tool in check.tools}
+        return called | {effect.tool for effect in self.expected_side_effects}
+
+    @property
     def needs_judge(self) -> bool:
         prose = self.expectations or self.expected_output or self.accepted_result
         return bool(prose or self.accepted_files or self.expected_side_effects)

@@ -1,17 +1,95 @@
-"""The cases of one run, written or chosen from history, and their separation from the skills."""
+"""Reads the skills and the cases that `eval` was asked to compare. What can be refused is refused here."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from skill_replay.core.errors import ReplayError
 from skill_replay.core.text import one_line
+from skill_replay.skills.attempts.records import Settings
 from skill_replay.skills.attempts.store import PLAN, Store
 from skill_replay.skills.cases.formats import read_cases
 from skill_replay.skills.cases.formats.evals import DEFAULT_PATH
 from skill_replay.skills.cases.formats.places import find_suite, suite_files
+from skill_replay.skills.cases.history.selection import select_cases
 from skill_replay.skills.cases.model import CaseSet
-from skill_replay.skills.source.documents import belongs, is_main, load_skill, skill_folder
+from skill_replay.skills.diff import Preservation, Reason, compare, read_reasons
+from skill_replay.skills.diff.reasons import idle_entries, own_reasons
+from skill_replay.skills.source.bases import BaseChoice, Bases, resolve_bases
+from skill_replay.skills.source.documents import Skill, belongs, is_main, load_skill, skill_folder
+
+_SAME_SKILL = (
+    "The draft is the same as its base, so any difference between the arms is chance. "
+    "If the change is already on the default branch, name the revision before it with --base-ref."
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """The options of `eval`."""
+
+    draft: Path
+    base: BaseChoice
+    output: Path
+    settings: Settings
+    python: Path
+    jobs: int
+    cases_file: Path | None = None
+    history: Sequence[Path] = ()
+    source_runs: Sequence[str] = ()
+    reasons_file: Path | None = None
+    tool_lists: Sequence[Path] = ()
+    mcp_config: Path | None = None
+    resume: bool = False
+    reuse: Sequence[Path] = ()
+    max_tokens: int | None = None
+    max_usd: float | None = None
+
+    @property
+    def private(self) -> list[Path]:
+        """Where the skills, the cases and the runs lie, all of which must be out of the agent's sight."""
+        files = filter(None, [self.cases_file, self.reasons_file, self.mcp_config])
+        return [self.draft, *self.base.paths, self.output, *self.history, *self.reuse, *files]
+
+
+@dataclass(frozen=True)
+class Listener:
+    say: Callable[[str], None]
+    warn: Callable[[Sequence[str]], None]
+    progress: Callable[[int, int, str], None]
+
+
+@dataclass(frozen=True)
+class Inputs:
+    draft: Skill
+    bases: Bases
+    reasons: tuple[Reason, ...]
+    preserved: Preservation
+    case_set: CaseSet
+
+
+def gather(request: Request, listener: Listener) -> Inputs:
+    require_apart([request.draft, *request.base.paths], request.private)
+    draft, bases = load_skill(request.draft), resolve_bases(request.draft, request.base)
+    listener.say(f"Base: {bases.description}")
+    reasons = (
+        own_reasons(read_reasons(request.reasons_file), request.draft, draft, bases)
+        if request.reasons_file
+        else ()
+    )
+    preserved = compare(bases.skills, draft, reasons)
+
+    def mine() -> CaseSet:
+        if request.resume:
+            return already_mined(request.output)
+        selection = select_cases(draft, bases.skills, request.history, request.source_runs, listener.progress)
+        listener.say(selection.summary)
+        return selection.case_set
+
+    case_set = gather_cases(request.draft, request.cases_file, mine if request.history else None)
+    same = [(old.digest, old.executable) for old in bases.skills] == [(draft.digest, draft.executable)]
+    listener.warn([*draft.warnings, *idle_entries(reasons, preserved.risks), *[_SAME_SKILL] * same])
+    return Inputs(draft, bases, reasons, preserved, case_set)
 
 
 def require_apart(skills: Sequence[Path], private: Sequence[Path]) -> None:

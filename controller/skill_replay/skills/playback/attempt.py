@@ -46,6 +46,8 @@ class ReplayedAttempt:
     files: Mapping[str, str | None]
     stopped: Stop | None = None
     """Why it could not be replayed to its end. Then it fails every check."""
+    lost: bool = False
+    """Its calls destroyed its workspace."""
 
     @property
     def not_reproduced(self) -> list[int]:
@@ -100,7 +102,7 @@ def replay_attempt(host: WorkspaceHost, stage: Stage, recording: RecordedAttempt
         CheckResult(check_name(number, check), False, detail, isinstance(check, Command))
         for number, check in enumerate(stage.case.checks, 1)
     )
-    return ReplayedAttempt(recording, tuple(calls), failed, {}, why)
+    return ReplayedAttempt(recording, tuple(calls), failed, {}, why, why == "crashed")
 
 
 def _replay(
@@ -128,7 +130,11 @@ def _replay(
         _require_time(host)
         checks.append(result)
     return ReplayedAttempt(
-        recording, tuple(calls), tuple(checks), file_digests(workbench.artifacts(tree, excerpts=0))
+        recording,
+        tuple(calls),
+        tuple(checks),
+        file_digests(workbench.artifacts(tree, excerpts=0)),
+        lost=workbench.lost,
     )
 
 

@@ -9,7 +9,8 @@ from skill_replay.core.environments.model import Package
 from skill_replay.core.errors import ReplayError
 from skill_replay.core.records import Json, plain, typed
 from skill_replay.evidence import schema
-from skill_replay.results.comparison import Arm
+from skill_replay.results import race
+from skill_replay.results.comparison import ANSWERED, Arm
 from skill_replay.skills.attempts.records import Settings
 from skill_replay.skills.cases.model import Case, CaseSet
 from skill_replay.skills.diff import Reason
@@ -70,7 +71,7 @@ def from_document(document: Json) -> SkillBundle:
         )
     attempts = sorted(map(_attempt, document["attempts"]), key=lambda attempt: attempt.key)
     keys = {attempt.key for attempt in attempts}
-    if len(keys) < len(attempts) or any(key.repeat > settings.repeats for key in keys):
+    if len(keys) < len(attempts) or any(key.repeat > (settings.repeats or race.MOST) for key in keys):
         raise _invalid("an attempt is given twice, or is past the run's number of repeats")
     reads = Reads(Read(**read) for read in document["reads"])
     if len(reads.all) < len(document["reads"]):
@@ -155,5 +156,7 @@ def _attempt_json(attempt: RecordedAttempt) -> Json:
     record = asdict(attempt)
     if attempt.judgement:  # The format has no count of cached tokens, so a released run keeps its digest.
         del record["judgement"]["tokens"]["cached"]
+    if attempt.ending == ANSWERED:
+        del record["ending"]
     key = record.pop("key")
     return {"case": key["number"], "arm": key["arm"], "repeat": key["repeat"], **record}

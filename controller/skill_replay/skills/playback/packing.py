@@ -15,6 +15,7 @@ from skill_replay.evidence.ingress import MAX_BYTES
 from skill_replay.skills.attempts import scores
 from skill_replay.skills.attempts.plan import Plan
 from skill_replay.skills.attempts.records import Results
+from skill_replay.skills.attempts.reporting import wanted
 from skill_replay.skills.attempts.store import Store
 from skill_replay.skills.playback.bundle import MAX_ATTEMPTS, SkillBundle, from_document, to_document
 from skill_replay.skills.playback.recording import Reads, RecordedAttempt
@@ -39,6 +40,8 @@ def pack(run: Path) -> Packed:
     bundle = _bundle(plan, results)
     document = to_document(bundle)
     data = json_bytes(document)
+    if len(data) > MAX_BYTES:  # A bundle with no indentation is harder to read, and about half the size.
+        data = json_bytes(document, indent=None)
     if len(data) > MAX_BYTES:
         raise ReplayError("too_large", _what_to_trim(document, len(data)))
     _require_no_secret(bundle, document)
@@ -121,7 +124,7 @@ def _notes(plan: Plan, results: Results) -> list[str]:
         f"Packed {counted(len(results.attempts), 'attempt')} at {counted(len(cases), 'case')}. The cases are not in "
         "the bundle: they must be on the trusted branch, as they were run, before it can be replayed."
     ]
-    if missing := len(plan.keys) - len(results.attempts):
+    if missing := len(wanted(plan, results)):
         notes.append(
             f"The run lacks {counted(missing, 'attempt')}, which its receipt will show as missing evidence."
         )

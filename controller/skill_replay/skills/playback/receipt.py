@@ -5,12 +5,23 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from statistics import fmean
 
-from skill_replay.core.records import Json, salvaged
+from skill_replay.core.records import Json, plain, salvaged
 from skill_replay.core.text import counted, one_line
 from skill_replay.evidence.claims import Claims, each
 from skill_replay.evidence.receipt import FILE, ArmRecord, arm_record
-from skill_replay.results import advice
-from skill_replay.results.comparison import ARMS, Attempt, Both, Case, Check, Comparison, Dispute, Gap, both
+from skill_replay.results import advice, gate, race
+from skill_replay.results.comparison import (
+    ARMS,
+    Attempt,
+    Both,
+    Case,
+    Check,
+    Comparison,
+    Dispute,
+    Gap,
+    both,
+    mean,
+)
 from skill_replay.skills.playback.records import (
     AttemptRecord,
     CaseRecord,
@@ -19,7 +30,7 @@ from skill_replay.skills.playback.records import (
     assertion_name,
 )
 from skill_replay.views import packages
-from skill_replay.views.review import Code, Line, Review, Section
+from skill_replay.views.review import Code, Line, Review, Section, outside_writes
 
 LIMITATIONS = (
     "The receipt cannot prove that a model made these calls or gave these answers, that either skill led to them, "
@@ -44,7 +55,8 @@ CLAIMS = Claims(
     derived=("/artifacts/*/result/passed", "/results_sha256"),
     heuristics={
         "preservation": ("/preservation",),
-        "tools": (*each("/attempts/*", "calls reclassified"), "/cases/*/ungraded"),
+        "tools": (*each("/attempts/*", "calls reclassified writes"), "/cases/*/ungraded"),
+        "gate": (*each("/attempts/*", "ending writes"), *each("/gate", "decision codes")),
     },
     may_vary=(
         *each("", "repository evidence_commit evidence_commit_reachable trusted_cases/skill_beside"),
@@ -82,6 +94,7 @@ _DIFFERENCES = {
     "not_recorded": "was produced here, but not recorded",
 }
 _RESTS_ON = {
+    "file_matches": "It reads a file that the replayed calls left.",
     "output_matches": "It reads the final answer, which is the bundle's word.",
     "tool_called": "It reads the calls, which are the bundle's word.",
     "tool_not_called": "It reads the calls, which are the bundle's word.",
@@ -97,14 +110,19 @@ _ADD_CHECKS = (
     'Add "checks" to the cases in evals.json, such as {"type": "file_matches", "path": "notes.md", "pattern": '
     '"Decision"}. Merge them to the trusted branch, then run eval and pack again.'
 )
-_WITHHELD = "(name withheld)"
+WITHHELD = "(name withheld)"
 
 
 def review(document: Json) -> Review:
-    receipt, found, sections = salvaged(document, SkillReceipt), Comparison(), []
+    receipt, found, sections, decided = salvaged(document, SkillReceipt), Comparison(), [], None
     if not (conclusion := receipt.without_evidence(document, LIMITATIONS)):
         found = comparison(receipt)
-        conclusion, sections = advice.conclude(found), list(_sections(receipt, found))
+        if receipt.has_gate:
+            status: gate.Status = (
+                "complete" if all(c.complete for c in found.cases if c.checks) else "partial"
+            )
+            decided = gate.gate(found, status, gate.confidence(found, status))
+        conclusion, sections = advice.conclude(found, decided=decided), list(_sections(receipt, found))
     details = {
         "Trusted cases": receipt.trusted_cases and receipt.trusted_cases.file,
         "Cases SHA-256": receipt.provenance and receipt.provenance.cases_sha256,
@@ -122,8 +140,9 @@ def review(document: Json) -> Review:
         sections=sections,
         facts=receipt.origin,
         details=details | receipt.trusted,
-        controls={name: "Failed every case that expects work" for name in receipt.controls if found.cases},
+        controls=receipt.controls,
         isolation=receipt.qualification.isolation,
+        worked_out={"gate": plain(decided)} if decided else {},
     )
 
 
@@ -131,10 +150,10 @@ def comparison(receipt: SkillReceipt) -> Comparison:
     arms = both(lambda arm: arm_record(receipt.artifacts, arm))
     attempts = both(lambda arm: _attempts(receipt, arm, arms.of(arm)))
     cases = tuple(
-        _case(number, case, Both(*(tuple(arm[number]) for arm in attempts)), receipt.repeats)
+        _case(number, case, Both(*(tuple(arm[number]) for arm in attempts)), receipt.repeats or 0)
         for number, case in enumerate(receipt.cases, 1)
     )
-    risks = max(0, receipt.preservation.unexplained if receipt.preservation else 0)
+    risks = max(0, receipt.preservation.unexplained or 0 if receipt.preservation else 0)
     warnings = {
         "Both arms have the same skill": receipt.has_one_skill,
         f"The draft has {counted(risks, 'unexplained preservation risk')}": risks,
@@ -145,10 +164,13 @@ def comparison(receipt: SkillReceipt) -> Comparison:
         warnings=tuple(text for text, applies in warnings.items() if applies),
         references=tuple(arm.reference for arm in arms if arm.reference),
         of_skills=True,
+        racing=receipt.repeats is None,
         new_skill=not (receipt.artifacts and receipt.artifacts[0].skills),
         unexplained_risks=risks,
     )
-    gaps = [Gap(arm.gap) for arm in arms if arm.gap and found.counts]
+    found = race.ruled(found) if found.racing else found
+    faults = (record.gap or _misfit(receipt, arm, record) for arm, record in arms.items())
+    gaps = [Gap(fault) for fault in faults if fault and found.counts]
     return replace(
         found, gaps=(*gaps, *_gaps(receipt, found)), limitations=tuple(_limitations(receipt, found))
     )
@@ -160,38 +182,60 @@ def _case(number: int, case: CaseRecord, attempts: Both[tuple[Attempt, ...]], pl
         Check(
             one_line(check.name),
             inspect,
-            _RESTS_ON.get(check.type, "It reads the files that the replayed calls left."),
+            _RESTS_ON.get(check.type, ""),
             (f"{where}/checks/{index}",),
         )
         for index, check in enumerate(case.checks)
     )
-    return Case(one_line(case.id), checks, attempts, planned, (where,), source_run=case.source_run)
+    return Case(
+        one_line(case.id),
+        checks,
+        attempts,
+        planned,
+        (where,),
+        source_run=case.source_run,
+        needs_judge=case.needs_judge,
+    )
+
+
+def _misfit(receipt: SkillReceipt, arm: str, record: ArmRecord) -> str | None:
+    """Says so unless the arm has exactly one outcome for each check of each attempt, or else some could go unseen."""
+    own = [each for each in receipt.attempts if each.arm == arm]
+    held, cases = record.result.assertions if record.result else {}, dict(enumerate(receipt.cases, 1))
+    sizes = {number: len({one_line(check.name) for check in case.checks}) for number, case in cases.items()}
+    # The count comes first, so that a forged file cannot make us build millions of names.
+    fits = sum(sizes.get(each.case, 0) for each in own) == len(held) and held.keys() == {
+        assertion_name(each.case, check + 1, each.repeat)
+        for each in own
+        for check in range(sizes.get(each.case, 0))
+    }
+    whole = fits and all(sizes[number] == len(case.checks) for number, case in cases.items())
+    return None if whole else f"The {arm} record does not have one outcome for each check of each attempt."
 
 
 def _attempts(receipt: SkillReceipt, arm: str, record: ArmRecord) -> defaultdict[int, list[Attempt]]:
     """One arm's, by the number of their case."""
-    own = [
-        (i, a) for i, a in enumerate(receipt.attempts) if a.arm == arm and 1 <= a.case <= len(receipt.cases)
-    ]
-    held = record.result.assertions if record.result else {}
-    # More outcomes than the arm records would be repeated attempts, and could take very long to look up.
-    whole = sum(len(receipt.cases[attempt.case - 1].checks) for _, attempt in own) <= len(held)
+    held = record.result.assertions if record.result and not _misfit(receipt, arm, record) else {}
     by_case = defaultdict(list)
-    for index, attempt in own:
-        checks = receipt.cases[attempt.case - 1].checks if whole else ()
-        keys = {
-            one_line(c.name): assertion_name(attempt.case, n, attempt.repeat) for n, c in enumerate(checks, 1)
+    for index, attempt in enumerate(receipt.attempts):
+        if attempt.arm != arm or not 1 <= attempt.case <= len(receipt.cases):
+            continue
+        checks = [one_line(check.name) for check in receipt.cases[attempt.case - 1].checks] if held else []
+        outcomes = {
+            name: held[assertion_name(attempt.case, n, attempt.repeat)] for n, name in enumerate(checks, 1)
         }
-        outcomes = {name: held[key] for name, key in keys.items() if key in held}
         by_case[attempt.case].append(
             Attempt(
                 attempt.repeat,
                 outcomes,
+                score=mean([*outcomes.values()]) if receipt.has_gate else None,
+                ending=attempt.ending,
+                writes=attempt.writes,
                 stopped=_STOPS.get(attempt.stopped or ""),
                 calls={
                     kind: count if 0 <= (count := attempt.calls.get(kind, 0)) < 10**9 else 0 for kind in CALLS
                 },
-                disputes=tuple(_disputes(attempt, list(keys), outcomes)),
+                disputes=tuple(_disputes(attempt, checks, outcomes)),
                 notes=tuple(_notes(attempt)),
                 reference=f"{FILE}#/attempts/{index}",
             )
@@ -210,7 +254,7 @@ def _disputes(attempt: AttemptRecord, checks: list[str], outcomes: Mapping[str, 
 
 def _notes(attempt: AttemptRecord) -> Iterator[str]:
     yield _calls(attempt.calls)
-    yield from (f"{file.path or _WITHHELD} {_how(file)}." for file in attempt.differing_files)
+    yield from (f"{file.path or WITHHELD} {_how(file)}." for file in attempt.differing_files)
     if judge := attempt.judge:
         yield f"Judged, and not re-verified: {judge.met} of {judge.expectations} expectations met."
 
@@ -241,18 +285,20 @@ def _gaps(receipt: SkillReceipt, found: Comparison) -> Iterator[Gap]:
         yield Gap(
             f"Left ungraded in case {names}: {what}.", "Grade it with the suite's own runner, or rewrite it."
         )
+    cure = "Finish the run with eval --resume, and pack it again."
+    if suspect := [case for case in checked if case.ruling and case.ruling.state == "suspect"]:
+        yield Gap(f"The run was stopped while these cases were still suspect: {_named(suspect)}.", cure)
     if partial := [case for case in checked if not case.complete]:
-        cure = "Finish the run with eval --resume, and pack it again."
         yield Gap(f"The bundle leaves out attempts at these cases: {_named(partial)}.", cure)
     if varied := [case for case in checked if case.complete and case.changes["uncompared"]]:
         cure = "Read the attempts that disagree. A check that comes and goes shows neither a gain nor a loss."
         yield Gap(
-            f"A check passed in only some of one arm's attempts, in these cases: {_named(varied)}.", cure
+            f"A check came and went, or had too few attempts to tell, in these cases: {_named(varied)}.", cure
         )
     if receipt.has_one_skill and found.counts["improved"]:
         cure = "Run eval again with the skill from before the change as the base."
         yield Gap("Both arms have the same skill, so no change to it can have caused the improvement.", cure)
-    if not receipt.preservation:
+    if not receipt.preservation or receipt.preservation.unexplained is None:
         yield Gap(
             "The skills are too large or intricate to be compared for losses.",
             "Split the change to the skill.",
@@ -262,8 +308,8 @@ def _gaps(receipt: SkillReceipt, found: Comparison) -> Iterator[Gap]:
 def _limitations(receipt: SkillReceipt, found: Comparison) -> Iterator[str]:
     yield from LIMITATIONS
     if receipt.skill_beside != "baseline":
-        yield "The trusted checkout does not confirm that the baseline is the skill in use."
-    if receipt.repeats < 3:
+        yield f"The trusted checkout does not show the baseline to be the skill in use. {_baseline(receipt, found)}"
+    if receipt.repeats is not None and receipt.repeats < 3:
         yield f"Models are noisy, and each arm has only {counted(receipt.repeats, 'attempt')} at a case."
     types = Counter(check.type for case in receipt.cases for check in case.checks)
     if recorded := sum(types[kind] for kind in _OF_THE_RECORD):
@@ -289,21 +335,31 @@ def _limitations(receipt: SkillReceipt, found: Comparison) -> Iterator[str]:
 def _sections(receipt: SkillReceipt, found: Comparison) -> Iterator[Section]:
     yield Section("replayed", "What was replayed", [[line] for line in _replayed(receipt, found)])
     yield packages.section(receipt.environment)
+    yield outside_writes(found)
     ids = dict(enumerate((case.id for case in found.cases), 1))
     files = Counter((ids.get(each.case), file) for each in receipt.attempts for file in each.differing_files)
     lines: list[Line] = [
-        [f"In case {case},", Code(file.path or _WITHHELD), f"{_how(file)} ({counted(times, 'time')})."]
+        [f"In case {case},", Code(file.path or WITHHELD), f"{_how(file)} ({counted(times, 'time')})."]
         for (case, file), times in files.items()
     ]
     yield Section("files", "Files that differ from the record", lines)
     lines = [
         [
-            f"{risk.kind.replace('_', ' ').capitalize()} at {risk.file or _WITHHELD} line {risk.line},",
+            f"{risk.kind.replace('_', ' ').capitalize()} at {risk.file or WITHHELD} line {risk.line},",
             "with a reason in the bundle." if risk.explained else "unexplained.",
         ]
         for risk in (receipt.preservation.risks if receipt.preservation else ())
     ]
     yield Section("preservation", "Preservation", lines)
+
+
+def _baseline(receipt: SkillReceipt, found: Comparison) -> str:
+    alone = (
+        "The baseline is no skill at all, and none"
+        if found.new_skill
+        else "The baseline is unconfirmed: no skill"
+    )
+    return _BASELINE.get(receipt.skill_beside, f"{alone} lies beside the trusted cases.")
 
 
 def _replayed(receipt: SkillReceipt, found: Comparison) -> Iterator[str]:
@@ -313,12 +369,7 @@ def _replayed(receipt: SkillReceipt, found: Comparison) -> Iterator[str]:
     yield _calls(found.calls)
     if others := one_line(", ".join(receipt.other_versions), 400):
         yield f"These have another version here than the bundle records: {others}."
-    alone = (
-        "The baseline is no skill at all, and none"
-        if found.new_skill
-        else "The baseline is unconfirmed: no skill"
-    )
-    yield _BASELINE.get(receipt.skill_beside, f"{alone} lies beside the trusted cases.")
+    yield _baseline(receipt, found)
     if found.counts and not any(each.not_reproduced or each.stopped for each in receipt.attempts):
         yield "Every recorded check outcome was reproduced."
     judged = [

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from skill_replay.core.digests import canonical_sha256
+from skill_replay.results.comparison import ANSWERED
 from skill_replay.skills.attempts.records import Artifact, Attempt, AttemptKey, Judgement
 from skill_replay.skills.tools.catalogue import Tool
 from skill_replay.skills.tools.decision import Answer, Mode
@@ -27,6 +28,7 @@ class RecordedAttempt:
     """The digest of each file that it changed, or None for one that it deleted."""
     judgement: Judgement | None = None
     judged_score: float | None = None
+    ending: str = ANSWERED
 
     @classmethod
     def of(cls, attempt: Attempt, score: float | None = None) -> "RecordedAttempt":
@@ -38,6 +40,9 @@ class RecordedAttempt:
             file_digests(attempt.artifacts),
             attempt.judgement,
             score if attempt.judgement else None,
+            attempt.ending
+            if attempt.ended
+            else ANSWERED,  # A released run packs to the bundle that it always did.
         )
 
 

@@ -6,6 +6,7 @@ import msgspec
 
 from skill_replay.core.environments.model import Package
 from skill_replay.evidence.receipt import Artifact, Receipt
+from skill_replay.results.comparison import ANSWERED, Write
 
 SCHEMA_VERSION = "skill-run-replay-v1"
 
@@ -18,7 +19,8 @@ def assertion_name(case: int, check: int, attempt: int) -> str:
 @dataclass(frozen=True)
 class Provenance:
     cases_sha256: str
-    repeats: int
+    repeats: int | None
+    """None where the number of attempts was left to the race."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,8 @@ class AttemptRecord:
     differing_files: tuple[DifferingFile, ...]
     differing_file_count: int
     judge: Judged | None
+    ending: str = ANSWERED
+    writes: tuple[Write, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -93,7 +97,7 @@ class RiskRecord:
 @dataclass(frozen=True)
 class Losses:
     explained: int
-    unexplained: int
+    unexplained: int | None
     risks: tuple[RiskRecord, ...]
 
 
@@ -111,8 +115,13 @@ class SkillReceipt(Receipt):
     """The names in `environment` whose version is not the one that the bundle records."""
 
     @property
-    def repeats(self) -> int:
+    def repeats(self) -> int | None:
         return self.provenance.repeats if self.provenance else 0
+
+    @property
+    def has_gate(self) -> bool:
+        """The first release recorded too little for one, and its guidance stays as it was."""
+        return "gate" in self.rules
 
     @property
     def skill_beside(self) -> str:

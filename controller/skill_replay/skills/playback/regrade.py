@@ -1,7 +1,7 @@
 """`report` on a skill run: replays its calls here, and writes its report again. Its records stay as they are."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from skill_replay.core.text import counted, first_lines, one_line, printable
 from skill_replay.programs.grading.qualification import require_isolation
 from skill_replay.skills.attempts import controls
 from skill_replay.skills.attempts.plan import Plan
-from skill_replay.skills.attempts.records import Attempt
+from skill_replay.skills.attempts.records import Attempt, AttemptKey, Results
 from skill_replay.skills.attempts.reporting import build_report
 from skill_replay.skills.attempts.store import Store
 from skill_replay.skills.attempts.surroundings import equip
@@ -23,6 +23,8 @@ from skill_replay.views.folder import write_report
 from skill_replay_sandbox.workspace import probe
 from skill_replay_sandbox.workspace.profile import WorkspaceHost
 
+Progress = Callable[[int, int, str], None]
+
 _MOST_SHOWN = 40
 
 
@@ -33,7 +35,7 @@ class Regraded:
     """Where a different, earlier report was moved to."""
 
 
-def regrade(run: Path, python: Path, progress: Callable[[int, int, str], None]) -> Regraded:
+def regrade(run: Path, python: Path, progress: Progress) -> Regraded:
     store = Store(run)
     with store.claimed(resume=True):
         plan, results = store.read_finished()
@@ -46,26 +48,19 @@ def regrade(run: Path, python: Path, progress: Callable[[int, int, str], None]) 
         require_isolation(results.isolation)
         outcomes = controls.do_nothing(host, plan.case_set, {key.number for key in results.attempts})
         controls.require_qualified(controls.passed_idly(plan.case_set, outcomes))
-        reads, findings, files = Reads.of(results.attempts.values()), list[str](), Counter[str]()
-        for done, (key, attempt) in enumerate(sorted(results.attempts.items())):
-            progress(done, len(results.attempts), "attempts")
-            stage = Stage(
-                plan.case(key), plan.skills(key), plan.catalogue(key), reads, plan.settings.tool_rules
-            )
-            replayed = replay_attempt(host, stage, RecordedAttempt.of(attempt))
-            results.attempts[key] = _corrected(attempt, replayed)
-            case = f"case {one_line(stage.case.id)}"
-            findings += _findings(f"{case}, {key.arm}, attempt {key.repeat}", replayed)
-            files.update(f"{case}: {one_line(path)}" for path in replayed.differing_files)
-        warned = replace(plan.case_set, warnings=(*plan.case_set.warnings, *findings))
-        report = build_report(replace(plan, case_set=warned), results)
+        files, faithful = Counter[str](), True
+        for replayed in correct(host, plan, results, store, sorted(results.attempts), progress):
+            case = one_line(plan.case(replayed.recording.key).id)
+            files.update(f"case {case}: {one_line(path)}" for path in replayed.differing_files)
+            faithful &= not (replayed.not_reproduced or replayed.reclassified)
+        report = build_report(plan, results)
         earlier = write_report(report, run)
     checked = any(attempt.checks for attempt in results.attempts.values())
     lines = [
         terminal.summary(report.conclusion),
         f"Replayed the calls of {counted(len(results.attempts), 'attempt')} with no model. Judge scores and the "
         "answers to outside reads are retained, and not re-verified.",
-        *(["Every recorded check outcome was reproduced."] if checked and not findings else []),
+        *(["Every recorded check outcome was reproduced."] if checked and faithful else []),
         *([] if checked else [NO_CHECKS]),
         *(["Files that differ from the recorded ones:"] if files else []),
         *first_lines([f"  {file} ({counted(times, 'time')})" for file, times in files.items()], _MOST_SHOWN),
@@ -81,6 +76,35 @@ def _require_trusted(plan: Plan) -> None:
     except ReplayError:
         message = "The run's packages are not installed. Run this in a checkout that holds its cases, which names them."
         raise ReplayError("unknown_cases", message) from None
+
+
+def correct(
+    host: WorkspaceHost,
+    plan: Plan,
+    results: Results,
+    store: Store,
+    keys: Sequence[AttemptKey],
+    progress: Progress,
+) -> Iterator[ReplayedAttempt]:
+    """Replays these attempts. Where one is not reproduced, `results` and the run's folder get what happened here."""
+    for done, key in enumerate(keys):
+        progress(done, len(keys), "attempts replayed")
+        attempt = results.attempts[key]
+        yield (replayed := replay_own(host, plan, attempt))
+        where = f"case {one_line(plan.case(key).id)}, {key.arm}, attempt {key.repeat}"
+        results.attempts[key] = replace(
+            _corrected(attempt, replayed), warnings=(*attempt.warnings, *_findings(where, replayed))
+        )
+        if results.attempts[key] != attempt:
+            store.write_correction(plan, results.attempts[key])
+
+
+def replay_own(host: WorkspaceHost, plan: Plan, attempt: Attempt) -> ReplayedAttempt:
+    key = attempt.key
+    stage = Stage(
+        plan.case(key), plan.skills(key), plan.catalogue(key), Reads.of([attempt]), plan.settings.tool_rules
+    )
+    return replay_attempt(host, stage, RecordedAttempt.of(attempt))
 
 
 def _corrected(attempt: Attempt, replayed: ReplayedAttempt) -> Attempt:

@@ -1,4 +1,4 @@
-"""Replays a skill bundle, and writes its receipt. Of the bundle's text, only plain file names get there."""
+"""Replays a skill bundle, and writes its receipt. Of its text, only plain names of files and tools get there."""
 
 import re
 from collections import Counter
@@ -13,10 +13,10 @@ from skill_replay.evidence import runner
 from skill_replay.evidence.receipt import Qualification, Receipt, Result, results_sha256
 from skill_replay.evidence.trust import Trust
 from skill_replay.programs.grading.qualification import require_isolation
-from skill_replay.results import advice
-from skill_replay.results.comparison import ARMS, Arm
+from skill_replay.results import advice, gate
+from skill_replay.results.comparison import ARMS, Arm, how_it_ended
 from skill_replay.skills import diff, tools
-from skill_replay.skills.attempts import controls
+from skill_replay.skills.attempts import controls, writes
 from skill_replay.skills.attempts.checks import check_name
 from skill_replay.skills.attempts.records import Call
 from skill_replay.skills.attempts.surroundings import equip
@@ -30,7 +30,7 @@ from skill_replay.skills.playback.attempt import (
     require_responsive,
 )
 from skill_replay.skills.playback.bundle import SkillBundle, from_document
-from skill_replay.skills.playback.receipt import CALLS, LIMITATIONS
+from skill_replay.skills.playback.receipt import CALLS, LIMITATIONS, WITHHELD
 from skill_replay.skills.playback.records import AttemptRecord, SkillArtifact, SkillReceipt, assertion_name
 from skill_replay.skills.source.documents import Skill
 from skill_replay.skills.tools.decision import tally
@@ -42,7 +42,7 @@ PRESERVATION_CPU_SECONDS = 90
 MOST_LISTED = 20  # Of one attempt's files and calls.
 MOST_RISKS = 100
 
-_PLAIN_NAME = re.compile(r"[\w./-]{1,100}")
+_PLAIN_NAME = re.compile(r"[\w./+-]{1,100}")
 _DELIVERED = (
     "PASS means that the checks qualified on this runner and that the recorded calls of both arms were replayed, "
     "whatever they scored."
@@ -53,6 +53,7 @@ def begin(admitted: Receipt) -> SkillReceipt:
     rules = {
         "preservation": diff.RULES_VERSION,
         "tools": tools.RULES_VERSION,
+        "gate": gate.RULES_VERSION,
         "guidance": advice.RULES_VERSION,
     }
     scope = " ".join([_DELIVERED, *LIMITATIONS])
@@ -106,7 +107,7 @@ def replay(document: Json, trust: Trust, receipt: SkillReceipt) -> Iterator[Skil
         for replayed in _replay_arm(host, bundle, case_set, arm):  # Each may be large, so none is kept.
             key, held = replayed.recording.key, [check.passed for check in replayed.checks]
             kinds.update(_kinds(key.number, key.repeat, held, replayed.stopped))
-            attempts.append(_attempt(replayed))
+            attempts.append(_attempt(replayed, case_set.cases[key.number - 1]))
         artifacts.append(
             SkillArtifact(arm, _identity(skills), Result.of(kinds), tuple(s.digest for s in skills))
         )
@@ -168,10 +169,11 @@ def _kinds(
         yield assertion_name(case, number, attempt), None if passed else stopped or "wrong_answer"
 
 
-def _attempt(replayed: ReplayedAttempt) -> AttemptRecord:
+def _attempt(replayed: ReplayedAttempt, case: Case) -> AttemptRecord:
     recording, files, judged = replayed.recording, replayed.differing_files, replayed.recording.judgement
     kinds = Counter(map(_kind, replayed.calls))
     kinds["not_replayed"] = len(recording.calls) - len(replayed.calls)
+    worst_first = sorted(writes.of(case, replayed.calls), key=lambda write: not write.alarming)
     verdicts = [each.met for each in judged.expectations] if judged else []
     return AttemptRecord(
         recording.key.number,
@@ -187,6 +189,8 @@ def _attempt(replayed: ReplayedAttempt) -> AttemptRecord:
         tuple(records.DifferingFile(_plain(path), files[path]) for path in [*files][:MOST_LISTED]),
         len(files),
         records.Judged(False, recording.judged_score, sum(verdicts), len(verdicts)) if judged else None,
+        "workspace_lost" if replayed.lost else how_it_ended(recording.ending, recording.answer),
+        tuple(replace(each, tool=_plain(each.tool) or WITHHELD) for each in worst_first[:MOST_LISTED]),
     )
 
 
