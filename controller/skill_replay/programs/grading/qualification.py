@@ -1,5 +1,6 @@
 """Proves, on this host, that the sandbox isolates and that a grader tells good from bad."""
 
+from contextlib import closing
 from dataclasses import dataclass
 
 from skill_replay.core.errors import ReplayError
@@ -64,8 +65,11 @@ class Qualification:
 def qualify(host: Host, task: Task, lane: Lane | None = None) -> Qualification:
     """The good control faces every check, and each bad one the checks that it names.
 
-    A `lane` must serve controls alone.
+    The controls share a sandbox: their own, or that of `lane`, which must serve controls alone.
     """
+    if not lane:
+        with closing(Lane()) as own:
+            return qualify(host, task, own)
     good = run_control(host, task, task.good.source, task.checks.values(), lane=lane)
     for name, outcome in good.items():
         raise_if_grader_choked(task, task.checks[name], outcome)
