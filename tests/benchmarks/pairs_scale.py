@@ -1,7 +1,7 @@
 """`report` on 1,640 programs and on ten times as many, by more tasks and by more samples.
 
 Fails if the time for each program grows by over a fifth, or if the controller and its workers hold 300 MB.
-Memory is their summed proportional set size, sampled five times a second; sandboxes are left out.
+Memory is their summed proportional set size, sampled five times a second, with that of the sandboxes.
 
 PYTHONPATH=tests python tests/benchmarks/pairs_scale.py
 """
@@ -16,14 +16,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from support import humaneval, runs
+from support.programs import descendants
 
 SIZES = [(164, 5), (1640, 5), (164, 50)]  # Tasks, and samples for each task and arm.
 
 
 def megabytes(controller):
     total = 0
-    with suppress(OSError, TypeError):
-        for pid in [controller, *Path(f"/proc/{controller}/task/{controller}/children").read_text().split()]:
+    for pid in [controller, *descendants(controller)]:
+        with suppress(OSError, TypeError):
             total += int(re.search(r"^Pss: +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text(), re.M)[1])
     return total * 1024 / 1e6
 

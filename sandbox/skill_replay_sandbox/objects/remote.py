@@ -111,7 +111,7 @@ class Remote(Mirror):
         changed = False
         for number, _, _ in rows:
             self._step_on(1)
-            if type(number) is not int or abs(number) >= 2**32:
+            if type(number) is not int or not (-(2**32) < number < 0 or number in self.shared):
                 raise ValueError
             if shared := self.shared.get(number):
                 changed = True

@@ -40,7 +40,7 @@ class Workspace:
 
     def __init__(self, host: WorkspaceHost, channel: socket.socket, watch: Watch) -> None:
         self._limits, self._channel, self.watch = host.limits, channel, watch
-        self._seconds_left, self._deadline = host.limits.total_seconds, host.deadline
+        self._seconds_left, self.deadline = host.limits.total_seconds, host.deadline
         self.lost: Failed | None = None  # Once set, it is the outcome of every further request.
 
     def put(self, path: str, entry: Entry) -> Failed | None:
@@ -104,7 +104,7 @@ class Workspace:
         if self.lost:
             return self.lost
         data = marshal.dumps(request, MARSHAL_VERSION)  # type: ignore[arg-type]
-        deadline = min(time.monotonic() + seconds + _PATIENCE_SECONDS, self._deadline)
+        deadline = min(time.monotonic() + seconds + _PATIENCE_SECONDS, self.deadline)
         try:
             self._channel.settimeout(min(_PATIENCE_SECONDS, deadline - time.monotonic()))
             for part in (len(data).to_bytes(4), data):

@@ -24,7 +24,7 @@ CHECK = "\ndef check_one(f):\n    assert f() == 1\n"
         ('LIMITS = {"cpu_seconds": 121}', "from 1 to 120 for cpu_seconds"),
         ('LIMITS = {"cpu_seconds": float("nan")}', "from 1 to 120"),
         ('LIMITS = {"memory_bytes": 1e9}', "an integer from"),
-        ('LIMITS = {"cpu_seconds": 120}\ndef check_two(f): pass', "720 s, in 2 checks of 360 s"),
+        ('LIMITS = {"cpu_seconds": 120}\ndef check_two(f): pass', "724 s, in 2 checks of 362 s"),
         ("import no_such.module", "ModuleNotFoundError for no_such"),
     ],
 )

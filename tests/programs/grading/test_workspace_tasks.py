@@ -31,7 +31,7 @@ def check_module(shell):
     assert shell("python3 -m unittest", files={"test_it.py": TESTS}).status == 0
 
 def check_script(shell):
-    shell("true", files={"checks.py": TESTS})
+    shell("cat checks.py", files={"checks.py": TESTS.replace("unittest.main", "getattr(unittest, 'main')")})
     result = shell("PYTHONPATH=. python checks.py >/dev/null 2>&1")
     assert (result.status, result.stdout) == (0, "")
 '''

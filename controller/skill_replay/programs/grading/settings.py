@@ -9,6 +9,7 @@ from skill_replay.programs.grading.catalogue import Entry
 from skill_replay.programs.grading.grader_code import BrokenGraderError
 from skill_replay.programs.grading.task import Settings
 from skill_replay_sandbox.limits import Limits
+from skill_replay_sandbox.wire import decoding_seconds
 
 CEILINGS = {
     "cpu_seconds": 120,
@@ -41,7 +42,9 @@ def read(entry: Entry, grader: Mapping[str, object], checks: int) -> Settings:
     limits = (_WORKSPACE if interface == "workspace" else {}) | _limits(entry, limits)
     worst = Limits(**limits)
     # A workspace's wall time is all its time. A function's leaves out queueing, which its own threads can cause.
-    seconds = worst.wall_seconds + (0 if interface == "workspace" else worst.cpu_seconds)
+    seconds = worst.wall_seconds
+    if interface != "workspace":  # Answers are decoded too, and in two steps where they hold objects.
+        seconds += worst.cpu_seconds + decoding_seconds(worst.check_answer_values) * (2 if interface else 1)
     if seconds * checks > PROGRAM_SECONDS:
         raise _broken(
             entry,

@@ -28,10 +28,10 @@ _FINISHED = f"{RUNTIME}/tests-finished"  # As `witness` names it.
 _WITNESS_HOME = f"{RUNTIME}/witness"
 
 _RUNNER_COMMAND = re.compile(
-    r"-m\s*(?:unittest|pytest)\b|(?:^|[;&|(\n])\s*(?:\w+=\S*\s+|timeout \S+ )*py\.?test\b"
+    r"-m\s*(?:unittest|pytest)\b|(?:^|[;&|(\n])\s*(?:\w+=\S*\s+|env |exec |timeout \S+ )*(?:\S*/)?py\.?test(?![\w.])"
 )
 _RUNNER_FILE = re.compile(
-    rb"\b(?:unittest\.main|pytest\.main|TextTestRunner|TestLoader)\(|\bdefaultTestLoader\b"
+    r"(?:unittest|pytest)\.main\(|TextTestRunner|TestLoader|\bclass \w+\([\w.]*TestCase\b"
 )
 _KINDS = {
     "cpu_seconds": Kind.TIME_LIMIT,
@@ -45,8 +45,8 @@ _probed: set[tuple[str, str, Path | None, Path]] = set()
 @contextmanager
 def meet(task: Task, program: Program, meeting: Meeting) -> Iterator[object]:
     host = _workspace_host(program.host, task.entry.path.parent.parent)
-    host = replace(host, deadline=time.monotonic() + host.limits.wall_seconds)
     with open_workspace(host, {task.settings.program_file: Entry("executable", program.source)}) as workspace:
+        workspace.deadline = time.monotonic() + host.limits.wall_seconds  # Starting it was our own time.
         shell = Shell(host, workspace, program.host, meeting)
         yield shell
         # A check that brings files and reads nothing but a status has left the comparing to those files.
@@ -153,8 +153,16 @@ class Shell:
         return Output(ran.status, *streams)
 
     def _runs_tests(self, command: str) -> bool:
-        named = (data for name, data in self.given.items() if PurePosixPath(name).stem in command)
-        return bool(_RUNNER_COMMAND.search(command)) or any(map(_RUNNER_FILE.search, named))
+        """Whether the command starts unittest or pytest, by itself or through a file that the check gave."""
+        for name, data in self.given.items():
+            stem = re.escape(PurePosixPath(name).stem)
+            if re.search(
+                rf"(?:\bpython[\d.]* [^;&|\n]*|\b(?:ba)?sh \S*|(?:^|[;&|] *)\./\S*)\b{stem}\b", command
+            ):
+                text = data.decode(errors="replace")
+                if _RUNNER_FILE.search(text) or _RUNNER_COMMAND.search(text):
+                    return True
+        return bool(_RUNNER_COMMAND.search(command))
 
     def _witness(self) -> dict[str, bytes]:
         """A folder of the user's own packages, which Python reads at start. It leads on to the environment's."""
@@ -167,7 +175,7 @@ class Shell:
         }
 
     def _lost(self, failed: Failed) -> Failure:
-        if self._host.out_of_time:
+        if time.monotonic() >= self._workspace.deadline:
             detail = f"The check's commands took more than {self._host.limits.wall_seconds:g} s."
             return Failure(Kind.TIME_LIMIT, detail, stalled=True)
         return Failure(Kind.CRASHED, failed.reason)
