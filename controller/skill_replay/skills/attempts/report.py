@@ -13,7 +13,7 @@ from skill_replay.results.comparison import Attempt, Both, Case, Check, Comparis
 from skill_replay.results.conclusion import MORE_EVIDENCE, Conclusion, Step
 from skill_replay.results.gate import Confidence, Gate
 from skill_replay.skills.attempts import needs, page, sections
-from skill_replay.skills.attempts.report_records import AttemptReport, CaseReport, Report
+from skill_replay.skills.attempts.report_records import MODEL_WRITTEN, AttemptReport, CaseReport, Report
 from skill_replay.skills.tools.decision import tally
 from skill_replay.views import packages
 from skill_replay.views.page.parts import Layout
@@ -56,7 +56,7 @@ def reviewed(report: Report, found: Comparison, decided: Gate, trust: Confidence
         replace(
             conclusion,
             figures=(*conclusion.figures, *_spent(report)),
-            warnings=(*conclusion.warnings, *_reused(report)),
+            warnings=(*conclusion.warnings, *_reused(report), *_of_the_suite(report)),
         ),
         delivered=report.status != "replay_error",
         subject=" · ".join(filter(None, [report.draft.name, settings.model if ran else None])),
@@ -116,6 +116,14 @@ def _reused(report: Report) -> Iterator[str]:
             f"Reused {counted(len(reused), 'attempt')} from {runs}: {arms['baseline']} of the baseline's and "
             f"{arms['candidate']} of the draft's. {age}; a model can change behind its name."
         )
+
+
+def _of_the_suite(report: Report) -> Iterator[str]:
+    if ids := one_line(", ".join(case.id for case in report.cases if case.model_written), 400):
+        yield f"{MODEL_WRITTEN}: {ids}."
+    if report.unaimed:
+        count = counted(len(report.unaimed), "changed instruction")
+        yield f"No case is aimed at {count}, so the scores may not show their effect. The report lists them."
 
 
 def _only_a_summary(document: Json) -> Review:

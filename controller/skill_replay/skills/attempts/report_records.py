@@ -21,6 +21,11 @@ from skill_replay.skills.attempts.records import (
 )
 from skill_replay.skills.attempts.tokens import Tokens
 
+MODEL_WRITTEN = (
+    "A suite written from the draft is no independent evidence for it, and a model wrote these cases, or their "
+    "checks, from the skill's own text"
+)
+
 
 @dataclass(frozen=True)
 class SkillReport:
@@ -53,6 +58,7 @@ class CaseReport:
     needs_judge: bool = False
     passed_idly: bool = False
     ungraded: tuple[str, ...] = ()
+    model_written: bool = False
 
 
 @dataclass(frozen=True)
@@ -122,6 +128,15 @@ class PreservationReport:
 
 
 @dataclass(frozen=True)
+class Unaimed:
+    file: str
+    line: int
+    text: str
+    at_risk: bool
+    """It is the base's text, which the draft may have lost. Otherwise it is new in the draft."""
+
+
+@dataclass(frozen=True)
 class Report:
     candidate_type: str
     status: Status
@@ -143,6 +158,8 @@ class Report:
     cost: dict[str, Cost] = field(default_factory=dict)
     """For the baseline, the candidate and the judge."""
     environment: tuple[Package, ...] = ()
+    unaimed: tuple[Unaimed, ...] | None = None
+    """The changed instructions that no case is aimed at. None where no case says what it is aimed at."""
 
     @property
     def uses(self) -> dict[tuple[str, str, str], Both[int]]:

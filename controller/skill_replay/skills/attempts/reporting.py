@@ -19,10 +19,13 @@ from skill_replay.skills.attempts.report_records import (
     PreservationReport,
     Report,
     SkillReport,
+    Unaimed,
 )
 from skill_replay.skills.attempts.scores import Score
 from skill_replay.skills.attempts.tokens import Tokens
 from skill_replay.skills.cases.model import Case
+from skill_replay.skills.diff import aims
+from skill_replay.skills.diff.risks import MAX_QUOTED
 from skill_replay.skills.source.documents import Skill
 from skill_replay.skills.tools.decision import tally
 from skill_replay.views.review import Review
@@ -48,6 +51,7 @@ def build_report(plan: Plan, results: Results, preserved: diff.Preservation | No
         preservation=typed(
             preserved.to_json(), PreservationReport, "the comparison of the skills", "internal_error"
         ),
+        unaimed=_unaimed(plan, preserved),
     )
     found = comparison(report)
     trust = gate.confidence(
@@ -109,6 +113,14 @@ def _evidence(plan: Plan, results: Results) -> Report:
     )
 
 
+def _unaimed(plan: Plan, preserved: diff.Preservation) -> tuple[Unaimed, ...] | None:
+    if not any(case.aimed_at or case.model_written for case in plan.case_set.cases):
+        return None
+    quotations = (each for case in plan.case_set.cases for each in case.aimed_at)
+    found = aims.unaimed(aims.targets(plan.bases, plan.draft, preserved), quotations)
+    return tuple(Unaimed(each.file, each.line, each.text[:MAX_QUOTED], bool(each.risk)) for each in found)
+
+
 def _status(results: Results, *, complete: bool) -> gate.Status:
     if results.failure:
         return "replay_error"
@@ -135,6 +147,7 @@ def _case(case: Case, scored: scores.Scored, passed_idly: bool) -> CaseReport:
         case.needs_judge,
         passed_idly,
         ungraded=case.ungraded,
+        model_written=bool(case.model_written),
     )
 
 

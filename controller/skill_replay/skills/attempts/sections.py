@@ -66,6 +66,16 @@ def of(report: Report, found: Comparison) -> Iterator[Section]:
 
     lines = [
         [
+            "At risk, at" if each.at_risk else "New, at",
+            Code(each.file),
+            f"line {each.line}: {one_line(each.text, 300)}",
+        ]
+        for each in report.unaimed or ()
+    ]
+    yield Section("unaimed", "Changed instructions that no case is aimed at", lines)
+
+    lines = [
+        [
             f"{risk.kind.replace('_', ' ').capitalize()}, {'explained' if risk.explained else 'unexplained'}, at",
             Code(risk.file),
             f"line {risk.line}: {one_line(risk.text, 300)}",

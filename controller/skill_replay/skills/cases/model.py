@@ -27,6 +27,14 @@ class SideEffect:
 
 
 @dataclass(frozen=True)
+class ModelWritten:
+    """A model wrote a case, or only its checks, from the skill's own text."""
+
+    model: str
+    part: Literal["case", "checks"] = "case"
+
+
+@dataclass(frozen=True)
 class Case:
     id: str
     """Unique in its set. The author can write anything here, so it is never used as a path."""
@@ -54,6 +62,9 @@ class Case:
     """Other skills, which both arms can read."""
     should_trigger: bool | None = None
     """Whether the agent should choose the skill for this prompt. None where the author does not say."""
+    aimed_at: tuple[str, ...] = ()
+    """Quotations of the skill's instructions that it tests."""
+    model_written: ModelWritten | None = None
 
     # The rest comes from a past run.
     context: tuple[Turn, ...] = ()
@@ -142,6 +153,8 @@ def case_json(case: Case, workspace: Mapping[str, str]) -> Json:
             "setup": case.setup,
             "replies": list(case.replies),
             "mocks": [plain(mock) for mock in case.mocks],
+            "aimed_at": list(case.aimed_at),
+            "model_written": case.model_written and asdict(case.model_written),
         }
     ) | ({} if case.should_trigger is None else {"should_trigger": case.should_trigger})
 

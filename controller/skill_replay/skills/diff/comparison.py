@@ -76,6 +76,14 @@ def compare(bases: Sequence[Skill], draft: Skill, reasons: Sequence[Reason] = ()
     )
 
 
+def new_instructions(bases: Sequence[Skill], draft: Skill) -> list[Instruction]:
+    """The draft's instructions that no base has, in any place."""
+    unchanged = {path for path in draft.files if _is_unchanged(path, bases, draft)}
+    [new], olds = _read_changed([draft], unchanged), _read_changed(bases, unchanged)
+    known = {each.key for old in olds for each in old}
+    return [each for each in new if each.key not in known]
+
+
 def deletion(base: Skill, reasons: Sequence[Reason]) -> Preservation:
     """The loss of a whole skill, as one risk."""
     risk = Risk(Kind.DELETED_SKILL, MAIN, 1, "", base.name, None, "nothing in the folder takes its place")

@@ -200,5 +200,11 @@ def fold(text: str) -> str:
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold()) or text.strip()
 
 
+def quotes(quotation: str, text: str | None, least: int = MIN_QUOTE_BYTES) -> bool:
+    """Whether `quotation` is all of `text`, or at least `least` bytes of it, apart from case and markup."""
+    part, whole = fold(quotation), fold(text or "")
+    return bool(part) and part in whole and (len(part.encode()) >= least or part == whole)
+
+
 def _refuse(cause: str) -> NoReturn:
     raise ReplayError("invalid_reasons", f"Cannot read the reasons file: {cause}") from None

@@ -87,7 +87,7 @@ class Earlier:
 
 
 class _Conditions:
-    """Digests of all that can bear on an attempt. A case's id and its place in the set do not."""
+    """Digests of all that can bear on an attempt. A case's id, its marks and its place in the set do not."""
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
@@ -97,7 +97,10 @@ class _Conditions:
     def of(self, key: AttemptKey) -> str:
         if (key.number, key.arm) not in self._known:
             plan = self._plan
-            case = replace(plan.case_set, cases=(replace(plan.case(key), id="", name=""),))
+            case = replace(
+                plan.case_set,
+                cases=(replace(plan.case(key), id="", name="", aimed_at=(), model_written=None),),
+            )
             skills = [[skill.name, skill.digest, sorted(skill.executable)] for skill in plan.skills(key)]
             tools = [tool.to_json() for tool in plan.catalogue(key).values()]
             self._known[key.number, key.arm] = canonical_sha256([self._agent, case.digest, skills, tools])

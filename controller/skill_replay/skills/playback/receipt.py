@@ -22,6 +22,7 @@ from skill_replay.results.comparison import (
     both,
     mean,
 )
+from skill_replay.skills.attempts.report_records import MODEL_WRITTEN
 from skill_replay.skills.playback.records import (
     AttemptRecord,
     CaseRecord,
@@ -47,7 +48,7 @@ CLAIMS = Claims(
             "", "schema_version verdict error rules_version bundle_sha256 provenance qualification/verdict"
         ),
         *each("/artifacts/*", "arm sha256 skills"),
-        *each("/cases/*", "id checks/*/name checks/*/type needs_judge source_run"),
+        *each("/cases/*", "id checks/*/name checks/*/type needs_judge source_run model_written"),
         *each("/attempts/*", "case arm repeat judge"),
     ),
     # An attempt's files are left out, since their bytes may hold a date.
@@ -330,6 +331,8 @@ def _limitations(receipt: SkillReceipt, found: Comparison) -> Iterator[str]:
         yield f"The prose expectations of these cases need a judge, and were not graded here: {names}."
     if names := _named(case for case in receipt.cases if case.source_run):
         yield f"The draft was written from these cases, so they are not independent evidence: {names}."
+    if names := _named(case for case in receipt.cases if case.model_written):
+        yield f"{MODEL_WRITTEN}: {names}."
 
 
 def _sections(receipt: SkillReceipt, found: Comparison) -> Iterator[Section]:

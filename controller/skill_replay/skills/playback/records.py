@@ -46,6 +46,7 @@ class CaseRecord(msgspec.Struct, frozen=True, omit_defaults=True):
     needs_judge: bool
     source_run: bool
     ungraded: tuple[str, ...] = ()
+    model_written: bool = False
 
 
 @dataclass(frozen=True)

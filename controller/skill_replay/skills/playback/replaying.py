@@ -158,7 +158,9 @@ def _case(case: Case) -> records.CaseRecord:
     checks = tuple(
         records.CheckRecord(check_name(n, check), check.type) for n, check in enumerate(case.checks, 1)
     )
-    return records.CaseRecord(case.id, checks, case.needs_judge, case.source_run, case.ungraded)
+    return records.CaseRecord(
+        case.id, checks, case.needs_judge, case.source_run, case.ungraded, bool(case.model_written)
+    )
 
 
 def _kinds(

@@ -60,7 +60,7 @@ def read_cases(place: Path) -> CaseSet:
 
 def attempt_reading(file: Path) -> CaseSet | ReplayError:
     try:
-        return _read_file(file)
+        return read_document(file, load(file) if file.name != claude.FILES[0] else None)
     except ReplayError as error:
         return error
 
@@ -109,8 +109,8 @@ def gaps(cases: Sequence[Case]) -> list[str]:
     ]
 
 
-def _read_file(path: Path) -> CaseSet:
-    document = load(path) if path.name != claude.FILES[0] else None
+def read_document(path: Path, document: object) -> CaseSet:
+    """The cases of a file at `path` that holds `document`, which this may change. The file need not exist."""
     keys = document if isinstance(document, dict) else {}
     reader = (
         evals.read if isinstance(document, list) else next((_READERS[k] for k in _READERS if k in keys), None)

@@ -17,7 +17,7 @@ from skill_replay.skills.cases.formats.meanings import SCRIPT
 from skill_replay.skills.cases.formats.suite import MAX_CASES, MAX_CHECKS, Parts, Suite
 from skill_replay.skills.cases.formats.surroundings import read_environment, read_mock, read_sibling
 from skill_replay.skills.cases.inputs import Inputs, inside, invalid, relative_path, require_pattern
-from skill_replay.skills.cases.model import Case, CaseSet, SideEffect, Turn, case_json
+from skill_replay.skills.cases.model import Case, CaseSet, ModelWritten, SideEffect, Turn, case_json
 from skill_replay.skills.tools.catalogue import Tool, callable_name
 
 DEFAULT_PATH = Path("evals/evals.json")
@@ -27,6 +27,7 @@ _KEYS = {"id", "name", "prompt", "files", "expected_output", "checks", "history"
 _FIRST_CHECKS = ("file_matches", "output_matches", "tool_called", "tool_not_called", "command")
 # The first release ignored these keys, so a file that has one with another type of value must still open.
 _LATER_KEYS = {"setup": str, "replies": list, "mocks": list, "should_trigger": bool}
+_MARKS = {"aimed_at": list, "model_written": dict}  # Later keys too, which change no grade.
 _LATER_TOP_KEYS = {"environment": dict, "skills": list}
 # An unknown key that sounds like part of the task or of its grading. Any other is taken for a label.
 _WEIGHTY = re.compile(
@@ -81,7 +82,10 @@ def _adapt(parts: Parts, entry: Json, *, nvidia: bool) -> None:
         dialects.take_nvidia(parts, entry)
     for key in _take_misshapen(entry, _LATER_KEYS):
         parts.leave_out(f'the key "{key}"', "its value is not of the kind that we read")
-    for key in sorted(entry.keys() - _KEYS - _LATER_KEYS.keys()):
+    if isinstance(entry.get("aimed_at"), str):
+        entry["aimed_at"] = [entry["aimed_at"]]
+    parts.suite.warnings += [_ignored(key, parts.suite.path) for key in _take_misshapen(entry, _MARKS)]
+    for key in sorted(entry.keys() - _KEYS - _LATER_KEYS.keys() - _MARKS.keys()):
         if _WEIGHTY.search(key):
             parts.leave_out(f'the key "{key}"', "it is not known")
         else:
@@ -141,6 +145,8 @@ def _case(entry: Json, number: int, inputs: Inputs, path: Path) -> Case:
             for index, mock in enumerate(entry.get("mocks", ()), 1)
         ),
         should_trigger=entry.get("should_trigger"),
+        aimed_at=tuple(entry.get("aimed_at", ())),
+        model_written=ModelWritten(**entry["model_written"]) if "model_written" in entry else None,
         context=tuple(Turn(turn["role"], turn["content"]) for turn in history.get("context", ())),
         accepted_result=history.get("accepted_result", ""),
         accepted_files=history.get("accepted_files", {}),

@@ -7,7 +7,7 @@ from typing import Literal
 
 from skill_replay.core.records import typed
 from skill_replay.skills.diff.changes import Change
-from skill_replay.skills.diff.reasons import MIN_QUOTE_BYTES, fold
+from skill_replay.skills.diff.reasons import quotes
 from skill_replay.skills.live.model import Model
 
 INSTRUCTIONS = """\
@@ -83,9 +83,3 @@ def _is_supported(answer: Answer, change: Change, draft: str) -> bool:
         is_another = quotes(answer.old_quote, draft) and not quotes(answer.old_quote, change.new)
         return is_another and quotes(answer.new_quote, change.new, least=1)
     return quotes(answer.new_quote, change.new) or quotes(answer.new_quote, draft)
-
-
-def quotes(quotation: str, text: str | None, least: int = MIN_QUOTE_BYTES) -> bool:
-    """Whether `quotation` is all of `text`, or at least `least` bytes of it, apart from case and markup."""
-    part, whole = fold(quotation), fold(text or "")
-    return bool(part) and part in whole and (len(part.encode()) >= least or part == whole)

@@ -7,11 +7,11 @@ from itertools import accumulate
 
 from skill_replay.skills.diff.attachments import is_prose, prose_of
 from skill_replay.skills.diff.changes import Change
-from skill_replay.skills.diff.reasons import explain, fold
+from skill_replay.skills.diff.reasons import explain, fold, quotes
 from skill_replay.skills.diff.risks import INTRODUCTION, Kind, Risk
 from skill_replay.skills.diff.survey import ModelReading, SkillChange, Survey
 from skill_replay.skills.live.model import Model, ModelError
-from skill_replay.skills.live.review.asking import Answer, ask, quotes
+from skill_replay.skills.live.review.asking import Answer, ask
 from skill_replay.skills.live.review.controls import failed_controls
 from skill_replay.skills.source.documents import MAIN, Skill, decode
 
