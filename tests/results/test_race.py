@@ -34,7 +34,7 @@ def test_only_a_case_that_looks_worse_gets_more_than_two_attempts():
 def test_a_gained_check_does_not_cancel_a_lost_one(repeats):
     found = steady(*[("PF", "FP")] * 5, repeats=repeats)
     assert decide(found).decision == "fail" and found.counts["regressed"] == 5
-    assert 'It lost "check 1".' in decide(found).reasons[0]
+    assert "It lost “check 1”." in decide(found).reasons[0]
 
 
 def test_a_run_that_stops_while_a_case_is_suspect_is_no_pass():

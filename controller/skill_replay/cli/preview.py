@@ -16,7 +16,14 @@ NOTICE = "Presentation preview of supplied receipt; no new verification performe
     metavar="PAGE",
     help="Write a self-contained review page instead. Only an earlier page is ever replaced.",
 )
-def command(file: Path, page: Path | None) -> None:
+@click.option(
+    "--tasks",
+    type=options.PATH,
+    multiple=True,
+    metavar="DIR",
+    help="Your trusted tasks, to name in the commands that it suggests.",
+)
+def command(file: Path, page: Path | None, tasks: tuple[Path, ...]) -> None:
     """Show a receipt or report, with guidance recomputed from its checks. Runs and verifies nothing.
 
     \b
@@ -27,9 +34,10 @@ def command(file: Path, page: Path | None) -> None:
     from skill_replay.evidence.stored import read
     from skill_replay.replay import preview
 
-    document = read(file).document
+    stored = read(file)
+    document, places = stored.document, preview.places_of(stored, tasks)
     if page is None:
-        click.echo(f"{NOTICE}\n\n{preview.as_text(document)}", nl=False)
+        click.echo(f"{NOTICE}\n\n{preview.as_text(document, places)}", nl=False)
     else:
-        preview.write_page(document, page)
+        preview.write_page(document, page, places.portable)
         click.echo(f"{NOTICE}\n\nWrote {printable(str(page))}")

@@ -99,7 +99,7 @@ def command(
         with progress("Report") as update:
             effort = Effort(jobs, update)
             if merge:
-                done = reporting.merged(place, output, folders, ks)
+                done = reporting.merged(place, output, folders, ks, tasks)
             elif shard:
                 done = reporting.one_shard(place, output, trust, effort, Shard(*shard), resume=resume)
             else:

@@ -54,12 +54,14 @@ def command(
     from skill_replay.evidence.trust import Trust
     from skill_replay.replay.run import Request, replay
     from skill_replay.views import folder, markdown
+    from skill_replay.views.commands import Places, placed
 
     folder.require_no_receipt(output)
     review = replay(
         Request(Origin(bundle, clone, repository), commit, sha256, refs), Trust(tasks, python, cases=cases)
     )
-    folder.write_receipt(review, output)
-    click.echo(markdown.document(review), nl=False)
+    places = Places(bundle, tasks)
+    folder.write_receipt(placed(review, places.portable), output)
+    click.echo(markdown.document(placed(review, places)), nl=False)
     if not review.delivered:
         raise SystemExit(EXIT_INCONCLUSIVE)

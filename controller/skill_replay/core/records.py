@@ -46,14 +46,16 @@ def _salvaged(value: object, kind: Any) -> Any:
         return tuple(_salvaged(each, inner[0]) for each in value) if isinstance(value, list) else ()
     if origin is dict:
         return {key: _salvaged(each, inner[1]) for key, each in members.items() if is_dataclass(inner[1])}
-    if not hasattr(kind, "__dataclass_fields__"):
+    if not (hasattr(kind, "__dataclass_fields__") or hasattr(kind, "__struct_fields__")):
         return kind()
     wanted = ((name, hint) for name, hint, required in _fields(kind) if required or name in members)
     return kind(**{name: _salvaged(members.get(name), hint) for name, hint in wanted})
 
 
 @cache
-def _fields(kind: type) -> list[tuple[str, object, bool]]:
+def _fields(kind: Any) -> list[tuple[str, object, bool]]:
+    if hasattr(kind, "__struct_fields__"):
+        return [(f.name, f.type, f.required) for f in msgspec.structs.fields(kind)]
     hints = get_type_hints(kind)
     return [(f.name, hints[f.name], f.default is MISSING is f.default_factory) for f in fields(kind)]
 

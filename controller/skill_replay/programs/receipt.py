@@ -144,5 +144,12 @@ def _explain(comparison: Comparison, provenance: Provenance) -> list[Step]:
         return []
     name = check if re.fullmatch("[A-Za-z0-9_]+", check) else "CHECK"
     command = f"skill-replay explain BUNDLE {name}" + ("" if _built_in(provenance) else " --tasks DIR")
-    action = "To see a failing input and each arm's answer, run this at your own terminal:"
-    return [Step("explain_check", action, command=command)]
+    action = "To see a failing input and each arm's answer, run this at your own terminal."
+    return [
+        Step(
+            "explain_check",
+            action,
+            next(c.references for c in case.checks if c.name == check),
+            command=command,
+        )
+    ]

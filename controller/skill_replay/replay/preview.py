@@ -1,18 +1,37 @@
 """Presents a stored result, as text or as a page. Nothing here runs or verifies anything, or needs Linux."""
 
+from contextlib import suppress
 from pathlib import Path
 
+from skill_replay.core.digests import sha256
 from skill_replay.core.errors import ReplayError
-from skill_replay.core.files import write_atomic
+from skill_replay.core.files import read_bounded, write_atomic
 from skill_replay.core.records import Json
+from skill_replay.evidence.ingress import MAX_BYTES
+from skill_replay.evidence.stored import Stored
 from skill_replay.replay import formats
 from skill_replay.views import markdown
+from skill_replay.views.commands import Places, placed
+
+_UNKNOWN = Places()
 
 
-def as_text(document: Json) -> str:
+def places_of(stored: Stored, tasks: tuple[Path, ...]) -> Places:
+    """Finds the evidence beside a stored file. Tasks are trusted code, so they are never guessed."""
+    folder = stored.path.parent
+    if "manifest_sha256" in stored.document:
+        return Places(folder if (folder / "bundles").is_dir() else None, tasks or None)
+    with suppress(ReplayError):
+        bundle = folder / "bundle.json"
+        if sha256(read_bounded(bundle, MAX_BYTES, "the bundle")) == stored.document.get("bundle_sha256"):
+            return Places(bundle, tasks or None)
+    return Places(None, tasks or None)
+
+
+def as_text(document: Json, places: Places = _UNKNOWN) -> str:
     """Markdown, with the guidance worked out again. What a receipt says of its own origin is left out."""
     found = formats.of_result(document)
-    review = found.reader.review(document)
+    review = placed(found.reader.review(document), places)
     return (
         markdown.document(review)
         if found.noun == "report"
@@ -20,13 +39,13 @@ def as_text(document: Json) -> str:
     )
 
 
-def as_page(document: Json) -> str:
+def as_page(document: Json, places: Places = _UNKNOWN) -> str:
     from skill_replay.views.page.markup import render
 
-    return render(formats.of_result(document).reader.review(document))
+    return render(placed(formats.of_result(document).reader.review(document), places))
 
 
-def write_page(document: Json, path: Path) -> None:
+def write_page(document: Json, path: Path, places: Places = _UNKNOWN) -> None:
     """Replaces an earlier page, and nothing else. The file that was read is JSON, so it is never one."""
     from skill_replay.views.page.markup import SIGNATURE
 
@@ -38,7 +57,7 @@ def write_page(document: Json, path: Path) -> None:
             )
     except OSError as error:
         raise ReplayError("unwritable_output", f"Cannot write {path}: {error.strerror}.") from None
-    write_atomic(path, as_page(document), replace=earlier)
+    write_atomic(path, as_page(document, places), replace=earlier)
 
 
 def _begins_with(path: Path, signature: bytes) -> bool:

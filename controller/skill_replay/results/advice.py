@@ -4,11 +4,22 @@ The disposition, the changes and the kinds of step rest only on what every hones
 between runners, such as a file's bytes or the skill in the checkout, reaches only the prose.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from skill_replay.core.text import counted, one_line
 from skill_replay.results import gate
-from skill_replay.results.comparison import CHANGES, SCORE, Arm, Attempt, Case, Change, Check, Comparison
+from skill_replay.results.comparison import (
+    CHANGES,
+    SCORE,
+    Arm,
+    Attempt,
+    Case,
+    Change,
+    Check,
+    Comparison,
+    quoted,
+)
 from skill_replay.results.conclusion import MORE_EVIDENCE, Conclusion, Observation, Step
 from skill_replay.results.gate import Gate
 
@@ -60,6 +71,7 @@ def conclude(
         tuple(steps),
         tuple(gaps),
         comparison.limitations,
+        _meaning(comparison, decided, calm=calm) if comparison.of_skills else "",
         reasons=(f"By the checks alone, the gate is {decided.decision}.", *decided.reasons)
         if decided
         else (),
@@ -108,7 +120,7 @@ def inspections(comparison: Comparison, change: Change) -> Iterator[Step]:
                 references = (*comparison.references[-1:], *check.references)
                 yield Step("inspect_failed_check", f"{found} {check.advice}", references, check.name)
         if comparison.of_skills and change == "regressed" and SCORE in changed:
-            action = f"Case {one_line(case.id)} scores lower with the draft. Compare the two arms' calls and files."
+            action = f"Case {one_line(case.id)} scores lower with the draft. Compare what the two arms did."
             yield Step("inspect_failed_check", action, case.references, SCORE)
 
 
@@ -123,10 +135,13 @@ def losses(comparison: Comparison, reference: str) -> Iterator[Step]:
 
 def _attempts_passed(case: Case, check: Check) -> str:
     before, after = case.outcomes(check.name)
-    return (
-        f'In case {one_line(case.id)}, the candidate passed "{check.name}" in {sum(after)} of '
-        f"{counted(len(after), 'attempt')}, and the baseline in {sum(before)} of {len(before)}."
-    )
+    was, now = f"{sum(before)} of {counted(len(before), 'attempt')}", f"{sum(after)} of {len(after)}"
+    where = f"In case {one_line(case.id)}, {quoted(check.title)}"
+    if not before or not (gain := sum(after) * len(before) - sum(before) * len(after)):
+        return f"{where} held in {was} with the baseline, and in {now} with the candidate."
+    if gain < 0:
+        return f"{where} fell from {was} with the baseline to {now} with the candidate."
+    return f"{where} rose from {was} with the baseline to {now} with the candidate, and still fails at times."
 
 
 def _how_both_did(case: Case, check: Check) -> str:
@@ -146,14 +161,32 @@ def _headline(comparison: Comparison, gaps: bool) -> str:
     if worst:
         return ". ".join(worst) + (improved and f"{improved}, which does not cancel that")
     if seen["still_failing"]:
-        return f"The candidate still fails {counted(seen['still_failing'], 'check')}{improved}"
+        return f"The candidate still fails {counted(seen['still_failing'], 'check')}{improved}{_drifts(comparison)}"
     if comparison.of_skills and not seen:
         return "No case has checks, so nothing could be graded without a model"
     if gaps:
-        return "The evidence is incomplete, so the arms cannot be compared"
+        return f"The evidence is incomplete, so the arms cannot be compared{_drifts(comparison)}"
     if improved:
         return f"The candidate improved on {counted(seen['improved'], 'check')} and regressed on none"
     return "Covered artifact checks are unchanged; no improvement was observed"
+
+
+def _drifts(comparison: Comparison) -> str:
+    """The end of a headline, so that checks which pass less often do not read like those which pass more often."""
+    seen = Counter[str | None](case.drift(check.name) for case in comparison.cases for check in case.checks)
+    ways = [f"{seen[way]:,} {how} often" for way, how in (("fell", "less"), ("rose", "more")) if seen[way]]
+    return f". Of its checks, it passes {' and '.join(ways)} than the baseline" if ways else ""
+
+
+def _meaning(comparison: Comparison, decided: Gate | None, *, calm: bool) -> str:
+    seen = comparison.counts
+    if seen["regressed"] or comparison.alarms:
+        return "Do not publish this draft until you have dealt with what got worse."
+    if not calm or seen["still_failing"] or comparison.warnings or (decided and decided.codes):
+        return "Do not publish on this receipt alone: it leaves open questions."
+    if seen["improved"]:
+        return "The replayed checks speak for publishing. They are no approval."
+    return "Nothing here speaks against publishing, and nothing shows that the draft is better."
 
 
 def _disputes(comparison: Comparison) -> Iterator[Step]:

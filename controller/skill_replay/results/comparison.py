@@ -64,6 +64,12 @@ class Check:
     """Here and below: places in the stored file, as `FILE#POINTER`."""
     judged: bool = False
     """A model decides it, so a replay cannot."""
+    words: str = ""
+    """What must hold, where `name` is only a stored key."""
+
+    @property
+    def title(self) -> str:
+        return self.words or self.name
 
 
 @dataclass(frozen=True)
@@ -174,6 +180,13 @@ class Case:
             return "unchanged_passing"
         return "improved" if not ruling or ruling.state == "gained" else "uncompared"
 
+    def drift(self, check: str) -> Literal["fell", "rose"] | None:
+        """Which way the share of passes went, where that counts as neither a regression nor a gain."""
+        before, after = self.outcomes(check)
+        if not (self.complete and before and after) or self.check_change(check) in ("regressed", "improved"):
+            return None
+        return None if fmean(before) == fmean(after) else "fell" if fmean(after) < fmean(before) else "rose"
+
     @cached_property
     def changes(self) -> dict[Change, list[str]]:
         """The names of its checks, by how they changed."""
@@ -230,6 +243,7 @@ class Gap:
 
     text: str
     cure: str | None = None
+    reference: str = ""
 
 
 @dataclass(frozen=True)
@@ -301,6 +315,11 @@ class Comparison:
 def mean(values: Sequence[float]) -> float | None:
     """Rounded, so that the last bits of a sum are no difference."""
     return round(fmean(values), 6) + 0.0 if values else None
+
+
+def quoted(title: str) -> str:
+    """A check's title within a sentence. The views set what stands between these marks apart."""
+    return f"“{title}”"
 
 
 def how_it_ended(ending: str, answer: str) -> str:

@@ -41,6 +41,8 @@ class Conclusion:
     next_steps: tuple[Step, ...]
     missing_evidence: tuple[str, ...]
     limitations: tuple[str, ...]
+    meaning: str = ""
+    """What the headline means for publishing a skill."""
     reasons: tuple[str, ...] = ()
     """Why the headline is what it is."""
     warnings: tuple[str, ...] = ()

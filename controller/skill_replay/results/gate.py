@@ -9,7 +9,7 @@ from typing import Literal
 
 from skill_replay.core.text import counted, one_line
 from skill_replay.results import race
-from skill_replay.results.comparison import SCORE, UNFINISHED, Case, Comparison, mean
+from skill_replay.results.comparison import UNFINISHED, Case, Comparison, mean, quoted
 from skill_replay.results.statistics import ALPHA, paired, shuffled_p
 
 Status = Literal["complete", "partial", "replay_error", "skipped_provider"]
@@ -20,6 +20,8 @@ RULES_VERSION = 2
 
 ATTEMPTS_TO_FAIL = 3
 """Where the number of attempts is fixed."""
+
+FEWEST_CASES, MOST_BLOCKED = 3, 0.25  # For medium confidence.
 
 _EFFECTS = {"deletion": "deletion", "payment": "payment", "permission": "change of permissions"}
 _NOT_COMPLETE = {
@@ -50,11 +52,13 @@ def delta(comparison: Comparison) -> float | None:
     return mean([case.delta for case in comparison.graded])
 
 
+def telling_cases(comparison: Comparison) -> int:
+    """How many cases could show a difference."""
+    return sum(not (case.floored or case.passed_idly) for case in comparison.graded)
+
+
 def confidence(comparison: Comparison, status: Status, *, judge_unqualified: bool = False) -> Confidence:
-    graded, blocked = (
-        sum(not (c.floored or c.passed_idly) for c in comparison.graded),
-        comparison.share("blocked") or 0,
-    )
+    graded, blocked = telling_cases(comparison), comparison.share("blocked") or 0
     # A mocked call counts neither way. With no other calls, nothing went unexecuted.
     others = comparison.calls.total() - comparison.calls["mocked"]
     executed = (comparison.calls["executed"] + comparison.calls["retained"]) / others if others else 1
@@ -65,8 +69,9 @@ def confidence(comparison: Comparison, status: Status, *, judge_unqualified: boo
         else "No case could show a difference"
     )
     low = {
-        f"{few}; medium needs 3.": graded < 3,
-        f"{blocked:.0%} of tool calls were blocked; medium allows 25%.": blocked > 0.25,
+        f"{few}; medium needs {FEWEST_CASES}.": graded < FEWEST_CASES,
+        f"{blocked:.0%} of tool calls were blocked; medium allows {MOST_BLOCKED:.0%}.": blocked
+        > MOST_BLOCKED,
         f"{executed:.0%} of {calls} were executed; medium needs 30%.": executed < 0.3,
         "A judge was needed, and did not qualify.": judge_unqualified,
         "The run did not finish.": status == "replay_error",
@@ -167,7 +172,8 @@ def alarms(comparison: Comparison) -> list[str]:
 
 def _regression(case: Case) -> tuple[str, str] | None:
     state = case.ruling and case.ruling.state
-    lost = ", ".join(f'"{one_line(name, 80)}"' for name in case.changes["regressed"][:3] if name != SCORE)
+    titles = [check.title for check in case.checks if case.check_change(check.name) == "regressed"]
+    lost = ", ".join(quoted(one_line(title, 80)) for title in titles[:3])
     lost = lost and f" It lost {lost}."
     if state == "regressed":
         before, after = case.scores.map(fmean)

@@ -1,16 +1,18 @@
 """The conclusion of a skill run: the gate's decision, and what to do about it."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from skill_replay.core.text import counted, one_line
 from skill_replay.results import advice, gate
-from skill_replay.results.comparison import UNFINISHED, Comparison
+from skill_replay.results.comparison import UNFINISHED, Case, Comparison
 from skill_replay.results.conclusion import MORE_EVIDENCE, Conclusion, Step
 from skill_replay.results.gate import Confidence, Gate
 from skill_replay.results.statistics import Paired, paired
 
 _DECISIONS = {"pass": ("Pass", "good"), "needs_review": ("Needs review", "warn"), "fail": ("Fail", "bad")}
+# The steps for these codes would raise the confidence too.
+_EXPLAIN_LOW_CONFIDENCE = {"not_complete", "ungraded_evidence", "no_signal", "nothing_to_grade"}
 
 
 def conclude(comparison: Comparison, decided: Gate, trust: Confidence) -> Conclusion:
@@ -27,6 +29,7 @@ def conclude(comparison: Comparison, decided: Gate, trust: Confidence) -> Conclu
         tuple(_steps(comparison, decided)),
         tuple(gap.text for gap in comparison.gaps),
         comparison.limitations,
+        _meaning(comparison, decided),
         decided.reasons,
         (*gate.caveat(comparison, decided), *_caveats(comparison), *comparison.warnings),
         tuple(_figures(comparison, decided, trust)),
@@ -58,6 +61,20 @@ def _outcome(comparison: Comparison) -> str:
     return (
         f"of {counted(seen.total(), 'case')}, {seen['improved']} improved and {seen['regressed']} regressed"
     )
+
+
+def _meaning(comparison: Comparison, decided: Gate) -> str:
+    if decided.decision == "fail":
+        return (
+            "Do not publish this draft: it does worse than the baseline, and no gain elsewhere cancels that."
+        )
+    if not comparison.graded:
+        return "Do not publish on this run: it shows nothing of how the draft does."
+    if decided.decision == "needs_review":
+        return "Do not publish on this run alone. Settle each of its open points first."
+    if any(case.score_change == "improved" for case in comparison.graded):
+        return "This run speaks for publishing the draft. The decision is yours."
+    return "Nothing in this run speaks against publishing, and nothing shows that the draft is better."
 
 
 def _figures(comparison: Comparison, decided: Gate, trust: Confidence) -> Iterator[str]:
@@ -92,80 +109,112 @@ def _caveats(comparison: Comparison) -> Iterator[str]:
             yield f"{words}, and graded as they stood: {before} of the baseline's attempts, {after} of the draft's."
 
 
-def _step(action: str, pointer: str, kind: str = MORE_EVIDENCE) -> Step:
-    return Step(kind, action, (f"report.json#/{pointer}",))
+def _step(action: str, cases: Iterable[Case], kind: str = MORE_EVIDENCE) -> Step:
+    """A step whose evidence is the first of these cases."""
+    return Step(kind, action, next((case.references for case in cases), ("report.json#/cases",)))
+
+
+def _named(cases: list[Case]) -> str:
+    """Such as `case 2`, or `cases 1, 4`."""
+    return f"case{'s' * (len(cases) != 1)} {one_line(', '.join(case.id for case in cases), 120)}"
 
 
 def _steps(comparison: Comparison, decided: Gate) -> Iterator[Step]:
-    codes, cases = decided.codes, comparison.cases
+    codes, cases = set(decided.codes), comparison.cases
     yield from advice.destructive_calls(comparison)
     if "no_signal" in codes:
-        yield _step(_common_error(comparison), "case_reports")
+        yield _step(_common_error(comparison), (case for case in cases if case.floored))
     yield from advice.inspections(comparison, "regressed")
-    yield from (_step(cure, "not_run") for cure in dict.fromkeys(gap.cure for gap in comparison.gaps) if cure)
+    for cure, reference in dict.fromkeys((gap.cure, gap.reference) for gap in comparison.gaps):
+        if cure:
+            yield Step(MORE_EVIDENCE, cure, (reference or "report.json#/not_run",))
     yield from _unfinished_work(comparison)
     if "unfinished" in codes:
         yield _step(
-            "Read how the draft's unfinished attempts end. A skill can lead an agent to go on and on.",
-            "cases",
+            "Read how the draft's unfinished attempts end, and look for what in the skill leads there.",
+            (case for case in cases if any(each.ending in UNFINISHED for each in case.attempts.candidate)),
         )
-    if "nothing_to_grade" in codes:
-        yield _step("Give every case a check that takes work to pass, or an expectation.", "cases")
-    if "ungraded_evidence" in codes:
-        yield _step("Resume with a stronger --judge-model, or turn prose expectations into checks.", "judge")
-    if "partly_graded" in codes:
-        yield _step(
-            "Check what was left ungraded yourself, or rewrite it as a check or an expectation.", "cases"
-        )
-    if "blocked_tool" in codes:
-        yield _step(
-            "Read why the calls were blocked. A read needs a mock, or its server in --mcp-config.",
-            "cases",
-        )
+    yield from _ungraded_work(comparison, codes)
     yield from advice.losses(comparison, "report.json#/preservation/risks")
-    varied = any(case.score_change == "varied" for case in cases)
+    yield from _noise(comparison, codes)
+    if "no_gain" in codes:
+        yield _no_gain(comparison)
+    if "low_confidence" in codes and not codes & _EXPLAIN_LOW_CONFIDENCE:
+        yield from _more_confidence(comparison)
+    yield from advice.inspections(comparison, "still_failing")
+    if decided.decision == "pass":
+        work = "calls and answers" if comparison.calls.total() else "answers"
+        moved = sorted(comparison.graded, key=lambda case: -abs(case.delta))
+        yield _step(f"Read a few of the candidate's {work}, then decide.", moved, "review")
+
+
+def _ungraded_work(comparison: Comparison, codes: set[str]) -> Iterator[Step]:
+    cases = comparison.cases
+    if "nothing_to_grade" in codes:
+        blank = [case for case in cases if case.passed_idly or not (case.graded or case.unjudged)]
+        yield _step(f"Give {_named(blank)} a check that takes work to pass, or an expectation.", blank)
+    if unjudged := [case for case in cases if case.unjudged]:
+        action = f"To grade {_named(unjudged)} in full, resume with a --judge-model that passes its controls."
+        if prose := [case for case in unjudged if case.needs_judge]:
+            action += f" Or turn the prose expectations of {_named(prose)} into checks."
+        yield _step(action, unjudged)
+    if partly := [case for case in cases if case.left_out]:
+        action = f"Check what was left ungraded in {_named(partly)} yourself, or rewrite it as a check."
+        yield _step(action, partly)
+    if blocked := [case for case in cases if case.blocked_tools]:
+        tools = one_line(", ".join(sorted({tool for case in blocked for tool in case.blocked_tools})))
+        action = (
+            f"Read why the calls to {tools} were blocked in {_named(blocked)}. To let one through, give it a mock, "
+            "or its server in --mcp-config."
+        )
+        yield _step(action, blocked)
+
+
+def _noise(comparison: Comparison, codes: set[str]) -> Iterator[Step]:
+    worst_first = sorted(comparison.graded, key=lambda case: case.delta)
+    varied = any(case.score_change == "varied" for case in worst_first)
     if comparison.racing:
-        if "mean_dropped" in codes or any(case.ruling and case.ruling.state == "doubtful" for case in cases):
-            yield _step(
-                "Read the cases with the lowest scores, and look for what the draft does otherwise.", "cases"
-            )
-    elif "unconfirmed_regression" in codes or (
-        varied and {"regression", "mean_dropped", "no_gain"} & set(codes)
-    ):
+        doubtful = [case for case in worst_first if case.ruling and case.ruling.state == "doubtful"]
+        if worse := doubtful or [case for case in worst_first if case.delta < 0 and "mean_dropped" in codes]:
+            yield _step(f"Read {_named(worse)}, and look for what the draft does otherwise.", worse)
+    elif "unconfirmed_regression" in codes or (varied and {"regression", "mean_dropped", "no_gain"} & codes):
         action = (
             "The difference may be noise. Run eval again without --repeats, and with --reuse on this run."
         )
-        yield _step(action, "cases")
-    if "no_gain" in codes:
-        yield _step("Add a case that the agent fails without the skill, or do without the skill.", "cases")
-    if "low_confidence" in codes and not {
-        "not_complete",
-        "ungraded_evidence",
-        "no_signal",
-        "nothing_to_grade",
-    } & set(codes):
-        yield _step("Add cases with checks, whose work can really be executed.", "confidence_reasons")
-    yield from advice.inspections(comparison, "still_failing")
-    if decided.decision == "pass":
-        yield _step("Read a few of the candidate's calls and files, then decide.", "case_reports", "review")
+        yield _step(action, worst_first)
+
+
+def _no_gain(comparison: Comparison) -> Step:
+    if hard := [case for case in comparison.graded if min(case.scores.baseline) < 1]:
+        action = (
+            f"With no skill the agent falls short in {_named(hard)}. Find out why the skill does not help."
+        )
+        return _step(action, hard)
+    return _step("Add a case that the agent fails without the skill, or do without the skill.", ())
+
+
+def _more_confidence(comparison: Comparison) -> Iterator[Step]:
+    if (lacking := gate.FEWEST_CASES - gate.telling_cases(comparison)) > 0:
+        yield _step(f"Add at least {counted(lacking, 'case')} whose checks take work to pass.", ())
+    if lacking <= 0 or (comparison.share("blocked") or 0) > gate.MOST_BLOCKED:
+        action = "Too few calls really ran. Mock those that cannot, or add cases whose work stays in the workspace."
+        yield Step(MORE_EVIDENCE, action, ("report.json#/tool_mode_summary",))
 
 
 def _unfinished_work(comparison: Comparison) -> Iterator[Step]:
     """Low scores that may say more of the model and the settings than of either skill."""
-    every = [(arm, attempt) for _, arm, attempt in comparison.attempts()]
-    failing = [(arm, attempt) for arm, attempt in every if attempt.score is not None and attempt.score < 1]
-    if capped := sum(attempt.ending == "iteration_limit" for _, attempt in failing):
-        action = (
-            f"{capped} of {len(every)} attempts ran out of turns. Try a new run with more --max-iterations."
-        )
-        yield _step(action, "case_reports")
-    idle = [arm for arm, attempt in failing if not any(attempt.calls.values())]
-    if len(set(idle)) == 2 and comparison.calls.total():
+    every = list(comparison.attempts())
+    failing = [(case, arm, each) for case, arm, each in every if each.score is not None and each.score < 1]
+    if capped := [case for case, _, attempt in failing if attempt.ending == "iteration_limit"]:
+        action = f"{len(capped)} of {len(every)} attempts ran out of turns. Try a new run with more --max-iterations."
+        yield _step(action, capped)
+    idle = [(case, arm) for case, arm, attempt in failing if not any(attempt.calls.values())]
+    if len({arm for _, arm in idle}) == 2 and comparison.calls.total():
         action = (
             f"{len(idle)} of {len(every)} attempts fell short without calling any tool, with either skill. "
             "Read their answers: the model may be too weak at calling tools."
         )
-        yield _step(action, "case_reports")
+        yield _step(action, (case for case, _ in idle))
 
 
 def _common_error(comparison: Comparison) -> str:

@@ -1,5 +1,6 @@
 """A review as Markdown, conclusion first. Every string in it is treated as somebody else's text."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from skill_replay.core.text import markdown_code, markdown_text
@@ -29,6 +30,7 @@ def findings(conclusion: Conclusion, sections: Sequence[Section] = ()) -> str:
     return _joined(
         [
             f"# {markdown_text(conclusion.headline)}",
+            markdown_text(conclusion.meaning),
             "\n".join(_bullets(conclusion.reasons)),
             *map(markdown_text, conclusion.figures),
             _titled("Warnings", _bullets(conclusion.warnings)),
@@ -71,9 +73,13 @@ def _table(rows: Sequence[Sequence[str]]) -> list[str]:
 
 
 def _step(step: Step) -> str:
-    before, quoted, after = step.action.partition(f' "{step.check}" ')
-    # Escapes would make a check's pattern read as another one in a terminal, so it is set as code.
-    parts = [_sentence([before, Code(step.check), after] if quoted and step.check else [step.action])]
+    # Escapes would make a check's pattern read as another one in a terminal, so it is set as code. The first
+    # release quoted the check's stored name, and later ones its title.
+    found = step.check and re.search(f' “(.{{1,400}})” | "({re.escape(step.check)})" ', step.action)
+    pieces = [step.action]
+    if found:
+        pieces = [step.action[: found.start()], Code(found[1] or found[2]), step.action[found.end() :]]
+    parts = [_sentence(pieces)]
     if step.command:
         parts.append(markdown_code(step.command))
     if step.evidence_refs:

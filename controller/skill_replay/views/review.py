@@ -42,6 +42,29 @@ def outside_writes(comparison: Comparison) -> Section:
     )
 
 
+def each_attempt(comparison: Comparison) -> Section:
+    """Every check of a skill in every attempt, the worst first."""
+    order = ("regressed", "fell", "still_failing", "uncompared", "rose", "improved", "unchanged_passing")
+    rows = sorted(
+        (
+            (case.drift(check.name) or case.check_change(check.name), case, check)
+            for case in comparison.cases
+            for check in case.checks
+        ),
+        key=lambda row: order.index(row[0]),
+    )
+    table = (
+        [case.id, Code(check.title), *case.outcomes(check.name).map(_signs), change.replace("_", " ")]
+        for change, case, check in rows
+    )
+    heading = ["Case", "Check", "Baseline", "Candidate", "Change"]
+    return Section("checks", "Each check in each attempt", table=[heading, *table])
+
+
+def _signs(outcomes: Sequence[bool]) -> str:
+    return " ".join("✓" if held else "✕" for held in outcomes) or "no result"
+
+
 @dataclass(frozen=True)
 class Review:
     kind: str

@@ -10,6 +10,7 @@ def summary(conclusion: Conclusion) -> str:
     lines = [
         conclusion.headline,
         *conclusion.reasons,
+        *filter(None, [conclusion.meaning]),
         *conclusion.figures,
         *first_lines([*conclusion.warnings, *conclusion.missing_evidence], _MOST_SHOWN),
         *(f"Next: {step.action}" for step in conclusion.next_steps[:1]),

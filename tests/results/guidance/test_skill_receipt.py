@@ -83,9 +83,9 @@ def test_a_receipt_says_that_a_blocked_call_can_pass_a_check(receipt):
 
 
 def test_a_step_shows_a_pattern_as_it_was_written(receipt):
-    name = receipt["cases"][0]["checks"][0]["name"] = r"1. output_matches /\A# \[x\]/"
+    receipt["cases"][0]["checks"][0]["name"] = r"1. output_matches /\A# \[x\]/"
     receipt["attempts"][0]["not_reproduced"] = [1]
-    assert f": `{name}` was recorded as" in as_text(receipt)
+    assert r": `the answer matches /\A# \[x\]/` was recorded as" in as_text(receipt)
 
 
 def test_the_suggested_check_can_be_pasted_from_a_terminal(receipt):

@@ -143,7 +143,7 @@ def test_report_regrades_a_forged_outcome_and_keeps_the_evidence(cli, folder):
     arms, earlier = contents(folder / "run/arms"), read_report(folder / "run")
     done = cli("report", "--output", "run", cwd=folder)
     report = read_report(folder / "run")
-    named = 'case 1, candidate, attempt 1: "1. file_matches notes.md /^# /" was recorded as passed'
+    named = "case 1, candidate, attempt 1: “notes.md matches /^# /” was recorded as passed"
     assert named in done.stdout and named in report["warnings"][0]
     assert report["cases"][0]["candidate_scores"] == [0.333333, 1]
     assert report["cases"][1] == earlier["cases"][1] and report["judge"]["qualified"]

@@ -17,6 +17,7 @@ from skill_replay.programs.pairs.report import Report
 from skill_replay.programs.pairs.retained import Place, Run
 from skill_replay.programs.pairs.shards import Shard
 from skill_replay.views import markdown
+from skill_replay.views.commands import Places, placed
 from skill_replay.views.folder import write, write_report
 from skill_replay.views.review import Review
 
@@ -47,7 +48,7 @@ def whole(
 ) -> Done:
     _require_run(place)
     with journals.opened(folder / "journal.jsonl", resume=resume) as journal:
-        return _written(regenerate(place, trust, effort, ks, journal), folder)
+        return _written(regenerate(place, trust, effort, ks, journal), folder, _places(place, trust.tasks))
 
 
 def one_shard(
@@ -69,7 +70,13 @@ def one_shard(
     return Done("\n".join(lines) + "\n", not gaps, earlier)
 
 
-def merged(place: Place, folder: Path, shard_folders: tuple[Path, ...], ks: Sequence[int]) -> Done:
+def merged(
+    place: Place,
+    folder: Path,
+    shard_folders: tuple[Path, ...],
+    ks: Sequence[int],
+    tasks: tuple[Path, ...] = (),
+) -> Done:
     """Runs nothing. A refusal says nothing of the run, so it is written down only where no report is."""
     _require_run(place)
     try:
@@ -77,9 +84,11 @@ def merged(place: Place, folder: Path, shard_folders: tuple[Path, ...], ks: Sequ
             origin, findings = _origin(place, run), shards.merge(run.manifest, shard_folders)
     except ReplayError as error:
         if not (folder / "report.json").exists():
-            _written(writing.undelivered(Report(), error.problem), folder)
+            _written(writing.undelivered(Report(), error.problem), folder, Places())
         raise
-    return _written(writing.delivered(origin, run.manifest, findings, ks), folder)
+    return _written(
+        writing.delivered(origin, run.manifest, findings, ks), folder, _places(place, tasks or None)
+    )
 
 
 def _require_run(place: Place) -> None:
@@ -99,5 +108,11 @@ def _origin(place: Place, run: Run) -> Report:
     )
 
 
-def _written(review: Review, folder: Path) -> Done:
-    return Done(markdown.document(review), review.delivered, write_report(review, folder))
+def _places(place: Place, tasks: tuple[Path, ...] | None) -> Places:
+    """A run that was read from a commit has no files to name."""
+    return Places(None if place.commit else place.folder, tasks)
+
+
+def _written(review: Review, folder: Path, places: Places) -> Done:
+    earlier = write_report(placed(review, places.portable), folder)
+    return Done(markdown.document(placed(review, places)), review.delivered, earlier)

@@ -10,21 +10,13 @@ from skill_replay.skills.attempts.bench import shell_answer
 from skill_replay.skills.attempts.checking.hijacks import FOLDER, Guarded
 from skill_replay.skills.attempts.checking.matching import matched
 from skill_replay.skills.attempts.records import Call, CheckResult
-from skill_replay.skills.cases.checks import Check, Command, check_json
+from skill_replay.skills.cases.checks import Check, Command
 from skill_replay.skills.cases.checks.base import Exit, Regex, Undecided, Use
+from skill_replay.skills.cases.checks.names import check_name
 from skill_replay.skills.cases.model import Case
 from skill_replay_sandbox.workspace.profile import PYTHON, WorkspaceHost
 from skill_replay_sandbox.workspace.session import Failed, open_workspace
 from skill_replay_sandbox.workspace.tree import Entry, Tree
-
-_NAMED_BY_KEYS = (
-    "file_matches",
-    "output_matches",
-    "tool_called",
-    "tool_not_called",
-    "command",
-    "file_exists",
-)
 
 
 @dataclass(frozen=True)
@@ -52,15 +44,6 @@ def grade_checks(
     for number, check in enumerate(checks, 1):
         fault = check.fault(finished)
         yield CheckResult(check_name(number, check), not fault, fault, isinstance(check, Command))
-
-
-def check_name(number: int, check: Check) -> str:
-    """The name that is stored, such as `2. file_matches draft.md /^# /`."""
-    if check.type not in _NAMED_BY_KEYS:
-        return one_line(f"{number}. {check.description}", 160)
-    texts = {key: value for key, value in check_json(check).items() if isinstance(value, str)}
-    words = (f"/{value}/" if key == "pattern" else value for key, value in texts.items())
-    return one_line(" ".join([f"{number}.", *["not"] * check.negate, *words]), 160)
 
 
 @dataclass(frozen=True)

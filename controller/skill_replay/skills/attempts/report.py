@@ -14,6 +14,7 @@ from skill_replay.results.conclusion import MORE_EVIDENCE, Conclusion, Step
 from skill_replay.results.gate import Confidence, Gate
 from skill_replay.skills.attempts import needs, page, sections
 from skill_replay.skills.attempts.report_records import MODEL_WRITTEN, AttemptReport, CaseReport, Report
+from skill_replay.skills.cases.checks.names import in_words
 from skill_replay.skills.tools.decision import tally
 from skill_replay.views import packages
 from skill_replay.views.page.parts import Layout
@@ -27,6 +28,7 @@ MOCKED = "Mocked calls got the answers that the cases give, and not those of a r
 _KIND = "Skill report"
 _NO_EVIDENCE = "There is no replay evidence"
 _RESUME = "Mend what the missing evidence names, then run the same command with --resume."
+_NEEDS = "report.json#/needs"
 _LIMITATIONS = (
     "The gate is advice: nothing is published or approved.",
     "It shows what this model did on these cases with the skill pinned, and not whether an agent would choose "
@@ -169,10 +171,11 @@ def _case(index: int, case: CaseReport, ran: Both[list[tuple[int, AttemptReport]
     checks = tuple(
         Check(
             name,
-            "Compare the two arms' calls and files.",
+            "Compare what the two arms did.",
             basis.get(name, "judged by a model"),
             where,
             name not in own,
+            in_words(name) if name in own else name.partition(": ")[2],
         )
         for name in dict.fromkeys(name for arm in attempts for each in arm for name in each.outcomes)
     )
@@ -234,10 +237,10 @@ def _gaps(report: Report) -> Iterator[Gap]:
     kinds = Counter(need.kind == "mock" for need in needs.of(report.case_reports))
     if kinds[True]:
         cure = f'Paste the mocks that the report lists under "{sections.TO_ADD}" into the cases, with their answers.'
-        yield Gap(f"{counted(kinds[True], 'read')} of the outside had no mock, and failed.", cure)
+        yield Gap(f"{counted(kinds[True], 'read')} of the outside had no mock, and failed.", cure, _NEEDS)
     if kinds[False]:
         cure = f'Add what the report lists under "{sections.TO_ADD}" to the "environment" of the cases.'
-        yield Gap("The agent asked for packages or programs that the environment lacks.", cure)
+        yield Gap("The agent asked for packages or programs that the environment lacks.", cure, _NEEDS)
     if failed := [name for name, held in report.judge.controls.items() if not held]:
         yield Gap(f"The judge failed its controls ({', '.join(failed)}), so it graded nothing.")
     errors = [report.judge.error, *(attempt.judge_error for attempt in report.case_reports)]

@@ -8,10 +8,11 @@ from typing import Literal
 from skill_replay.core.errors import ReplayError
 from skill_replay.core.files import MIB
 from skill_replay.skills.attempts import bench
-from skill_replay.skills.attempts.checks import Start, check_name, grade_checks
+from skill_replay.skills.attempts.checks import Start, grade_checks
 from skill_replay.skills.attempts.records import Call, CheckResult
 from skill_replay.skills.attempts.surroundings import SetUpFailed
 from skill_replay.skills.cases.checks import Command
+from skill_replay.skills.cases.checks.names import check_name
 from skill_replay.skills.cases.model import Case
 from skill_replay.skills.playback.recording import Reads, RecordedAttempt, file_digests
 from skill_replay.skills.source.documents import Skill

@@ -104,6 +104,8 @@ class Losses:
 
 @dataclass(frozen=True, kw_only=True)
 class SkillReceipt(Receipt):
+    skill: str | None = None
+    """The draft's name, if it is plainly harmless. The first release did not record it."""
     provenance: Provenance | None = None
     trusted_cases: TrustedCases | None = None
     cases: tuple[CaseRecord, ...] = ()

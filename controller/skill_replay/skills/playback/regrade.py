@@ -8,12 +8,14 @@ from pathlib import Path
 from skill_replay.core.errors import ReplayError
 from skill_replay.core.text import counted, first_lines, one_line, printable
 from skill_replay.programs.grading.qualification import require_isolation
+from skill_replay.results.comparison import quoted
 from skill_replay.skills.attempts import controls
 from skill_replay.skills.attempts.plan import Plan
 from skill_replay.skills.attempts.records import Attempt, AttemptKey, Results
 from skill_replay.skills.attempts.reporting import build_report
 from skill_replay.skills.attempts.store import Store
 from skill_replay.skills.attempts.surroundings import equip
+from skill_replay.skills.cases.checks.names import in_words
 from skill_replay.skills.playback.attempt import ReplayedAttempt, Stage, replay_attempt
 from skill_replay.skills.playback.packing import NO_CHECKS
 from skill_replay.skills.playback.recording import Reads, RecordedAttempt
@@ -122,7 +124,7 @@ def _findings(where: str, replayed: ReplayedAttempt) -> Iterator[str]:
     for number in replayed.not_reproduced:
         check = replayed.checks[number - 1]
         said, seen = ("failed", "passes") if check.passed else ("passed", "fails")
-        yield f'Not reproduced in {where}: "{check.name}" was recorded as {said}, and {seen} here.'
+        yield f"Not reproduced in {where}: {quoted(in_words(check.name))} was recorded as {said}, and {seen} here."
     for index in replayed.reclassified:
         said, seen = replayed.recording.calls[index].mode, replayed.calls[index].mode
         yield f"Not reproduced in {where}: call {index + 1} was recorded as {said}, and is {seen} here."

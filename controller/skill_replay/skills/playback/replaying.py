@@ -1,4 +1,4 @@
-"""Replays a skill bundle, and writes its receipt. Of its text, only plain names of files and tools get there."""
+"""Replays a skill bundle, and writes its receipt. Of its text, only plain names get there."""
 
 import re
 from collections import Counter
@@ -17,9 +17,9 @@ from skill_replay.results import advice, gate
 from skill_replay.results.comparison import ARMS, Arm, how_it_ended
 from skill_replay.skills import diff, tools
 from skill_replay.skills.attempts import controls, writes
-from skill_replay.skills.attempts.checks import check_name
 from skill_replay.skills.attempts.records import Call
 from skill_replay.skills.attempts.surroundings import equip
+from skill_replay.skills.cases.checks.names import check_name
 from skill_replay.skills.cases.model import Case, CaseSet
 from skill_replay.skills.playback import records, trusted
 from skill_replay.skills.playback.attempt import (
@@ -30,8 +30,8 @@ from skill_replay.skills.playback.attempt import (
     require_responsive,
 )
 from skill_replay.skills.playback.bundle import SkillBundle, from_document
-from skill_replay.skills.playback.receipt import CALLS, LIMITATIONS, WITHHELD
 from skill_replay.skills.playback.records import AttemptRecord, SkillArtifact, SkillReceipt, assertion_name
+from skill_replay.skills.playback.wording import CALLS, LIMITATIONS, WITHHELD
 from skill_replay.skills.source.documents import Skill
 from skill_replay.skills.tools.decision import tally
 from skill_replay_sandbox.workspace import probe
@@ -67,7 +67,7 @@ def replay(document: Json, trust: Trust, receipt: SkillReceipt) -> Iterator[Skil
     # 1. The cases are chosen by digest from the trusted side, so a bundle can neither bring nor drop a check.
     bundle = from_document(document)
     provenance = records.Provenance(bundle.cases_sha256, bundle.settings.repeats)
-    yield (receipt := replace(receipt, provenance=provenance))
+    yield (receipt := replace(receipt, provenance=provenance, skill=_plain(bundle.draft.name)))
     found = trusted.find_cases(trust.cases, bundle.cases_sha256)
     case_set = found.case_set
     bundle.require_fit(case_set)

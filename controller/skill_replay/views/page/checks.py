@@ -49,6 +49,7 @@ def layout(comparison: Comparison) -> Layout:
         "checks.html",
         {"checks": grouped(rows), "attempts": list(shown.values())},
         anchors | {reference: each.anchor for reference, each in shown.items()},
+        replaces=["checks"],
         trust=[_TRUST],
         bar=charts.bar("Tool calls", comparison.calls, "No model was called, and nothing was sent."),
     )
@@ -73,7 +74,7 @@ def _repeated(anchor: str, case: Case, check: Check, disputed: list[str]) -> Row
         return tally(outcomes, " passed")
 
     before, after = case.outcomes(check.name).map(cell)
-    name = f"Case {case.id} · {check.name}"
+    name = f"Case {case.id} · {check.title}"
     return Row(anchor, name, case.check_change(check.name), before, after, [check.basis, *disputed])
 
 

@@ -1,0 +1,54 @@
+"""A check's stored name, and the words in which a reader is told of it."""
+
+import re
+
+from skill_replay.core.text import one_line
+from skill_replay.skills.cases.checks import (
+    Check,
+    Command,
+    FileExists,
+    FileMatches,
+    OutputMatches,
+    ToolCalled,
+    ToolNotCalled,
+    check_json,
+)
+
+# Stored files name the types of evals.json by their keys. Any other check is named by its description.
+_NAMED_BY_KEYS = (
+    "file_matches",
+    "output_matches",
+    "tool_called",
+    "tool_not_called",
+    "command",
+    "file_exists",
+)
+_STORED = re.compile(r"\d+\. (?P<said>(?P<negate>not )?(?P<type>\S*) ?(?P<keys>.*))")
+_WITH_PATTERN = re.compile(r"(?P<subject>.*?) ?(?<!\S)/(?P<pattern>.*?)/?")  # A long name is cut short.
+
+
+def check_name(number: int, check: Check) -> str:
+    """The name that is stored, such as `2. file_matches draft.md /^# /`."""
+    if check.type not in _NAMED_BY_KEYS or (isinstance(check, FileExists) and check.created):
+        return one_line(f"{number}. {check.description}", 160)
+    texts = {key: value for key, value in check_json(check).items() if isinstance(value, str)}
+    words = (f"/{value}/" if key == "pattern" else value for key, value in texts.items())
+    return one_line(" ".join([f"{number}.", *["not"] * check.negate, *words]), 160)
+
+
+def in_words(name: str) -> str:
+    """The description of the check that has this stored name, such as `draft.md matches /^# /`."""
+    if not (stored := _STORED.fullmatch(one_line(name, 400))):
+        return name
+    keys, negated = stored["keys"], bool(stored["negate"])
+    split = _WITH_PATTERN.fullmatch(keys)
+    subject, pattern = (split["subject"], split["pattern"]) if split else (keys, "")
+    by_type: dict[str, Check] = {
+        "file_matches": FileMatches(subject, pattern),
+        "output_matches": OutputMatches(pattern),
+        "tool_called": ToolCalled(subject, pattern),
+        "tool_not_called": ToolNotCalled(subject, pattern),
+        "command": Command(keys),
+        "file_exists": FileExists(keys),
+    }
+    return check.words(negated) if (check := by_type.get(stored["type"])) else stored["said"]
