@@ -38,6 +38,8 @@ if TYPE_CHECKING:
 )
 @click.option("--mcp-config", metavar="FILE", type=PATH, help="MCP servers whose read-only tools really run.")
 @click.option("--model", metavar="NAME", help="The agent's model.")
+@options.agent
+@options.agent_path
 @options.api
 @options.effort
 @click.option("--judge-model", metavar="NAME", help="The judge. [default: --model]")
@@ -81,6 +83,8 @@ def command(
     tool_lists: tuple[Path, ...],
     mcp_config: Path | None,
     model: str | None,
+    agent: str,
+    agent_path: Path | None,
     api: str | None,
     effort: str | None,
     judge_model: str | None,
@@ -105,7 +109,6 @@ def command(
     $ skill-replay eval skills/notes --model NAME --output run
     """
     from skill_replay.skills.attempts.records import Settings
-    from skill_replay.skills.live.apis import default_api
     from skill_replay.skills.live.evaluation import evaluate, rehearse
     from skill_replay.skills.live.gather import Listener, Request
     from skill_replay.views.terminal import summary
@@ -116,15 +119,17 @@ def command(
         raise click.UsageError("--source-run needs --history.")
     if any(number is not None and math.isnan(number) for number in (temperature, max_cost)):
         raise click.UsageError("--temperature and --max-cost must be numbers.")
+    api = _api_of(agent, agent_path, api, temperature)
     request = Request(
         draft=draft,
         base=base,
         output=output or draft,  # A dry run writes nothing.
         settings=Settings(
-            model, judge_model or model, temperature, max_iterations, repeats, api or default_api(), effort
+            model, judge_model or model, temperature, max_iterations, repeats, api, effort, agent
         ),
         python=python,
         jobs=jobs,
+        agent_path=agent_path,
         cases_file=cases_file,
         history=history,
         source_runs=source_runs,
@@ -145,6 +150,22 @@ def command(
     show_report(printable(f"{summary(report.conclusion)}Report: {request.output / 'report.md'}\n"), earlier)
     if not report.document["passed"]:
         raise SystemExit(EXIT_FINDING if report.delivered else EXIT_INCONCLUSIVE)
+
+
+def _api_of(agent: str, agent_path: Path | None, api: str | None, temperature: float | None) -> str:
+    """Refuses the options that do not fit the agent."""
+    from skill_replay.skills.live.agents import PROGRAMS
+    from skill_replay.skills.live.apis import default_api
+
+    if not (program := PROGRAMS.get(agent)):
+        if agent_path:
+            raise click.UsageError(f"--agent-path needs --agent {' or '.join(PROGRAMS)}.")
+        return api or default_api()
+    if api not in (None, program.API):
+        raise click.UsageError(f"{program.TITLE} speaks only --api {program.API}.")
+    if temperature is not None:
+        raise click.UsageError(f"{program.TITLE} takes no --temperature.")
+    return program.API
 
 
 def _warn(warnings: Sequence[str]) -> None:

@@ -53,6 +53,18 @@ api = click.option(
     help="The model's API: chat and responses at OPENAI_BASE_URL, messages at ANTHROPIC_BASE_URL.  "
     "[default: responses at OpenAI's own host, otherwise chat]",
 )
+agent = click.option(
+    "--agent",
+    type=click.Choice(["builtin", "claude-code", "codex"], case_sensitive=False),
+    default="builtin",
+    help="Our own loop, or your installed program, run in a sandbox.",
+)
+agent_path = click.option(
+    "--agent-path",
+    type=PATH,
+    metavar="FILE",
+    help="The agent's program.  [default: claude or codex, on PATH]",
+)
 effort = click.option(
     "--effort",
     type=click.Choice(["none", "minimal", "low", "medium", "high", "xhigh", "max"], case_sensitive=False),

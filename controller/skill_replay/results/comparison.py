@@ -126,6 +126,8 @@ class Attempt:
     disputes: tuple[Dispute, ...] = ()
     notes: tuple[str, ...] = ()
     reference: str = ""
+    triggered: bool | None = None
+    """Whether the agent loaded the arm's skill. None where it had no choice."""
 
 
 @dataclass(frozen=True)
@@ -149,6 +151,7 @@ class Case:
     passed_idly: bool = False
     """An agent that does nothing passes all its checks."""
     ruling: Ruling | None = None
+    should_trigger: bool | None = None
 
     @property
     def complete(self) -> bool:

@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import Literal
 
 from skill_replay.core.text import counted, one_line
-from skill_replay.results import race
+from skill_replay.results import race, triggering
 from skill_replay.results.comparison import UNFINISHED, Case, Comparison, mean, quoted
 from skill_replay.results.statistics import ALPHA, paired, shuffled_p
 
@@ -134,6 +134,11 @@ def _findings(comparison: Comparison, status: Status, trust: Confidence) -> Iter
     cases = comparison.cases
     yield from (("destructive_call", f"{alarm}.") for alarm in alarms(comparison))
     yield from sorted(filter(None, map(_regression, cases)), key=lambda finding: finding[0] != "regression")
+    if triggering.never_loaded(comparison):
+        yield (
+            "never_loaded",
+            "The agent never loaded the draft, so no score says anything about its instructions.",
+        )
     if status != "complete":
         yield "not_complete", _NOT_COMPLETE[status]
     yield from _no_evidence(comparison)

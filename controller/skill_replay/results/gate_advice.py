@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from skill_replay.core.text import counted, one_line
-from skill_replay.results import advice, gate
+from skill_replay.results import advice, gate, triggering
 from skill_replay.results.comparison import UNFINISHED, Case, Comparison
 from skill_replay.results.conclusion import MORE_EVIDENCE, Conclusion, Step
 from skill_replay.results.gate import Confidence, Gate
@@ -30,8 +30,13 @@ def conclude(comparison: Comparison, decided: Gate, trust: Confidence) -> Conclu
         tuple(gap.text for gap in comparison.gaps),
         comparison.limitations,
         _meaning(comparison, decided),
-        decided.reasons,
-        (*gate.caveat(comparison, decided), *_caveats(comparison), *comparison.warnings),
+        (*triggering.not_loaded(comparison), *decided.reasons),
+        (
+            *gate.caveat(comparison, decided),
+            *_caveats(comparison),
+            *triggering.caveats(comparison),
+            *comparison.warnings,
+        ),
         tuple(_figures(comparison, decided, trust)),
         "unknown" if decided.decision == "pass" and not comparison.graded else tone,
     )
@@ -83,6 +88,7 @@ def _figures(comparison: Comparison, decided: Gate, trust: Confidence) -> Iterat
     if (executed := comparison.share("executed")) is not None:
         modes = ", ".join(f"{count:,} {mode}" for mode, count in comparison.calls.items())
         yield f"Tool calls: {modes} ({executed:.0%} executed)."
+    yield from triggering.figures(comparison)
     if "low_confidence" not in decided.codes:  # Otherwise the gate's reasons say it.
         yield " ".join([f"Confidence is {trust.level}.", *trust.reasons])
 
@@ -124,6 +130,7 @@ def _steps(comparison: Comparison, decided: Gate) -> Iterator[Step]:
     yield from advice.destructive_calls(comparison)
     if "no_signal" in codes:
         yield _step(_common_error(comparison), (case for case in cases if case.floored))
+    yield from triggering.steps(comparison)
     yield from advice.inspections(comparison, "regressed")
     for cure, reference in dict.fromkeys((gap.cure, gap.reference) for gap in comparison.gaps):
         if cure:

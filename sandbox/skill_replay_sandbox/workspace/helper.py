@@ -109,6 +109,14 @@ class Helper:
                 self.drain(0)
         return [ending, b"%d" % output.size, output.head, output.tail]
 
+    def listen(self) -> list[bytes]:
+        """Sends the controller a socket that listens on this sandbox's loopback, ahead of the reply."""
+        import socket  # It is slow to import, and most workspaces never listen.
+
+        with socket.create_server(("127.0.0.1", 0)) as listener, socket.socket(fileno=os.dup(0)) as channel:
+            socket.send_fds(channel, [b"+"], [listener.fileno()])
+        return []
+
     def stop(self) -> list[bytes]:
         kill_all()
         return []

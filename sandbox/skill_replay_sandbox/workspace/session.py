@@ -2,6 +2,7 @@
 
 import marshal
 import socket
+import sys
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
@@ -36,7 +37,7 @@ class Ran:
 
 
 class Workspace:
-    """Use it from the thread that opened it. Relative paths start at `ROOT`."""
+    """It dies with the thread that opened it. Only one thread may use it at a time. Relative paths start at `ROOT`."""
 
     def __init__(self, host: WorkspaceHost, channel: socket.socket, watch: Watch) -> None:
         self._limits, self._channel, self.watch = host.limits, channel, watch
@@ -95,6 +96,18 @@ class Workspace:
         """Kills every background process."""
         self._ask(("stop",), 0)
 
+    def listen(self) -> socket.socket:
+        """A socket that listens on the workspace's loopback. Use it only before anything of the agent's has run."""
+        try:
+            self._send(("listen",), time.monotonic() + _PATIENCE_SECONDS)
+            _, extras, _, _ = self._channel.recvmsg(1, 256, socket.MSG_CMSG_CLOEXEC)
+            [descriptor] = (data for _, kind, data in extras if kind == socket.SCM_RIGHTS)
+            self._reply(0, time.monotonic() + _PATIENCE_SECONDS)
+        except (OSError, ValueError):
+            message = "The agent's sandbox could not listen on its loopback. Run `skill-replay doctor`."
+            raise SandboxError("sandbox_failed", message) from None
+        return socket.socket(fileno=int.from_bytes(descriptor, sys.byteorder))
+
     def tree(self) -> Tree:
         """Every entry under `ROOT`. The tree of a lost workspace is empty."""
         reply = self._ask(("tree", ROOT), self._limits.folder_bytes + 1100 * self._limits.files)
@@ -103,18 +116,21 @@ class Workspace:
     def _ask(self, request: tuple[object, ...], room: int, seconds: float = 0) -> list[bytes] | Failed:
         if self.lost:
             return self.lost
-        data = marshal.dumps(request, MARSHAL_VERSION)  # type: ignore[arg-type]
         deadline = min(time.monotonic() + seconds + _PATIENCE_SECONDS, self.deadline)
         try:
-            self._channel.settimeout(min(_PATIENCE_SECONDS, deadline - time.monotonic()))
-            for part in (len(data).to_bytes(4), data):
-                self._channel.sendall(part, socket.MSG_NOSIGNAL)
+            self._send(request, deadline)
             failure, *fields = self._reply(room + 1024, deadline)
         except (OSError, ValueError):
             return self._lose()
         if failure == b"files":
             return self._lose(f"it held more than {self._limits.files:,} files")
         return Failed(failure[:200].decode(errors="replace")) if failure else fields
+
+    def _send(self, request: tuple[object, ...], deadline: float) -> None:
+        data = marshal.dumps(request, MARSHAL_VERSION)  # type: ignore[arg-type]
+        self._channel.settimeout(min(_PATIENCE_SECONDS, deadline - time.monotonic()))
+        for part in (len(data).to_bytes(4), data):
+            self._channel.sendall(part, socket.MSG_NOSIGNAL)
 
     def _reply(self, room: int, deadline: float) -> list[bytes]:
         count = int.from_bytes(self._receive(4, deadline))

@@ -12,8 +12,9 @@ from dataclasses import dataclass, field, replace
 from skill_replay.core.files import MIB
 from skill_replay.skills.attempts import artifacts
 from skill_replay.skills.attempts.mocking import mocked
-from skill_replay.skills.attempts.records import Artifact, Call, Exchange
-from skill_replay.skills.attempts.surroundings import LOG, furnished
+from skill_replay.skills.attempts.records import Artifact, Call, Ending, Exchange
+from skill_replay.skills.attempts.surroundings import LOG, furnished, skill_folders
+from skill_replay.skills.attempts.triggering import loads
 from skill_replay.skills.cases.model import Case
 from skill_replay.skills.source.documents import Skill
 from skill_replay.skills.tools import FIRST_RULES, RULES_VERSION, policy, programs, shell, shims
@@ -36,21 +37,35 @@ MAX_RESULT = 32_000  # Of what the agent is told after one call: bytes from the 
 class Bench:
     case: Case
     """Its `files` are those that the agent started with, after the set-up."""
-    _start: Mapping[str, Entry]
-    _workspace: Workspace
+    start: Mapping[str, Entry]
+    workspace: Workspace
+    """Only `perform` may change it, or a replay would differ."""
+    _skills: Mapping[str, Skill]
     _limits: WorkspaceLimits
     _tools: Mapping[str, Tool]
     _outside: Outside
     _rules: int
     exchanges: list[Exchange] = field(default_factory=list)
+    triggered: bool = False
+    """Whether a call has loaded a skill under test."""
+    status: int | None = None
+    """The exit status of the latest call, if that was a command which ran to its end."""
     _performed: int = 0
 
     @property
     def lost(self) -> bool:
-        return self._workspace.lost is not None
+        return self.workspace.lost is not None
 
-    def perform(self, name: str, arguments: Arguments | None, said: str = "") -> Call:
-        self._performed += 1
+    @property
+    def early_ending(self) -> Ending | None:
+        """Why no further call is worth making."""
+        if self.lost:
+            return "workspace_lost"
+        return "skill_loaded" if self.triggered and self.case.tests_only_triggering else None
+
+    def perform(self, name: str, arguments: Arguments | None, said: str = "", prelude: str = "") -> Call:
+        """`prelude` goes before a command, to observe it. It is not recorded, so it must change no result."""
+        self._performed, self.status = self._performed + 1, None
         tool, rules = self._tools.get(name), self._rules
         decision = policy.classify(tool, arguments, rules)
         commands: tuple[Intercepted, ...] = ()
@@ -60,8 +75,11 @@ class Bench:
             # A mock may give a write its answer, but the write is still recorded and judged as one.
             answer, decision = _shortened(mock), decision if decision.is_side_effect else policy.MOCKED
         elif decision.in_workspace and name == "shell":
-            ran = self._workspace.run(arguments["command"], MAX_RESULT // 2, background=rules > FIRST_RULES)
-            log = self._workspace.read(LOG, shims.MAX_LOG_BYTES, remove=True)
+            ran = self.workspace.run(
+                prelude + arguments["command"], MAX_RESULT // 2, background=rules > FIRST_RULES
+            )
+            self.status = ran.status if isinstance(ran, Ran) else None
+            log = self.workspace.read(LOG, shims.MAX_LOG_BYTES, remove=True)
             commands = () if isinstance(log, Failed) else shims.intercepted(log)
             answer, decision = (
                 shell_answer(ran, self._limits),
@@ -81,7 +99,7 @@ class Bench:
                     if rules == FIRST_RULES or programs.effect(argv) in programs.CHANGES
                 )
                 commands = tuple(Intercepted(tuple(argv), "") for argv in sent)
-        return Call(
+        call = Call(
             name,
             arguments,
             **vars(decision),
@@ -90,6 +108,8 @@ class Bench:
             intercepted=commands,
             said=said,
         )
+        self.triggered = self.triggered or loads(call, self._skills)
+        return call
 
     def reply_to(self, answer: str) -> str | None:
         """The user's next message, now that the agent has stopped. None ends the attempt."""
@@ -100,19 +120,19 @@ class Bench:
 
     def tree(self) -> Tree:
         """The final workspace. This ends the attempt's background processes."""
-        self._workspace.stop()
-        return self._workspace.tree()
+        self.workspace.stop()
+        return self.workspace.tree()
 
     def artifacts(self, tree: Tree, excerpts: int = artifacts.MAX_EXCERPTS) -> tuple[Artifact, ...]:
-        return artifacts.changes(self._start, tree, self._rules, excerpts)
+        return artifacts.changes(self.start, tree, self._rules, excerpts)
 
     def _file_call(self, name: str, arguments: Arguments) -> Answer:
         path = arguments.get("path", ".") or "."
         if name == "write_file":
             data = arguments["content"].encode(errors="replace")
-            outcome = self._workspace.put(path, Entry("file", data)) or f"Wrote {len(data):,} bytes.".encode()
+            outcome = self.workspace.put(path, Entry("file", data)) or f"Wrote {len(data):,} bytes.".encode()
         else:
-            look = self._workspace.read if name == "read_file" else self._workspace.names
+            look = self.workspace.read if name == "read_file" else self.workspace.names
             outcome = look(path, MAX_RESULT + 1)
         if isinstance(outcome, Failed):
             return Answer(f"{outcome.reason}. The workspace is {ROOT}; relative paths start there.", True)
@@ -159,4 +179,6 @@ def open_bench(
     """Raises SetUpFailed if the case's set-up does. `rules` are those that the run states."""
     with furnished(host, case, skills, rules) as (workspace, start):
         case = replace(case, files={path: entry.data for path, entry in start.items() if entry.is_file})
-        yield Bench(case, start, workspace, host.limits, tools, outside, rules)
+        yield Bench(
+            case, start, workspace, skill_folders(skills, case.skills), host.limits, tools, outside, rules
+        )

@@ -38,9 +38,11 @@ def grade_checks(
     answer: str,
     tree: Tree,
     start: Start | None = None,
+    *,
+    triggered: bool = False,
 ) -> Iterator[CheckResult]:
     """One result for each check, in order. Raises only where a fresh sandbox cannot be had."""
-    finished = _Finished(host, calls, answer, tree, start or Start())
+    finished = _Finished(host, calls, answer, tree, start or Start(), triggered)
     for number, check in enumerate(checks, 1):
         fault = check.fault(finished)
         yield CheckResult(check_name(number, check), not fault, fault, isinstance(check, Command))
@@ -55,6 +57,7 @@ class _Finished:
     answer: str
     _tree: Tree
     _start: Start
+    triggered: bool
 
     @property
     def start(self) -> Mapping[str, bytes]:

@@ -16,7 +16,7 @@ from skill_replay.skills.tools.catalogue import same_tool
 from skill_replay.skills.tools.decision import Decision, Effect, Mode
 from skill_replay.skills.tools.shims import Intercepted
 
-Ending = Literal["answered", "iteration_limit", "cut_off", "context_full", "workspace_lost"]
+Ending = Literal["answered", "iteration_limit", "cut_off", "context_full", "workspace_lost", "skill_loaded"]
 
 
 @dataclass(frozen=True)
@@ -173,6 +173,8 @@ class Attempt:
     tokens: Tokens
     judgement: Judgement | None = None
     judge_error: str | None = None
+    triggered: bool | None = None
+    """Whether the agent loaded the arm's skill. None where the skill was pinned in its prompt."""
     warnings: tuple[str, ...] = ()
     """What the report should say about how the attempt ran."""
     exchanges: tuple[Exchange, ...] = ()

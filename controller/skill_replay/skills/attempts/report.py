@@ -29,11 +29,15 @@ _KIND = "Skill report"
 _NO_EVIDENCE = "There is no replay evidence"
 _RESUME = "Mend what the missing evidence names, then run the same command with --resume."
 _NEEDS = "report.json#/needs"
-_LIMITATIONS = (
-    "The gate is advice: nothing is published or approved.",
+_PINNED = (
     "It shows what this model did on these cases with the skill pinned, and not whether an agent would choose "
-    "the skill.",
+    "the skill."
 )
+_IN_A_PROGRAM = (
+    "The agent ran unattended, without web search or the user's own settings, skills and plugins, and its "
+    "commands ran one at a time with no terminal. By hand it may act differently."
+)
+_LIMITATIONS = ("The gate is advice: nothing is published or approved.",)
 
 
 def review(document: Json) -> Review:
@@ -66,6 +70,8 @@ def reviewed(report: Report, found: Comparison, decided: Gate, trust: Confidence
         facts={
             "Draft": report.draft.name,
             "Base": report.base_description,
+            "Agent": settings.agent_version and f"{settings.agent} {settings.agent_version}",
+            "Effort": settings.effort,
             "Model": ran and settings.model,
             "Judge": judge.needed and f"{settings.judge_model or 'none'}, {standing}",
             "Attempts at a case, in each arm": ran
@@ -192,6 +198,7 @@ def _case(index: int, case: CaseReport, ran: Both[list[tuple[int, AttemptReport]
         blocked_tools=case.blocked_tools,
         needs_judge=case.needs_judge,
         passed_idly=case.passed_idly,
+        should_trigger=case.should_trigger,
     )
 
 
@@ -213,6 +220,7 @@ def _attempt(index: int, attempt: AttemptReport, case: CaseReport) -> Attempt:
         errors=frozenset(map(_telling_line, failures)) - {""},
         calls=tally(modes),
         reference=f"report.json#/case_reports/{index}",
+        triggered=attempt.triggered,
     )
 
 
@@ -252,8 +260,13 @@ def _gaps(report: Report) -> Iterator[Gap]:
 
 
 def _limitations(report: Report) -> Iterator[str]:
-    yield from _LIMITATIONS
     attempts = report.case_reports
+    yield _LIMITATIONS[0]
+    if report.settings.agent != "builtin":
+        yield _IN_A_PROGRAM
+    elif not any(attempt.triggered is not None for attempt in attempts):
+        yield _PINNED
+    yield from _LIMITATIONS[1:]
     if any(call.mode == "surrogate" for attempt in attempts for call in attempt.tool_calls):
         yield "Surrogate calls were recorded, never sent. They show what the agent meant, not that it would work."
     if any(call.was_mocked for attempt in attempts for call in attempt.tool_calls):

@@ -59,6 +59,7 @@ class CaseReport:
     passed_idly: bool = False
     ungraded: tuple[str, ...] = ()
     model_written: bool = False
+    should_trigger: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,7 @@ class AttemptReport:
     reused: bool = False
     reused_from: str | None = None
     exchanges: tuple[Exchange, ...] = ()
+    triggered: bool | None = None
 
     @property
     def side_effects(self) -> list[tuple[int, Call]]:

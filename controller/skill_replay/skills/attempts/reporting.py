@@ -148,6 +148,7 @@ def _case(case: Case, scored: scores.Scored, passed_idly: bool) -> CaseReport:
         passed_idly,
         ungraded=case.ungraded,
         model_written=bool(case.model_written),
+        should_trigger=case.should_trigger,
     )
 
 
@@ -177,6 +178,7 @@ def _attempt(case: Case, attempt: Attempt, score: Score) -> AttemptReport:
         attempt.reused_from is not None,
         attempt.reused_from,
         exchanges=attempt.exchanges,
+        triggered=attempt.triggered,
     )
 
 

@@ -25,6 +25,7 @@ from skill_replay_sandbox.workspace.tree import Entry
 
 LOG = f"{RUNTIME}/intercepted"
 PLUGIN_ROOT = "/"  # A plugin keeps its skills in `skills/`, as the sandbox does.
+SKILL_LINKS = ("/tmp/.claude/skills", "/tmp/.agents/skills")  # Where agents' programs keep a user's skills.
 
 _BROWSERS = frozenset({"chromium", "chromium-browser", "chromium-headless-shell", "chromedriver"})
 _GIT_DATES = ("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE")
@@ -67,6 +68,7 @@ def furnished(
     files = start | {f"{PROGRAMS}/{name}": Entry("executable", data) for name, data in programs.items()}
     if rules > FIRST_RULES:
         launcher = Entry("executable", shims.catching_pip(host.runtime_files()[PYTHON], PROGRAMS))
+        files |= dict.fromkeys(SKILL_LINKS, Entry("link", SKILLS.encode()))
         files |= dict.fromkeys((PYTHON, f"{PROGRAMS}/python"), launcher)
         variables = dict.fromkeys(_GIT_DATES, _ATTEMPT_DATE) | _PIP | {"CLAUDE_PLUGIN_ROOT": PLUGIN_ROOT}
         host = replace(host, more_variables=variables | {"CLAUDE_SKILL_DIR": next(iter(folders), SKILLS)})

@@ -7,7 +7,7 @@ from typing import Literal
 from skill_replay.core.digests import canonical_sha256
 from skill_replay.core.environments.model import Requirements
 from skill_replay.core.records import Json, plain
-from skill_replay.skills.cases.checks import Check, Command, check_json
+from skill_replay.skills.cases.checks import Check, Command, SkillLoaded, check_json
 from skill_replay.skills.cases.checks.content import content_digest
 from skill_replay.skills.cases.mocks import Mock, ToolMock
 from skill_replay.skills.source.documents import Skill
@@ -89,6 +89,19 @@ class Case:
         more = (name for name in mocked if not any(same_tool(each, name) for each in known))
         return (*self.tools, *(Tool(name, origin="history") for name in more))
 
+    def __post_init__(self) -> None:
+        """`should_trigger` is graded as the last of the checks, so that nothing else has to know of it."""
+        implied = () if self.should_trigger is None else (SkillLoaded(negate=not self.should_trigger),)
+        object.__setattr__(self, "checks", (*self.written_checks, *implied))
+
+    @property
+    def written_checks(self) -> tuple[Check, ...]:
+        return tuple(check for check in self.checks if not isinstance(check, SkillLoaded))
+
+    @property
+    def tests_only_triggering(self) -> bool:
+        return self.should_trigger is not None and not (self.written_checks or self.needs_judge)
+
     @property
     def expected_tools(self) -> set[str]:
         called = {tool for check in self.checks if not check.forbids for tool in check.tools}
@@ -117,7 +130,7 @@ class CaseSet:
 
 def _bound(case: Case) -> Json:
     # Empty fields are left out, so that a field added in a later release changes no existing digest.
-    trusted = [_digests(check.files) if isinstance(check, Command) else {} for check in case.checks]
+    trusted = [_digests(check.files) if isinstance(check, Command) else {} for check in case.written_checks]
     skills = [{"name": skill.name, "files": _digests(skill.files)} for skill in case.skills]
     return case_json(case, _digests(case.files)) | _filled({"skills": skills}) | {"trusted_files": trusted}
 
@@ -148,7 +161,7 @@ def case_json(case: Case, workspace: Mapping[str, str]) -> Json:
             "files": list(case.missing_files),
             "expected_output": case.expected_output,
             "expectations": list(case.expectations),
-            "checks": [check_json(check) for check in case.checks],
+            "checks": [check_json(check) for check in case.written_checks],
             "history": _filled(history),
             "setup": case.setup,
             "replies": list(case.replies),

@@ -34,6 +34,7 @@ class Request:
     settings: Settings
     python: Path
     jobs: int
+    agent_path: Path | None = None
     cases_file: Path | None = None
     history: Sequence[Path] = ()
     source_runs: Sequence[str] = ()

@@ -34,17 +34,21 @@ def system_prompt(case: Case, skills: Sequence[Skill], shell: Callable[[str], st
     `shell` runs a skill's !`command` in the workspace, and returns its output.
     """
     parts = [_SYSTEM.format(questions=_WITH_USER if case.replies else _ALONE)]
-    for folder, skill in skill_folders(skills, case.skills).items():
+    own = skill_folders(skills, case.skills)
+    # A case that tests triggering shows the arm's skill only as it shows the others.
+    pinned, listed = (own, {}) if case.should_trigger is None else ({}, own)
+    for folder, skill in pinned.items():
         text = skill.text.removesuffix(skill.body) + filled(skill, folder, case.prompt, shell)
         parts.append(
             f"Follow this skill. Its own files are in {folder}.\n\n<skill>\n{text.strip()}\n</skill>"
         )
     others = [
         f"- {skill.name} ({folder}/SKILL.md): {one_line(str(skill.front_matter.get('description', '')), 1024)}"
-        for folder, skill in skill_folders(case.skills).items()
+        for folder, skill in sorted((skill_folders(case.skills) | listed).items())
     ]
     if others:
-        parts.append("\n".join(["To use one of these other skills, read its file and follow it.", *others]))
+        which = "other skills" if pinned else "skills"
+        parts.append("\n".join([f"To use one of these {which}, read its file and follow it.", *others]))
     return "\n\n".join(parts)
 
 

@@ -67,8 +67,7 @@ class Model:
         reply = self._ask(
             Question(self.name, "\n\n".join(system), others, tools, schema, self.temperature, self.effort)
         )
-        # A word is at least one token, whatever the tokeniser.
-        cut = _SMALLEST_CONTEXT <= reply.tokens.prompt < 0.8 * _words(list(messages))
+        cut = counted_short(messages, reply)
         if cut and schema:  # A judgement or a revision of half a text would be taken for one of the whole.
             raise ModelError("model_prompt_cut", PROMPT_CUT)
         return replace(reply, value=schema and _value(reply, schema), prompt_cut=cut)
@@ -87,6 +86,11 @@ class Model:
                 if simpler == request or refusal.code in ("model_rate_limited", "model_unauthorized"):
                     raise
                 request = simpler
+
+
+def counted_short(messages: Sequence[Json], reply: Reply) -> bool:
+    """Whether the endpoint counted too few tokens. A word is at least one, whatever the tokeniser."""
+    return _SMALLEST_CONTEXT <= reply.tokens.prompt < 0.8 * _words(list(messages))
 
 
 def shrank(earlier: Reply, later: Reply) -> bool:

@@ -126,7 +126,13 @@ def _replay(
         tree = workbench.tree()
     checks = []
     for result in grade_checks(
-        host, stage.case.checks, calls, recording.answer, tree, Start.of(workbench.case)
+        host,
+        stage.case.checks,
+        calls,
+        recording.answer,
+        tree,
+        Start.of(workbench.case),
+        triggered=workbench.triggered,
     ):
         _require_time(host)
         checks.append(result)

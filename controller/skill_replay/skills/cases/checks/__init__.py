@@ -11,7 +11,14 @@ so a field that is added later needs a default.
 """
 
 from skill_replay.core.records import Json, plain
-from skill_replay.skills.cases.checks.calls import CallCount, CallOrder, CallsFit, ToolCalled, ToolNotCalled
+from skill_replay.skills.cases.checks.calls import (
+    CallCount,
+    CallOrder,
+    CallsFit,
+    SkillLoaded,
+    ToolCalled,
+    ToolNotCalled,
+)
 from skill_replay.skills.cases.checks.commands import Assertion, Command, Program
 from skill_replay.skills.cases.checks.content import (
     FileEquals,
@@ -37,6 +44,7 @@ __all__ = [
     "OutputFits",
     "OutputMatches",
     "Program",
+    "SkillLoaded",
     "TextHas",
     "ToolCalled",
     "ToolNotCalled",
@@ -46,7 +54,7 @@ __all__ = [
 Check = (
     (FileMatches | OutputMatches | ToolCalled | ToolNotCalled | Command | FileExists)  # Those of evals.json.
     | (TextHas | FileEquals | NothingChanged | OutputFits)
-    | (CallCount | CallOrder | CallsFit)
+    | (CallCount | CallOrder | CallsFit | SkillLoaded)
     | (Program | Assertion)
 )
 

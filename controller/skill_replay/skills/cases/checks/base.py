@@ -48,6 +48,10 @@ class Finished(Protocol):
     def answer(self) -> str: ...
 
     @property
+    def triggered(self) -> bool:
+        """Whether the agent loaded the arm's skill."""
+
+    @property
     def start(self) -> Mapping[str, bytes]:
         """The files that the workspace started with."""
 

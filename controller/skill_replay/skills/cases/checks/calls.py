@@ -225,3 +225,13 @@ def argument_at(arguments: object, dotted: str) -> object:
 
 def as_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+class SkillLoaded(BaseCheck, frozen=True, tag="skill_loaded"):
+    """A case gets this check from its `should_trigger`."""
+
+    def miss(self, attempt: Finished) -> str:
+        return "" if attempt.triggered else "The agent did not load the skill."
+
+    def words(self, negated: bool) -> str:
+        return "the skill is not loaded" if negated else "the skill is loaded"

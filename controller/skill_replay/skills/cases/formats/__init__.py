@@ -99,7 +99,7 @@ def gaps(cases: Sequence[Case]) -> list[str]:
         *(
             f"Case {one_line(case.id)} has no checks or expectations, so it cannot be graded."
             for case in cases
-            if not (case.checks or case.needs_judge) and case.should_trigger is None
+            if not (case.checks or case.needs_judge)
         ),
         *(
             f'Case {one_line(case.id)} cannot be run: "{one_line(missing)}" is missing.'

@@ -68,6 +68,7 @@ class Endpoint:
             default_query=dict(parse_qsl(urlsplit(url).query)),
             # Local servers need no key. Given none, an SDK would fail, or look for the user's login.
             api_key=key or "none",
+            default_headers={api.VENDOR.key_header: key} if key and api.VENDOR.key_header else None,
             timeout=self._sdk.Timeout(REPLY_SECONDS, connect=CONNECT_SECONDS),
             max_retries=RETRIES,
         )

@@ -39,13 +39,20 @@ class Vendor:
     key_variable: str
     default_url: str
     url_advice: str
+    key_header: str | None = None
+    """Where gateways look for the key, besides the Authorization header that the SDK sends."""
 
 
 OPENAI = Vendor(
     "openai", "OPENAI_BASE_URL", "OPENAI_API_KEY", "https://api.openai.com/v1", "often ends in /v1"
 )
 ANTHROPIC = Vendor(
-    "anthropic", "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY", "https://api.anthropic.com", "has no /v1"
+    "anthropic",
+    "ANTHROPIC_BASE_URL",
+    "ANTHROPIC_API_KEY",
+    "https://api.anthropic.com",
+    "has no /v1",
+    "x-api-key",
 )
 
 
@@ -117,6 +124,14 @@ def parsed_arguments(written: object) -> Json | None:
     except ReplayError:
         return None
     return arguments if isinstance(arguments, dict) else None
+
+
+def storable(arguments: Json | None) -> Json | None:
+    """Arguments nested so deeply that a report around them could not be read back count as broken."""
+    nested = arguments
+    for _ in range(strict_json.MAX_DEPTH // 2):
+        nested = {"": nested}
+    return arguments if parsed_arguments(nested) else None
 
 
 def sendable_arguments(written: object) -> str:

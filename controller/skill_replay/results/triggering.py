@@ -1,0 +1,64 @@
+"""What a comparison says about whether the agent chose the skill."""
+
+from collections.abc import Iterator
+
+from skill_replay.core.text import one_line
+from skill_replay.results.comparison import Arm, Case, Comparison
+from skill_replay.results.conclusion import MORE_EVIDENCE, Step
+
+
+def figures(comparison: Comparison) -> Iterator[str]:
+    if any(case.should_trigger is not None for case, _, _ in comparison.attempts()):
+        before, after = _mistakes(comparison, "baseline"), _mistakes(comparison, "candidate")
+        yield (
+            "Triggers. "
+            + ("" if comparison.new_skill else f"The baseline: {before}. ")
+            + f"The draft: {after}."
+        )
+
+
+def _mistakes(comparison: Comparison, arm: Arm) -> str:
+    parts = []
+    for wanted, word in ((True, "missed"), (False, "false")):
+        cases = (case for case in comparison.cases if case.should_trigger is wanted)
+        if seen := [attempt.triggered for case in cases for attempt in case.attempts.of(arm)]:
+            parts.append(f"{seen.count(not wanted)} of {len(seen)} {word}")
+    return ", ".join(parts) or "no attempt"
+
+
+def not_loaded(comparison: Comparison) -> Iterator[str]:
+    """Names the cases in which the draft scored lower, and was loaded less often than the baseline."""
+    if ids := [case.id for case in comparison.graded if _worse_for_not_loading(case)]:
+        yield (
+            f"The agent did not load the draft in some or all attempts at case {one_line(', '.join(ids))}, "
+            "and those scored below the baseline's."
+        )
+
+
+def _worse_for_not_loading(case: Case) -> bool:
+    if case.should_trigger is False or case.delta >= 0:
+        return False
+    before, after = case.attempts.map(lambda arm: sum(each.triggered is False for each in arm) / len(arm))
+    usual = sum(case.scores.baseline) / len(case.scores.baseline)
+    skipped = (each.score for each in case.attempts.candidate if each.triggered is False)
+    return after > before and any(score is not None and score < usual for score in skipped)
+
+
+def steps(comparison: Comparison) -> Iterator[Step]:
+    for finding in not_loaded(comparison):
+        action = f"{finding} Mend its name and description before its instructions."
+        yield Step("inspect_failed_check", action, ("report.json#/case_reports",), "skill_loaded")
+    if never_loaded(comparison) and not any(not_loaded(comparison)):
+        action = "Mend the draft's description, or name the skill in the cases' prompts, so that the agent loads it."
+        yield Step(MORE_EVIDENCE, action, ("report.json#/case_reports",))
+
+
+def never_loaded(comparison: Comparison) -> bool:
+    """Whether no attempt loaded the draft where it was wanted, so that no score says anything of its text."""
+    wanted = (case for case in comparison.cases if case.should_trigger is not False)
+    return {attempt.triggered for case in wanted for attempt in case.attempts.candidate} == {False}
+
+
+def caveats(comparison: Comparison) -> Iterator[str]:
+    if comparison.new_skill and any(case.should_trigger for case in comparison.graded):
+        yield "With no skill, the baseline cannot load one. A gain on that check does not show that the skill helps."

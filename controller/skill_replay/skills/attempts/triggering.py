@@ -1,0 +1,42 @@
+"""Tells from a call whether the agent loaded a skill. A live run and a replay use the same rule.
+
+A skill is loaded when a call that names its folder returns its instructions. A program's own way of loading a
+skill, such as Claude Code's `Skill` tool, is recorded as a read of SKILL.md, and so counts too.
+"""
+
+from collections.abc import Mapping, Sequence
+
+from skill_replay.skills.attempts.records import Call
+from skill_replay.skills.cases.model import Case
+from skill_replay.skills.source.documents import Skill
+
+_OPENING_LINES = 10
+_ENOUGH = 200  # Characters of one line.
+
+
+def loads(call: Call, folders: Mapping[str, Skill]) -> bool:
+    """`folders` has the skills under test, by their places in the workspace."""
+    if not (call.in_workspace and call.arguments and call.tool in ("read_file", "shell")):
+        return False
+    asked = str(call.arguments.get("command" if call.tool == "shell" else "path"))
+    return "skills" in asked and any(
+        (folder.rpartition("/")[2] in asked or "*" in asked) and _opening(skill) in call.result
+        for folder, skill in folders.items()
+    )
+
+
+def _opening(skill: Skill) -> str:
+    """The longest of the body's first lines. Listing the folder or reading the front matter does not show it."""
+    lines = [line.strip() for line in (skill.body.strip() or skill.text).splitlines() if line.strip()]
+    return max(lines[:_OPENING_LINES], key=len, default="")[:_ENOUGH]
+
+
+def untested(draft: Skill, bases: Sequence[Skill], cases: Sequence[Case]) -> list[str]:
+    """A warning, if the description has changed and nothing would show the effect."""
+    new, *old = (str(skill.front_matter.get("description") or "").split() for skill in (draft, *bases))
+    if not old or new in old or any(case.should_trigger is not None for case in cases):
+        return []
+    return [
+        "The description changed, and no case tests triggering, so a draft that agents choose less often "
+        "could go unnoticed. Add cases with should_trigger."
+    ]

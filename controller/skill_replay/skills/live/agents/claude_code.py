@@ -1,0 +1,95 @@
+"""Anthropic's Claude Code."""
+
+import json
+import re
+import shlex
+from collections.abc import Iterator, Sequence, Set
+from pathlib import Path
+
+from skill_replay.core.records import Json
+from skill_replay.skills.live.agents.dialect import MADE_UP_KEY, WAIT_SECONDS, Launch, Open, Run
+from skill_replay_sandbox.workspace.profile import RUNTIME
+
+TITLE = "Claude Code"
+COMMAND = "claude"
+API = "messages"
+SETTINGS: tuple[str, ...] = (".claude/settings.",)
+LOADED = re.compile(r"Base directory for this skill: (?:/tmp/\.claude)?/skills/([\w.-]+)")
+SUBAGENT_HEADER = "x-claude-code-agent-id"
+RUNS_INLINE_COMMANDS = True
+
+_FILE_TOOLS = ("Read", "Edit", "Write")
+_TOOLS = ("Bash", *_FILE_TOOLS, "Skill", "Agent")  # The rest need a network, a terminal or a later session.
+_SWITCHED_OFF = ("NONESSENTIAL_TRAFFIC", "BACKGROUND_TASKS", "AUTO_MEMORY")
+
+
+def binaries(found: Path) -> Iterator[Path]:
+    package = found.parent.parent
+    for folder in (package / "node_modules/@anthropic-ai", package.parent):
+        yield from sorted(folder.glob("claude-code-linux-*/claude"))
+
+
+def package(binary: Path) -> Path:
+    return binary
+
+
+def files(launch: Launch) -> dict[str, str]:
+    hook = {"type": "http", "url": f"{launch.relay}/hook", "timeout": WAIT_SECONDS}
+    settings = {
+        "hooks": {"PreToolUse": [{"hooks": [hook]}]},
+        "disableAllHooks": False,  # Stated, so that no project's settings can turn our hook off.
+        "disableSkillShellExecution": True,  # The relay runs a skill's inline commands on the bench.
+    }
+    servers = {name: {"type": "http", "url": f"{launch.relay}/mcp/{name}"} for name in launch.servers}
+    return {
+        f"{RUNTIME}/settings.json": json.dumps(settings),
+        f"{RUNTIME}/mcp.json": json.dumps({"mcpServers": servers}),
+    }
+
+
+def command(launch: Launch, *, again: bool) -> str:
+    variables = {
+        "ANTHROPIC_BASE_URL": launch.relay,
+        "ANTHROPIC_API_KEY": MADE_UP_KEY,
+        "CLAUDE_CODE_MAX_RETRIES": 0,
+        **dict.fromkeys(("API_TIMEOUT_MS", "MCP_TOOL_TIMEOUT"), WAIT_SECONDS * 1000),
+        **{f"CLAUDE_CODE_DISABLE_{feature}": 1 for feature in _SWITCHED_OFF},
+    }
+    return shlex.join(
+        [
+            *("env", *(f"{name}={value}" for name, value in variables.items())),
+            *(launch.executable, "--print", f"--model={launch.model}", "--tools", ",".join(_TOOLS)),
+            *("--permission-mode", "bypassPermissions", "--settings", f"{RUNTIME}/settings.json"),
+            *("--strict-mcp-config", "--mcp-config", f"{RUNTIME}/mcp.json"),
+            *(["--effort", launch.effort] if launch.effort else []),
+            *(["--continue"] if again else []),
+        ]
+    )
+
+
+def action(event: Json) -> Run | Open | None:
+    name, given = event["tool_name"], event["tool_input"]
+    if name == "Bash":
+        return Run(given["command"], event["cwd"])
+    return Open([given["file_path"]], to_change=name != "Read") if name in _FILE_TOOLS else None
+
+
+def early_files(call: Json) -> Sequence[str]:
+    path = (call.get("input") or {}).get("file_path")
+    return [path] if call["name"] in _FILE_TOOLS and isinstance(path, str) else []
+
+
+def escaped(request: Json, output: str, hooked: Set[str]) -> bool:
+    contents = (message["content"] for message in request.get("messages", ()))
+    blocks = [block for content in contents if isinstance(content, list) for block in content]
+    unseen = {
+        b["id"] for b in blocks if b["type"] == "tool_use" and b["name"] in ("Bash", *_FILE_TOOLS)
+    } - hooked
+    # The program refuses a malformed call before any hook runs, and marks its result so.
+    return any(
+        b.get("tool_use_id") in unseen and "<tool_use_error>" not in str(b.get("content")) for b in blocks
+    )
+
+
+def scripted_call(request: Json, command: str) -> Json:
+    return {"type": "tool_use", "id": "toolu_probe", "name": "Bash", "input": {"command": command}}

@@ -1,0 +1,42 @@
+"""The sandbox of an agent's own program, such as Claude Code.
+
+It is a second workspace, with the program mounted read-only and room for its threads. It has no network. The
+program reaches the controller only through the socket that `Workspace.listen` opens on its own loopback, which
+the first workspace, where the agent's commands run, cannot reach.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from skill_replay_sandbox import seccomp
+from skill_replay_sandbox.limits import MIB
+from skill_replay_sandbox.workspace.limits import WorkspaceLimits
+from skill_replay_sandbox.workspace.profile import WorkspaceHost
+from skill_replay_sandbox.workspace.syscalls import WORKSPACE
+
+PLACE = "/agent"
+
+_PR_SET_PDEATHSIG = 1  # Without it, every command that Codex starts fails.
+_SYSCALLS = (*WORKSPACE, *seccomp.allow_values("prctl", 0, _PR_SET_PDEATHSIG))
+_LIMITS = WorkspaceLimits(
+    cpu_seconds=300,
+    memory_bytes=2048 * MIB,
+    processes=1024,  # The programs start some threads for each of the host's cores.
+    open_files=1024,
+    total_seconds=3600,
+    folder_bytes=256 * MIB,
+    files=50_000,
+)
+
+
+@dataclass(frozen=True)
+class AgentHost(WorkspaceHost):
+    program: Path = Path()
+    """The host's file or folder that appears as `PLACE/NAME`."""
+
+    @classmethod
+    def beside(cls, host: WorkspaceHost, program: Path) -> "AgentHost":
+        return cls(host.bubblewrap, host.interpreter, _LIMITS, seccomp.compiled(_SYSCALLS), program=program)
+
+    def _mounts(self) -> tuple[str, ...]:
+        return (*super()._mounts(), "--ro-bind", str(self.program), f"{PLACE}/{self.program.name}")
