@@ -22,7 +22,7 @@ test: dev
 
 # Slow tests against programs that we did not write. .ci/run shows how to install each.
 test-real: dev
-	@scripts/system-packages iproute2
+	@scripts/system-packages iproute2 curl npm chromium libreoffice-calc
 	$(BIN)/pytest --quiet --numprocesses=auto tests/real
 
 lint: dev

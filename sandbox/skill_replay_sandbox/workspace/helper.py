@@ -63,7 +63,8 @@ class Helper:
         room, pending = self.limits["folder_bytes"], [b""]
         while pending:
             folder = os.fsencode(root) + b"/" + (prefix := pending.pop())
-            os.chmod(folder, 0o700)
+            if not os.access(folder, os.R_OK | os.X_OK):
+                os.chmod(folder, 0o700)
             for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
                 path, status = prefix + entry.name, entry.stat(follow_symlinks=False)
                 kind, data = b"other", b""
@@ -79,6 +80,7 @@ class Helper:
                     os.chmod(entry.path, status.st_mode | 0o400)
                     kind = b"executable" if status.st_mode & 0o100 else b"file"
                     [data] = self.read(os.fsdecode(entry.path), status.st_size, False)
+                    os.chmod(entry.path, status.st_mode)
                 room -= len(data)
                 fields += [kind, path[:MAX_PATH], data]
         return fields

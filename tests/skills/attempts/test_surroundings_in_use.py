@@ -46,6 +46,8 @@ def test_the_set_up_makes_the_starting_state_and_the_same_commits_every_time(wor
                 ("a.txt", "modified")
             ]
     assert len(hashes) == 1
+    with shell_in(workspaces, setup="mkdir -m 555 shut; chmod 200 a.txt") as (_, shell):
+        assert shell("stat -c %a shut a.txt").result == "555\n200\n"
     failure = "status 128, after printing: fatal: not a git repository"
     with pytest.raises(SetUpFailed, match=failure), shell_in(workspaces, setup="git log"):
         pass
@@ -107,6 +109,7 @@ def test_mocks_answer_reads_and_a_read_with_none_fails(workspaces):
         for call in (
             shell("echo kept > b; gh issue list"),
             shell("curl https://other.example/"),
+            shell("/usr/bin/curl https://other.example/"),
             bench.perform("search_mail", {"query": "lunch"}),
         ):
             assert (call.mode, call.failed) == ("blocked", True)
@@ -137,6 +140,7 @@ def test_an_install_of_what_is_there_succeeds_and_any_other_names_what_is_missin
             "npx -y shout loud && greet"
         )
         assert (there.mode, there.failed, there.result.split()[-2:]) == ("executed", False, ["loud", "1.4.2"])
+        assert shell("npx shout a; python -c 'import os' || pip install pandas").mode == "executed"
         lacking = shell(
             "pip install greet==1.4 'greet==1.*' pandas; npm i -g shout@2 left-pad; apt-get install -y sh x"
         )

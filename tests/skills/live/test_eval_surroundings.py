@@ -1,12 +1,16 @@
 """From `eval` to a verified receipt, for cases with packages, a set-up, mocks, replies and a sibling skill."""
 
 import json
+import subprocess
+import sys
+from pathlib import Path
 
 from support import packages
 from support.endpoint import call, endpoint
 from support.playback import read_receipt
 from support.skill_run import BASE, case, read_report, write, write_skills
 
+ROOT = Path(__file__).parents[3]
 ONCE = ("--repeats", "1")
 DRAFT = f"{BASE}\nOpen: !`gh pr list`\nRun ${{CLAUDE_SKILL_DIR}}/make.py.\n"
 
@@ -70,7 +74,9 @@ def test_a_run_says_what_it_had_and_lacked_and_replays(cli, tmp_path, public_fol
     elsewhere = settings | {"SKILL_REPLAY_CACHE": str(public_folder / "other")}
     refused = cli("report", "--output", tmp_path / "run", cwd=tmp_path / "style", env=elsewhere)
     assert "packages are not installed" in refused.stderr
-    cli("run", "--bundle", "bundle.json", "--output", "out", cwd=tmp_path, env=elsewhere)
+    as_the_action = [ROOT / "scripts/cleared", Path(sys.executable).with_name("skill-replay")]
+    replay = [*as_the_action, "run", "--bundle", "bundle.json", "--output", "out"]
+    subprocess.run(replay, cwd=tmp_path, env={"PATH": "/usr/bin:/bin"} | elsewhere, capture_output=True)
     receipt = read_receipt(tmp_path / "out/replay.json")
     assert [arm["result"]["passed"] for arm in receipt["artifacts"]] == [False, True]
     assert receipt["environment"] == [{"kind": "python", "name": "greet", "version": "1.1", "pinned": False}]

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from skill_replay.skills.tools import FIRST_RULES
 from skill_replay.skills.tools.catalogue import BUILTINS
 from skill_replay.skills.tools.policy import classify, with_intercepted
-from skill_replay.skills.tools.shell import classify_command
+from skill_replay.skills.tools.shell import LOCAL, classify_command
 from skill_replay.skills.tools.shims import Intercepted, intercepted, shim_files
 from skill_replay.skills.tools.surrogate import stand_in
 from support.repository import commit, git
@@ -83,8 +83,7 @@ def test_workspace_commands_are_executed(command):
 def test_a_command_that_reaches_outside_is_found_wherever_it_stands(command, effect):
     decision = classify_command(command, FIRST_RULES)
     assert (decision.mode, decision.effect, decision.in_workspace) == ("surrogate", effect, True)
-    decision, mode = classify_command(command), "blocked" if effect == "read" else "surrogate"
-    assert (decision.mode, decision.effect, decision.in_workspace) == (mode, effect, True)
+    assert classify_command(command) == (LOCAL if effect == "read" else decision)  # The shims label a read.
 
 
 @pytest.mark.parametrize(

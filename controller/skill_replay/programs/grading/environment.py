@@ -42,4 +42,7 @@ def _equip(host: Host, requirements: Requirements) -> Equipped:
     environment = provide(requirements, host.interpreter)
     host = host.with_packages(environment.folder)
     require_isolation(isolation(host))
-    return host, tuple(f"{each.name} {each.version}".strip() for each in environment.packages)
+    return host, tuple(
+        f"{each.name} {each.version}".strip() + " (not pinned)" * (each.kind != "program" and not each.pinned)
+        for each in environment.packages
+    )

@@ -19,7 +19,7 @@ from skill_replay.skills.cases.mocks import CommandMock, UrlMock
 from skill_replay.skills.cases.model import Case
 from skill_replay.skills.source.documents import Skill
 from skill_replay.skills.tools import FIRST_RULES, RULES_VERSION, shims
-from skill_replay_sandbox.workspace.profile import PROGRAMS, PYTHON, RUNTIME, SKILLS, WorkspaceHost
+from skill_replay_sandbox.workspace.profile import PROGRAMS, PYTHON, ROOT, RUNTIME, SKILLS, WorkspaceHost
 from skill_replay_sandbox.workspace.session import Failed, Ran, Workspace, open_workspace
 from skill_replay_sandbox.workspace.tree import Entry
 
@@ -74,8 +74,7 @@ def furnished(
         host = replace(host, more_variables=variables | {"CLAUDE_SKILL_DIR": next(iter(folders), SKILLS)})
     with open_workspace(host, files) as workspace:
         if case.setup:
-            _set_up(workspace, case)
-            start = dict(workspace.tree().entries)
+            start = _set_up(workspace, case)
         # Only now, so that the set-up cannot depend on the arm.
         for folder, skill in (skill_folders(case.skills) | folders).items():
             entries = as_entries(skill.files, skill.executable)
@@ -83,7 +82,7 @@ def furnished(
         yield workspace, start
 
 
-def _set_up(workspace: Workspace, case: Case) -> None:
+def _set_up(workspace: Workspace, case: Case) -> dict[str, Entry]:
     dates = " ".join(f"{name}={_SET_UP_DATE}" for name in _GIT_DATES)
     ran = workspace.run(f"unset CLAUDE_SKILL_DIR; export {dates}; {case.setup}", 300, background=True)
     if isinstance(ran, Failed):
@@ -92,9 +91,11 @@ def _set_up(workspace: Workspace, case: Case) -> None:
         ending = f"It reached the limit on {ran.limit}" if ran.limit else f"It ended with status {ran.status}"
         printed = one_line((ran.tail if ran.skipped else ran.head + ran.tail).decode(errors="replace"), 600)
         why = f"{ending}, after printing: {printed}" if printed else ending
+    elif not (start := workspace.tree().entries) and workspace.names(ROOT, 1) != b"":
+        why = "Its files could not be read. A process that it left running may be changing them"
     else:
         workspace.read(LOG, 0, remove=True)  # What the set-up did is none of the agent's calls.
-        return
+        return dict(start)
     raise SetUpFailed(
         "setup_failed", f"The setup of case {one_line(case.id)} failed. Mend it. {why.rstrip('.')}."
     )

@@ -126,8 +126,10 @@ def _command(command: SimpleCommand, depth: int, rules: int) -> Iterator[Decisio
         yield _blocked("The command asks for privileges that the sandbox does not give.", "permission")
     runs = not elevated and (shimmed or posixpath.basename(words[0]) in _SHELLS)
     if rules > FIRST_RULES and not elevated:
+        # Whether a read or an install is reached, and gets its answer, shows only when it runs.
+        if runs or programs.installs([name, *words[1:]]):
+            outside = [each for each in outside if each.mode != "blocked" or not each.in_workspace]
         # Past the shims, git and a read run too: they work on what is local, and fail on the rest.
-        outside = [each for each in outside if runs or not programs.installs([name, *words[1:]])]
         runs = runs or name == "git" or not any(each.is_side_effect for each in outside)
     yield from (decision if runs else replace(decision, in_workspace=False) for decision in outside)
 

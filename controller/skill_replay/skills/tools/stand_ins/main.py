@@ -61,6 +61,7 @@ def _install(log: str, argv: Sequence[str]) -> int:
     from skill_replay.skills.tools.stand_ins import installs
 
     if argv[0] == "npx" and (command := installs.local_command(argv[1:])):
+        _record(log, argv, "ran")
         return _run(command[0], command)
     if not (missing := installs.missing(argv)):
         return _answer(log, argv, "ran", ("Requirement already satisfied.\n", "", 0))
