@@ -46,6 +46,7 @@ _JOBS = [
             "revise": "Ask a model for a revision, and check what it claims.",
             "cases": "Choose test cases from agent transcripts.",
             "eval": "Run the old skill and the draft on the same cases.",
+            "blame": "Find the edit that made a case regress.",
         },
     ),
     (

@@ -1,6 +1,5 @@
 """`skill-replay eval`."""
 
-import math
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -43,7 +42,13 @@ if TYPE_CHECKING:
 @options.api
 @options.effort
 @click.option("--judge-model", metavar="NAME", help="The judge. [default: --model]")
-@click.option("--temperature", metavar="T", type=click.FloatRange(0, 2), help="The agent's, in both arms.")
+@click.option(
+    "--temperature",
+    metavar="T",
+    type=click.FloatRange(0, 2),
+    callback=options.a_number,
+    help="The agent's, in both arms.",
+)
 @click.option(
     "--max-iterations",
     metavar="N",
@@ -62,12 +67,8 @@ if TYPE_CHECKING:
 @click.option(
     "--reuse", metavar="RUN", type=PATH, multiple=True, help="Take its attempts where they fit. Repeatable."
 )
-@click.option(
-    "--max-tokens", metavar="N", type=click.IntRange(min=1), help="Start no more work after this many."
-)
-@click.option(
-    "--max-cost", metavar="USD", type=click.FloatRange(0, min_open=True), help="The same, in list prices."
-)
+@options.max_tokens
+@options.max_cost
 @click.option(
     "--dry-run", is_flag=True, help="Call no model: say how each case would be graded, and what is missing."
 )
@@ -117,8 +118,6 @@ def command(
         raise click.UsageError("Missing option '--output'.")
     if source_runs and not history:
         raise click.UsageError("--source-run needs --history.")
-    if any(number is not None and math.isnan(number) for number in (temperature, max_cost)):
-        raise click.UsageError("--temperature and --max-cost must be numbers.")
     api = _api_of(agent, agent_path, api, temperature)
     request = Request(
         draft=draft,

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import math
 from pathlib import Path
 
 import click
@@ -69,6 +70,25 @@ effort = click.option(
     "--effort",
     type=click.Choice(["none", "minimal", "low", "medium", "high", "xhigh", "max"], case_sensitive=False),
     help="How hard the model reasons. Each model takes some of these.  [default: the endpoint's]",
+)
+
+
+def a_number(_context: click.Context, _option: click.Parameter, number: float | None) -> float | None:
+    """click's ranges let NaN through."""
+    if number is not None and math.isnan(number):
+        raise click.BadParameter("It must be a number.")
+    return number
+
+
+max_tokens = click.option(
+    "--max-tokens", metavar="N", type=click.IntRange(min=1), help="Start no more work after this many."
+)
+max_cost = click.option(
+    "--max-cost",
+    metavar="USD",
+    type=click.FloatRange(0, min_open=True),
+    callback=a_number,
+    help="The same, in list prices.",
 )
 
 

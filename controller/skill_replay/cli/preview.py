@@ -39,5 +39,5 @@ def command(file: Path, page: Path | None, tasks: tuple[Path, ...]) -> None:
     if page is None:
         click.echo(f"{NOTICE}\n\n{preview.as_text(document, places)}", nl=False)
     else:
-        preview.write_page(document, page, places.portable)
+        preview.write_page(document, page, places)
         click.echo(f"{NOTICE}\n\nWrote {printable(str(page))}")

@@ -41,6 +41,28 @@ def output(repository: Path, *arguments: str) -> str | None:
     return os.fsdecode(printed).removesuffix("\n") if process.returncode == 0 else None
 
 
+def difference(folder: Path, old: str, new: str) -> bytes:
+    """A patch between two folders inside `folder`, whose names become its prefixes. No setting of the user's counts."""
+    settings = (
+        "-c",
+        "core.autocrlf=false",
+        "-c",
+        "core.fileMode=true",
+        "-c",
+        "core.attributesFile=/dev/null",
+    )
+    flags = (
+        "--no-index",
+        "--no-prefix",
+        "--binary",
+        "--no-renames",
+        "--no-ext-diff",
+        "--no-textconv",
+        "--no-color",
+    )
+    return _start(folder, *settings, "diff", *flags, "--unified=3", old, new).communicate()[0]
+
+
 def revision(folder: Path, *paths: str) -> str | None:
     """The commit that holds `folder`, or its `paths`, byte for byte and with no other file.
 

@@ -10,8 +10,10 @@ from skill_replay.core.records import Json
 from skill_replay.evidence.ingress import MAX_BYTES
 from skill_replay.evidence.stored import Stored
 from skill_replay.replay import formats
+from skill_replay.skills.attempts import causes
 from skill_replay.views import markdown
 from skill_replay.views.commands import Places, placed
+from skill_replay.views.review import Review
 
 _UNKNOWN = Places()
 
@@ -21,6 +23,8 @@ def places_of(stored: Stored, tasks: tuple[Path, ...]) -> Places:
     folder = stored.path.parent
     if "manifest_sha256" in stored.document:
         return Places(folder if (folder / "bundles").is_dir() else None, tasks or None)
+    if (folder / "run.json").is_file():
+        return Places(folder)
     with suppress(ReplayError):
         bundle = folder / "bundle.json"
         if sha256(read_bounded(bundle, MAX_BYTES, "the bundle")) == stored.document.get("bundle_sha256"):
@@ -30,19 +34,27 @@ def places_of(stored: Stored, tasks: tuple[Path, ...]) -> Places:
 
 def as_text(document: Json, places: Places = _UNKNOWN) -> str:
     """Markdown, with the guidance worked out again. What a receipt says of its own origin is left out."""
-    found = formats.of_result(document)
-    review = placed(found.reader.review(document), places)
+    review = placed(_review(document, places), places)
     return (
         markdown.document(review)
-        if found.noun == "report"
+        if formats.of_result(document).noun == "report"
         else markdown.findings(review.conclusion, review.sections)
     )
 
 
 def as_page(document: Json, places: Places = _UNKNOWN) -> str:
+    """It may be passed on, so it names only paths from the current folder."""
     from skill_replay.views.page.markup import render
 
-    return render(placed(formats.of_result(document).reader.review(document), places))
+    return render(placed(_review(document, places), places.portable))
+
+
+def _review(document: Json, places: Places) -> Review:
+    found = formats.of_result(document)
+    review = found.reader.review(document)
+    return (
+        causes.added(review, places.evidence) if found is formats.SKILL_REPORT and places.evidence else review
+    )
 
 
 def write_page(document: Json, path: Path, places: Places = _UNKNOWN) -> None:

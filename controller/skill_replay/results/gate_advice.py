@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from skill_replay.core.text import counted, one_line
 from skill_replay.results import advice, gate, triggering
@@ -132,6 +133,10 @@ def _steps(comparison: Comparison, decided: Gate) -> Iterator[Step]:
         yield _step(_common_error(comparison), (case for case in cases if case.floored))
     yield from triggering.steps(comparison)
     yield from advice.inspections(comparison, "regressed")
+    if "regression" in codes:
+        action = "To find the edit that did it, and get a patch that undoes just that, run blame."
+        regressed = (case for case in cases if case.score_change == "regressed")
+        yield replace(_step(action, regressed, "find_cause"), command="skill-replay blame RUN")
     for cure, reference in dict.fromkeys((gap.cure, gap.reference) for gap in comparison.gaps):
         if cure:
             yield Step(MORE_EVIDENCE, cure, (reference or "report.json#/not_run",))

@@ -9,7 +9,7 @@ from skill_replay.skills.attempts.records import AttemptKey, Settings
 from skill_replay.skills.attempts.tokens import Price
 from skill_replay.skills.cases.model import Case, CaseSet
 from skill_replay.skills.diff import Reason
-from skill_replay.skills.source.documents import Skill
+from skill_replay.skills.source.documents import MAIN, Skill
 from skill_replay.skills.tools.catalogue import Tool
 
 
@@ -25,6 +25,8 @@ class Plan:
     settings: Settings
     prices: Mapping[str, Price] = field(default_factory=dict)
     """For the `agent` and the `judge`, where they are known."""
+    draft_path: str = MAIN
+    """The draft's main file, from the top of its repository. With no repository, just its name."""
 
     @property
     def candidate_type(self) -> str:

@@ -63,9 +63,14 @@ def build_report(plan: Plan, results: Results, preserved: diff.Preservation | No
     return replace(review, document=document | {"guidance": review.conclusion.to_json()})
 
 
+def compared(plan: Plan, results: Results) -> Comparison:
+    """What the finished attempts show."""
+    return comparison(_evidence(plan, results))
+
+
 def wanted(plan: Plan, results: Results) -> list[AttemptKey]:
     """The attempts that the run should have by now, and lacks."""
-    cases = comparison(_evidence(plan, results)).cases
+    cases = compared(plan, results).cases
     return [
         key
         for key in plan.keys

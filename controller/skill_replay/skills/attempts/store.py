@@ -32,7 +32,7 @@ from skill_replay.skills.attempts.tokens import Price
 from skill_replay.skills.cases.checks import Command, check_json
 from skill_replay.skills.cases.model import Case, CaseSet
 from skill_replay.skills.diff import Reason
-from skill_replay.skills.source.documents import Skill, skill_from_files
+from skill_replay.skills.source.documents import MAIN, Skill, is_relative, skill_from_files
 from skill_replay.skills.tools.catalogue import Tool
 
 PLAN = "run.json"
@@ -70,10 +70,14 @@ class Store:
             try:
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
-                raise ReplayError("output_in_use", f"Another eval is writing {self.folder}.") from None
+                raise ReplayError("output_in_use", f"Another command is writing {self.folder}.") from None
             yield
         finally:
             os.close(descriptor)
+
+    def require_run(self) -> None:
+        if not (self.folder / PLAN).is_file():
+            raise ReplayError("no_run", f"{self.folder} holds no skill run. Name the folder that eval wrote.")
 
     def has_attempts(self) -> bool:
         return any(self.folder.glob("arms/*.json"))
@@ -102,6 +106,7 @@ class Store:
             "settings": plan.settings.to_json(),
             "draft": self._skill_json(plan.draft),
             "bases": [self._skill_json(base) for base in plan.bases],
+            "draft_path": plan.draft_path,
             "base_description": plan.base_description,
             "reasons": [asdict(reason) for reason in plan.reasons],
             "cases_sha256": plan.case_set.digest,
@@ -125,7 +130,8 @@ class Store:
         whole = len(catalogues) == len(case_set.cases) and all(
             at < len(tools) for c in catalogues for at in c
         )
-        if not whole or case_set.digest != document["cases_sha256"]:
+        draft_path = document.get("draft_path", MAIN)
+        if not (whole and is_relative(draft_path)) or case_set.digest != document["cases_sha256"]:
             raise self._damaged(PLAN)
         return Plan(
             self._skill(document["draft"]),
@@ -136,6 +142,7 @@ class Store:
             tuple({tools[at].name: tools[at] for at in catalogue} for catalogue in catalogues),
             typed(document["settings"], Settings, PLAN, "invalid_run"),
             typed(document.get("prices", {}), dict[str, Price], PLAN, "invalid_run"),
+            draft_path,
         )
 
     def write_attempt(self, plan: Plan, attempt: Attempt) -> None:
@@ -155,6 +162,11 @@ class Store:
         return self.folder / folder / f"{key.id}.json"
 
     def write_environment(self, packages: Sequence[Package]) -> None:
+        self.require_environment(packages)
+        if packages or (self.folder / ENVIRONMENT).exists():
+            self._write(ENVIRONMENT, [*map(plain, packages)])
+
+    def require_environment(self, packages: Sequence[Package]) -> None:
         """Raises if finished attempts had other versions, since they could not be compared with new ones."""
         if self.has_attempts() and (changed := {each.name for each in {*packages} ^ {*self._environment()}}):
             raise ReplayError(
@@ -162,8 +174,6 @@ class Store:
                 f"The run in {self.folder} was started with other versions of {one_line(', '.join(sorted(changed)))}. "
                 f"Install those in its {ENVIRONMENT}, or choose another output.",
             )
-        if packages or (self.folder / ENVIRONMENT).exists():
-            self._write(ENVIRONMENT, [*map(plain, packages)])
 
     def _environment(self) -> tuple[Package, ...]:
         if not (path := self.folder / ENVIRONMENT).exists():
@@ -207,8 +217,7 @@ class Store:
 
     def read_finished(self) -> tuple[Plan, Results]:
         """For a replay, which needs at least one finished attempt."""
-        if not (self.folder / PLAN).is_file():
-            raise ReplayError("no_run", f"{self.folder} holds no skill run. Name the folder that eval wrote.")
+        self.require_run()
         results = self.read_results(plan := self.read_plan())
         if not results.attempts:
             message = f"The run in {self.folder} finished no attempt, so nothing can be replayed. Give eval a model."

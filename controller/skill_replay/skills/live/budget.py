@@ -1,4 +1,4 @@
-"""Keeps one `eval` command within `--max-tokens` and `--max-cost`.
+"""Keeps one command within `--max-tokens` and `--max-cost`.
 
 Work that has begun has been paid for, so it always finishes. To stay near the limit all the same, the first piece of
 work runs alone, and later ones run side by side only while their usual cost still fits.
@@ -38,13 +38,19 @@ def _list_price(model: str) -> Price | None:
 class Budget:
     """Threads may share it."""
 
-    def __init__(self, settings: Settings, max_tokens: int | None, max_usd: float | None) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        max_tokens: int | None,
+        max_usd: float | None,
+        go_on: str = "Go on with --resume.",
+    ) -> None:
         self.prices: Mapping[str, Price] = list_prices(settings)
         for who, model in (("agent", settings.model), ("judge", settings.judge_model)):
             if max_usd and model and who not in self.prices:
                 message = f"The price of {one_line(model)} is unknown, so --max-cost cannot be kept. Use --max-tokens."
                 raise ReplayError("unknown_price", message)
-        self._max_tokens, self._max_usd = max_tokens, max_usd
+        self._max_tokens, self._max_usd, self._go_on = max_tokens, max_usd, go_on
         self.tokens, self.usd = 0, 0.0
         self.exhausted: Problem | None = None
         """Set once work has been refused."""
@@ -88,9 +94,7 @@ class Budget:
 
     def _why(self) -> Problem:
         if self._uncounted:
-            message = "The endpoint counts no tokens, so no budget can be kept. Resume without one."
+            message = "The endpoint counts no tokens, so no budget can be kept. Go on without one."
             return Problem("budget_unknown", message)
         spent = f"{self.tokens:,} tokens" + (f" ({dollars(self.usd)})" if self.usd else "")
-        return Problem(
-            "budget_spent", f"The budget is spent: this command used {spent}. Go on with --resume."
-        )
+        return Problem("budget_spent", f"The budget is spent: this command used {spent}. {self._go_on}")

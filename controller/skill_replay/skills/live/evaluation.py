@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from skill_replay.skills.attempts import triggering
+from skill_replay.skills.attempts import causes, triggering
 from skill_replay.skills.attempts.plan import Plan
 from skill_replay.skills.attempts.reporting import build_report
 from skill_replay.skills.attempts.store import Store
@@ -21,6 +21,7 @@ from skill_replay.skills.live.gather import Inputs, Listener, Request, gather
 from skill_replay.skills.live.outside.toolbox import Toolbox, open_toolbox
 from skill_replay.skills.live.reuse import Earlier
 from skill_replay.skills.live.rounds import Rounds
+from skill_replay.skills.source.folders import path_in_repository
 from skill_replay.skills.tools import RULES_VERSION
 from skill_replay.views.folder import write_report
 from skill_replay.views.review import Review
@@ -38,7 +39,7 @@ def evaluate(request: Request, listener: Listener) -> tuple[Review, Path | None]
         run = _begin(request, inputs, store, agent, toolbox, budget, listener)
         store.write_plan(run.plan)
         run.finish(run.work)
-        report = build_report(run.plan, run.results, inputs.preserved)
+        report = causes.in_folder(build_report(run.plan, run.results, inputs.preserved), request.output)
         return report, write_report(report, request.output)
 
 
@@ -84,6 +85,7 @@ def _begin(
         catalogues,
         settings,
         budget.prices,
+        path_in_repository(request.draft),
     )
     store.require_same(plan)
     results = store.read_results(plan, unedited=True)

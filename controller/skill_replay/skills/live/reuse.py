@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from skill_replay.core.digests import canonical_sha256
-from skill_replay.core.errors import ReplayError
 from skill_replay.core.files import read_bounded, write_atomic
 from skill_replay.core.text import one_line
 from skill_replay.skills.attempts.plan import Plan
 from skill_replay.skills.attempts.records import Attempt, AttemptKey, Qualification, Results
-from skill_replay.skills.attempts.store import MAX_BYTES, PLAN, Store
+from skill_replay.skills.attempts.store import MAX_BYTES, Store
 
 
 @dataclass(frozen=True)
@@ -32,10 +31,7 @@ class Earlier:
         wanted = {self._conditions.of(key) for key in plan.keys if key.repeat == 1}
         taken = {attempt.identity for attempt in results.attempts.values()}
         for store in map(Store, folders):
-            if not (store.folder / PLAN).is_file():
-                raise ReplayError(
-                    "no_run", f"--reuse: {store.folder} holds no skill run. Name a folder that eval wrote."
-                )
+            store.require_run()
             theirs = store.read_plan()
             conditions, found = _Conditions(theirs), store.read_results(theirs, unedited=True)
             fitting = [each for key, each in sorted(found.attempts.items()) if conditions.of(key) in wanted]
@@ -60,7 +56,7 @@ class Earlier:
         while offers:
             offer = offers.pop(0)
             attempt = offer.attempt
-            if attempt.reads_outside and not _share_reads(offer.store, store):
+            if attempt.reads_outside and not share_reads(offer.store, store):
                 continue
             for artifact in attempt.artifacts:
                 if artifact.sha256:
@@ -107,7 +103,7 @@ class _Conditions:
         return self._known[key.number, key.arm]
 
 
-def _share_reads(source: Store, target: Store) -> bool:
+def share_reads(source: Store, target: Store) -> bool:
     """Every attempt of a run gets the same answer to a read. False where the two runs were told different things."""
     theirs = {path.name: read_bounded(path, MAX_BYTES, str(path)) for path in source.reads.glob("*.json")}
     ours = {name: target.reads / name for name in theirs}

@@ -11,12 +11,13 @@ from skill_replay.core.failures import caught
 from skill_replay.programs.grading.qualification import require_isolation
 from skill_replay.skills.attempts import controls
 from skill_replay.skills.attempts.plan import Plan
-from skill_replay.skills.attempts.records import Attempt, AttemptKey, Results
+from skill_replay.skills.attempts.records import Attempt, AttemptKey, Results, Settings
 from skill_replay.skills.attempts.reporting import wanted
 from skill_replay.skills.attempts.store import Store
 from skill_replay.skills.attempts.surroundings import equip
 from skill_replay.skills.live.agents.interface import Agent
 from skill_replay.skills.live.attempting import Attempter
+from skill_replay.skills.live.budget import Budget
 from skill_replay.skills.live.crew import Crew
 from skill_replay.skills.live.gather import Request
 from skill_replay.skills.live.judge.asking import Judge
@@ -35,6 +36,14 @@ _ONE_ATTEMPT = frozenset(
     {"agent_failed", "mcp_failed", "read_failed", "missing_input", "setup_failed", "attempt_killed"}
 )
 _INTERRUPTED = Problem("interrupted", "The run was interrupted. Continue it with --resume.")
+
+
+def model_of(settings: Settings, budget: Budget) -> Model:
+    """The agent's."""
+    meter, temperature = budget.meter("agent"), settings.temperature
+    return Model(
+        settings.model, api=settings.api, effort=settings.effort, temperature=temperature, meter=meter
+    )
 
 
 @dataclass(frozen=True)
@@ -65,14 +74,7 @@ class Rounds:
             results.failure = _INTERRUPTED if problem.code == "interrupted" else problem
 
     def model(self) -> Model:
-        settings, meter = self.plan.settings, self.crew.budget.meter("agent")
-        return Model(
-            settings.model,
-            api=settings.api,
-            effort=settings.effort,
-            temperature=settings.temperature,
-            meter=meter,
-        )
+        return model_of(self.plan.settings, self.crew.budget)
 
     def prepare(self) -> WorkspaceHost:
         """Finds whatever would stop the run, before a token is spent."""

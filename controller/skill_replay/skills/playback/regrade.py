@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from skill_replay.core.environments.model import Package
 from skill_replay.core.errors import ReplayError
 from skill_replay.core.text import counted, first_lines, one_line, printable
 from skill_replay.programs.grading.qualification import require_isolation
 from skill_replay.results.comparison import quoted
-from skill_replay.skills.attempts import controls
+from skill_replay.skills.attempts import causes, controls
 from skill_replay.skills.attempts.plan import Plan
 from skill_replay.skills.attempts.records import Attempt, AttemptKey, Results
 from skill_replay.skills.attempts.reporting import build_report
@@ -45,7 +46,7 @@ def regrade(run: Path, python: Path, progress: Progress) -> Regraded:
             len(attempt.checks) != len(plan.case(key).checks) for key, attempt in results.attempts.items()
         ):
             raise ReplayError("invalid_run", f"An attempt in {run} lacks its case's checks. Restore it.")
-        host, _ = equip(WorkspaceHost.find(python), plan.case_set.environment, lambda: _require_trusted(plan))
+        host, _ = equipped(python, plan)
         results.isolation = probe.isolation(host, [run])
         require_isolation(results.isolation)
         outcomes = controls.do_nothing(host, plan.case_set, {key.number for key in results.attempts})
@@ -55,7 +56,7 @@ def regrade(run: Path, python: Path, progress: Progress) -> Regraded:
             case = one_line(plan.case(replayed.recording.key).id)
             files.update(f"case {case}: {one_line(path)}" for path in replayed.differing_files)
             faithful &= not (replayed.not_reproduced or replayed.reclassified)
-        report = build_report(plan, results)
+        report = causes.in_folder(build_report(plan, results), run)
         earlier = write_report(report, run)
     checked = any(attempt.checks for attempt in results.attempts.values())
     lines = [
@@ -71,8 +72,12 @@ def regrade(run: Path, python: Path, progress: Progress) -> Regraded:
     return Regraded(printable("\n".join(lines)), earlier)
 
 
+def equipped(python: Path, plan: Plan) -> tuple[WorkspaceHost, tuple[Package, ...]]:
+    """For a stored run. It may be somebody else's, so its own word gets nothing installed."""
+    return equip(WorkspaceHost.find(python), plan.case_set.environment, lambda: _require_trusted(plan))
+
+
 def _require_trusted(plan: Plan) -> None:
-    """A run may be somebody else's, so its own word gets nothing installed."""
     try:
         find_cases(None, plan.case_set.digest)
     except ReplayError:

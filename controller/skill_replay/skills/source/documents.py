@@ -71,7 +71,7 @@ def check_size(name: str, count: int, size: int) -> None:
 
 def skill_from_files(name: str, files: Mapping[str, bytes], executable: Iterable[str] = ()) -> Skill:
     """Touches no disk. `name` is the folder's, and serves where the front matter gives none."""
-    if not all(map(_is_relative, files)):
+    if not all(map(is_relative, files)):
         raise ReplayError("invalid_skill", "A path in a skill is absolute, empty or leads out of its folder.")
     main = min(filter(is_main, files), default=None)
     if main is None:
@@ -177,7 +177,7 @@ def _entries(folder: Path) -> list[os.DirEntry[str]]:
         raise ReplayError("unreadable_file", f"Cannot read {folder}: {error.strerror}.") from None
 
 
-def _is_relative(path: str) -> bool:
+def is_relative(path: str) -> bool:
     return "\0" not in path and not {"", ".", ".."}.intersection(path.split("/"))
 
 

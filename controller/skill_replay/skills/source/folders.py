@@ -2,9 +2,12 @@
 
 import posixpath
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
+from skill_replay.core import git
+from skill_replay.core.errors import ReplayError
 from skill_replay.skills.source import documents
 from skill_replay.skills.source.documents import Skill
 
@@ -23,6 +26,15 @@ def skill_folders(files: Iterable[str]) -> list[str]:
     if "" in found:
         return [""]
     return sorted(path for path in found if found.isdisjoint(each.as_posix() for each in Path(path).parents))
+
+
+def path_in_repository(skill: Path) -> str:
+    """Its main file, from the top of its repository. With no repository, just that file's name."""
+    if folder := documents.skill_folder(skill):
+        skill = min(path for path in folder.iterdir() if documents.is_main(path.name))
+    with suppress(ReplayError):  # With no git there is no repository.
+        return (git.output(skill.parent, "rev-parse", "--show-prefix") or "") + skill.name
+    return skill.name
 
 
 def renames(removed: Mapping[str, Skill], added: Mapping[str, Skill]) -> list[tuple[str, str]]:

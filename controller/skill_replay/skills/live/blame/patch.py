@@ -1,0 +1,25 @@
+"""Writes the difference between two skills as a patch that `git apply` takes."""
+
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
+
+from skill_replay.core import git
+from skill_replay.skills.source.documents import MAIN, Skill
+
+
+def between(old: Skill, new: Skill, main: PurePosixPath) -> bytes:
+    """`main` is where SKILL.md lies in its repository, by its name on disk. git itself knows modes and binary files."""
+    changed = [
+        path
+        for path in {*old.files, *new.files}
+        if old.files.get(path) != new.files.get(path) or (path in old.executable) != (path in new.executable)
+    ]
+    with TemporaryDirectory() as scratch:
+        for side, skill in (("a", old), ("b", new)):
+            (root := Path(scratch, side, main.parent)).mkdir(parents=True)
+            for path in skill.files.keys() & changed:
+                file = root / (main.name if path == MAIN else path)
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_bytes(skill.files[path])
+                file.chmod(0o755 if path in skill.executable else 0o644)
+        return git.difference(Path(scratch), "a", "b")
