@@ -44,7 +44,7 @@ _JOBS = [
         {
             "diff": "Show what a draft lost from its base.",
             "revise": "Ask a model for a revision, and check what it claims.",
-            "cases": "Choose test cases from agent transcripts.",
+            "cases": "Have a model write test cases, or choose them from transcripts.",
             "eval": "Run the old skill and the draft on the same cases.",
             "blame": "Find the edit that made a case regress.",
         },

@@ -1,7 +1,5 @@
 """`skill-replay eval`."""
 
-import sys
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,9 +9,9 @@ from skill_replay.cli import EXIT_FINDING, EXIT_INCONCLUSIVE, options
 from skill_replay.cli.bases import base_options
 from skill_replay.cli.cases import history_options
 from skill_replay.cli.options import PATH
-from skill_replay.cli.progress import progress
+from skill_replay.cli.progress import progress, warn
 from skill_replay.cli.report import show_report
-from skill_replay.core.text import one_line, printable
+from skill_replay.core.text import printable
 
 if TYPE_CHECKING:
     from skill_replay.skills.source.bases import BaseChoice
@@ -141,7 +139,7 @@ def command(
         max_usd=max_cost,
     )
     with progress("Evaluating") as update:
-        listener = Listener(click.echo, _warn, update)
+        listener = Listener(click.echo, warn, update)
         if dry_run:
             click.echo(rehearse(request, listener), nl=False)
             return
@@ -165,8 +163,3 @@ def _api_of(agent: str, agent_path: Path | None, api: str | None, temperature: f
     if temperature is not None:
         raise click.UsageError(f"{program.TITLE} takes no --temperature.")
     return program.API
-
-
-def _warn(warnings: Sequence[str]) -> None:
-    for warning in warnings:  # `print` finds the stream by which the progress bar makes room for a line.
-        print(f"Warning: {one_line(warning, 400)}", file=sys.stderr)

@@ -1,8 +1,10 @@
 """A progress bar on stderr, shown only on a terminal."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+
+from skill_replay.core.text import one_line
 
 Update = Callable[[int, int, str], None]
 
@@ -30,3 +32,8 @@ def progress(title: str) -> Iterator[Update]:
         yield lambda done, total, note: bar.update(
             row, completed=done, total=total, description=note, refresh=True
         )
+
+
+def warn(warnings: Sequence[str]) -> None:
+    for warning in warnings:  # `print` finds the stream by which the progress bar makes room for a line.
+        print(f"Warning: {one_line(warning, 400)}", file=sys.stderr)

@@ -57,9 +57,17 @@ class Model:
         self.name, self.effort, self.temperature = name, effort, temperature
 
     def chat(
-        self, messages: Sequence[Json], *, tools: Sequence[Tool] = (), schema: Json | None = None
+        self,
+        messages: Sequence[Json],
+        *,
+        tools: Sequence[Tool] = (),
+        schema: Json | None = None,
+        parse: bool = True,
     ) -> Reply:
-        """One finished reply, or a ModelError. With a `schema`, `Reply.value` satisfies it."""
+        """One finished reply, or a ModelError. With a `schema`, `Reply.value` satisfies it.
+
+        Without `parse` it has no value: the caller reads the text, so as to tell the model what is wrong with it.
+        """
         system = [message["content"] for message in messages if message.get("role") == "system"]
         if schema:  # Some endpoints ignore the schema in a request.
             system.append(f"Answer with only JSON that fits this schema:\n{json.dumps(schema)}")
@@ -70,7 +78,7 @@ class Model:
         cut = counted_short(messages, reply)
         if cut and schema:  # A judgement or a revision of half a text would be taken for one of the whole.
             raise ModelError("model_prompt_cut", PROMPT_CUT)
-        return replace(reply, value=schema and _value(reply, schema), prompt_cut=cut)
+        return replace(reply, value=_value(reply, schema) if schema and parse else None, prompt_cut=cut)
 
     def follow_up(self, reply: Reply, results: Sequence[str] = ()) -> list[Json]:
         """What the conversation gains: the reply as it came, and a result for each of its calls."""

@@ -1,0 +1,77 @@
+"""Works out which cases a suite lacks."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from skill_replay.core.text import one_line
+from skill_replay.skills.cases.model import Case
+from skill_replay.skills.diff.aims import Target, unaimed
+from skill_replay.skills.source.documents import Skill
+
+TASKS = 3
+TRIGGERS = 3  # Of those that should load the skill, and as many that should not.
+
+
+@dataclass(frozen=True)
+class Task:
+    """A whole case. With a target, it tests that instruction."""
+
+    target: Target | None = None
+
+    def __str__(self) -> str:
+        return f"a case for {_place(self.target)}" if self.target else "an ordinary task"
+
+
+@dataclass(frozen=True)
+class Trigger:
+    """A prompt alone. For a changed part of the description, the model says whether the skill should load."""
+
+    loads: bool | None = None
+    target: Target | None = None
+
+    def __str__(self) -> str:
+        if self.target:
+            return f"a prompt for {_place(self.target)}"
+        return f"a prompt that should {'' if self.loads else 'not '}trigger the skill"
+
+
+@dataclass(frozen=True)
+class Checks:
+    """Checks for a case that has only prose."""
+
+    case: Case
+
+    def __str__(self) -> str:
+        return f"checks for case {one_line(self.case.id)}"
+
+
+Want = Task | Trigger | Checks
+
+
+def missing(draft: Skill, targets: Sequence[Target], cases: Sequence[Case]) -> Iterator[Want]:
+    """In the order in which they are written, which decides what a small budget buys."""
+    tasks = [case for case in cases if case.written_checks or case.needs_judge]
+    yield from [Task()] * (TASKS - len(tasks))
+    if can_trigger := _can_trigger(draft):
+        for loads in (True, False):
+            yield from [Trigger(loads)] * (TRIGGERS - sum(case.should_trigger is loads for case in cases))
+    for target in unaimed(targets, (quotation for case in cases for quotation in case.aimed_at)):
+        if not target.in_description:
+            yield Task(target)
+        elif can_trigger:
+            yield Trigger(target=target)
+    yield from (Checks(case) for case in tasks if not (case.written_checks or case.missing_files))
+
+
+def description(skill: Skill) -> str:
+    return str(skill.front_matter.get("description") or "").strip()
+
+
+def _can_trigger(skill: Skill) -> bool:
+    only_by_command = str(skill.front_matter.get("disable-model-invocation")).lower() == "true"
+    return bool(description(skill)) and not only_by_command
+
+
+def _place(target: Target) -> str:
+    kind = "the risk" if target.risk else "the new rule"
+    return f'{kind} at {one_line(target.file)}:{target.line}, "{one_line(target.text, 60)}"'
