@@ -13,7 +13,7 @@ from skill_replay.results.comparison import Attempt, Both, Case, Check, Comparis
 from skill_replay.results.conclusion import MORE_EVIDENCE, Conclusion, Step
 from skill_replay.results.gate import Confidence, Gate
 from skill_replay.skills.attempts import needs, page, sections
-from skill_replay.skills.attempts.report_records import MODEL_WRITTEN, AttemptReport, CaseReport, Report
+from skill_replay.skills.attempts.report_records import AttemptReport, CaseReport, Report, dependence
 from skill_replay.skills.cases.checks.names import in_words
 from skill_replay.skills.tools.decision import tally
 from skill_replay.views import packages
@@ -127,8 +127,7 @@ def _reused(report: Report) -> Iterator[str]:
 
 
 def _of_the_suite(report: Report) -> Iterator[str]:
-    if ids := one_line(", ".join(case.id for case in report.cases if case.model_written), 400):
-        yield f"{MODEL_WRITTEN}: {ids}."
+    yield from dependence([case.model_written for case in report.cases])
     if report.unaimed:
         count = counted(len(report.unaimed), "changed instruction")
         yield f"No case is aimed at {count}, so the scores may not show their effect. The report lists them."

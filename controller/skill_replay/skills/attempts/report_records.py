@@ -1,10 +1,12 @@
 """The evidence in `skill-report-v1`. Its other fields, such as the means, are worked out from these."""
 
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from skill_replay.core.environments.model import Package
 from skill_replay.core.errors import Problem
+from skill_replay.core.text import counted
 from skill_replay.results.comparison import Arm, Both, Write
 from skill_replay.results.gate import Status
 from skill_replay.skills.attempts.costs import Cost
@@ -21,10 +23,14 @@ from skill_replay.skills.attempts.records import (
 )
 from skill_replay.skills.attempts.tokens import Tokens
 
-MODEL_WRITTEN = (
-    "A suite written from the draft is no independent evidence for it, and a model wrote these cases, or their "
-    "checks, from the skill's own text"
-)
+
+def dependence(model_written: Sequence[bool]) -> Iterator[str]:
+    """What a report and a receipt both say, given whether a model wrote each of their cases."""
+    if count := sum(model_written):
+        yield (
+            f"A model wrote {count:,} of {counted(len(model_written), 'case')}, or their checks, from the skill's "
+            "own text. A suite written from the draft is no independent evidence for it."
+        )
 
 
 @dataclass(frozen=True)

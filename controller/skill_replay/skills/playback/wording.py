@@ -6,7 +6,7 @@ from statistics import fmean
 
 from skill_replay.core.text import counted, one_line
 from skill_replay.results.comparison import ARMS, Case, Comparison
-from skill_replay.skills.attempts.report_records import MODEL_WRITTEN
+from skill_replay.skills.attempts.report_records import dependence
 from skill_replay.skills.playback.records import (
     AttemptRecord,
     CaseRecord,
@@ -77,8 +77,7 @@ def limitations(receipt: SkillReceipt, found: Comparison) -> Iterator[str]:
         yield f"The prose expectations of these cases need a judge, and were not graded here: {names}."
     if names := named(case for case in receipt.cases if case.source_run):
         yield f"The draft was written from these cases, so they are not independent evidence: {names}."
-    if names := named(case for case in receipt.cases if case.model_written):
-        yield f"{MODEL_WRITTEN}: {names}."
+    yield from dependence([case.model_written for case in receipt.cases])
 
 
 def sections(receipt: SkillReceipt, found: Comparison) -> Iterator[Section]:

@@ -85,7 +85,7 @@ def test_a_written_suite_is_run_reported_on_packed_and_replayed(cases, cli, tmp_
     cli("run", "--bundle", "bundle.json", "--output", "out")
     receipt = read_receipt(tmp_path / "out/replay.json")
     assert [arm["result"]["passed"] for arm in receipt["artifacts"]] == [False, True]
-    assert "no independent evidence" in (tmp_path / "out/replay.md").read_text()
+    assert "A model wrote 4 of 4 cases" in (tmp_path / "out/replay.md").read_text()
 
 
 def test_the_model_is_told_what_to_mend_and_has_three_tries(cases, tmp_path):
@@ -138,6 +138,16 @@ def test_a_lost_rule_and_a_changed_description_each_get_a_case(cases, tmp_path):
     cases(careful, existing=TASKS + TRIGGERS, base=("--base", "base/notes"))
     added = {each.aimed_at: each.should_trigger for each in read_cases(tmp_path / "out.json").cases[9:]}
     assert added == {("Begin with a heading.",): None, ("Use it for retros too.",): True}
+
+
+def test_a_loss_that_is_meant_gets_no_case_and_a_skill_that_no_agent_may_choose_no_triggers(cases, tmp_path):
+    for place, text in {"base/notes": DRAFT, "notes": BASE}.items():
+        write(tmp_path / place / "SKILL.md", text.replace("name:", "disable-model-invocation: true\nname:"))
+    write(tmp_path / "reasons.yaml", "- {text: Begin with a heading., reason: Nobody reads it.}")
+    done, requests = cases(
+        careful, "--reasons", "reasons.yaml", existing=TASKS, base=("--base", "base/notes")
+    )
+    assert not requests and "triggering is not tested" in done.output and "No case is missing" in done.output
 
 
 def interrupt():

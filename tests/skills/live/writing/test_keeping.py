@@ -74,6 +74,7 @@ REFUSED = {
     "an input of the host": (task(files=["evals/private.txt"]), "$.files[0]"),
     "a check's file of the host": (checked(command("cat a", files=["a"])), "Check 1 does not fit"),
     "another dialect": (checked({"type": "script_invoked"}), "type of check 1"),
+    "a folder of the host": (task(prompt="Read /workspace/input/a."), "relative paths"),
     "a path upwards": (given("../a"), "stay inside"),
     "a path upwards from the workspace": (given("/workspace/../a"), "stay inside"),
     "an absolute path": (given("/tmp/a"), "stay inside"),
@@ -129,15 +130,12 @@ def test_an_answer_that_was_cut_off_is_refused(keep):
 
 def test_harmless_slips_are_forgiven(keep, tmp_path):
     answer = task(
-        prompt="Write up /workspace/input/talk.txt.",
         files=[{"path": "/workspace/input/talk.txt", "content": "Friday"}],
         setup=None,
         tests=["Sign with your name.", "write the notes to `notes.md`"],
         checks=[FRIDAY | {"path": "/workspace/notes.md", "run": "", "negate": False}],
         solution=work("cp input/talk.txt notes.md"),
     )
-    (tmp_path / "files").mkdir()
-    (tmp_path / "files/private.txt").write_text("private")
     case = keep(
         f'<think>{{"prompt": 1}}</think>Like {{"a": 1}}:\n```json\n{json.dumps(answer)}\n```\nEnjoy {{!'
     )

@@ -14,6 +14,8 @@ from skill_replay.skills.cases.formats.fields import Fields, Unhonoured
 from skill_replay.skills.cases.formats.suite import Parts, Suite
 from skill_replay.skills.cases.inputs import inside
 
+NVIDIA_INPUTS = "/workspace/input/"
+
 _ALIASES = {"question": "prompt", "query": "prompt", "ground_truth": "expected_output"}
 _OF_NVIDIA = ("question", "ground_truth", "expected_skill", "expected_script")
 _THEIR_CHECKS = ("script_invoked", "command_succeeded", "output_contains")
@@ -31,7 +33,7 @@ _BESIDE = {
 
 def is_nvidia(suite: Suite, entries: list[Json]) -> bool:
     marked = (
-        any(key in entry for key in _OF_NVIDIA) or "/workspace/input/" in str(entry.get("prompt"))
+        any(key in entry for key in _OF_NVIDIA) or NVIDIA_INPUTS in str(entry.get("prompt"))
         for entry in entries
     )
     return any(marked) or "harbor" in _config(suite)

@@ -81,7 +81,7 @@ class Outcome:
             lines += [
                 f"Wrote {output}. Read it before you rely on it: a model wrote it from the draft, so it may "
                 "expect the wrong thing, and is no independent evidence for the draft.",
-                f"Then give eval --cases {shlex.quote(str(output))}",
+                f"Next: run eval with --cases {shlex.quote(str(output))}",
             ]
         return "\n".join(lines)
 
@@ -91,6 +91,11 @@ def write_missing(request: Request, listener: Listener) -> Outcome:
     require_apart([request.draft, *request.base.paths], [request.output])
     draft, bases = load_skill(request.draft), resolve_bases(request.draft, request.base)
     listener.say(f"Base: {bases.description}")
+    listener.warn(draft.warnings)
+    if not wants.can_trigger(draft):
+        listener.say(
+            "The skill has no description, or only a user may invoke it, so triggering is not tested."
+        )
     given = read_reasons(request.reasons_file) if request.reasons_file else ()
     preserved = compare(bases.skills, draft, own_reasons(given, request.draft, draft, bases))
     output = Output(request.output, draft.name)

@@ -18,6 +18,7 @@ from skill_replay.core.errors import ReplayError
 from skill_replay.core.records import Json
 from skill_replay.core.secrets import find_secrets
 from skill_replay.core.text import one_line
+from skill_replay.skills.cases.formats.dialects import NVIDIA_INPUTS
 from skill_replay.skills.cases.formats.meanings import SCRIPT
 from skill_replay.skills.cases.model import Case
 from skill_replay.skills.diff.reasons import fold, quotes
@@ -136,8 +137,7 @@ class Reader:
         workspace = {_path(file.path): file.content for file in answer.files}
         entry: Json = {
             "id": "-".join(re.findall(r"[^\W_]+", answer.name.lower()))[:48].strip("-") or "task",
-            # NVIDIA's suites are known by `/workspace/input/` in a prompt, and they read a folder of the host.
-            "prompt": re.sub(f"(?:{ROOT}/?)*{ROOT}/", "./", answer.prompt),
+            "prompt": answer.prompt,
             "history": workspace and {"workspace": workspace},
             "setup": setup if not setup or setup.startswith("set -e") else f"set -e\n{setup}",
             "mocks": list(answer.mocks),
@@ -225,6 +225,8 @@ def _path(written: str) -> str:
 def _require_fair_prompt(prompt: str, aims: Sequence[str], cases: Sequence[Case]) -> None:
     if not (folded := fold(prompt)):
         raise Objection("It has no prompt.")
+    if NVIDIA_INPUTS in prompt:  # The whole suite would be read in that dialect, with a folder of the host.
+        raise Objection("Use relative paths in the prompt.")
     if twin := next((case for case in cases if fold(case.prompt) == folded), None):
         raise Objection(f"Case {one_line(twin.id)} has that prompt already. Write another.")
     if any(len(aim) >= _GIVEAWAY and aim in folded for aim in map(fold, aims)):

@@ -52,13 +52,13 @@ def missing(draft: Skill, targets: Sequence[Target], cases: Sequence[Case]) -> I
     """In the order in which they are written, which decides what a small budget buys."""
     tasks = [case for case in cases if case.written_checks or case.needs_judge]
     yield from [Task()] * (TASKS - len(tasks))
-    if can_trigger := _can_trigger(draft):
+    if can_trigger(draft):
         for loads in (True, False):
             yield from [Trigger(loads)] * (TRIGGERS - sum(case.should_trigger is loads for case in cases))
     for target in unaimed(targets, (quotation for case in cases for quotation in case.aimed_at)):
         if not target.in_description:
             yield Task(target)
-        elif can_trigger:
+        elif can_trigger(draft):
             yield Trigger(target=target)
     yield from (Checks(case) for case in tasks if not (case.written_checks or case.missing_files))
 
@@ -67,7 +67,7 @@ def description(skill: Skill) -> str:
     return str(skill.front_matter.get("description") or "").strip()
 
 
-def _can_trigger(skill: Skill) -> bool:
+def can_trigger(skill: Skill) -> bool:
     only_by_command = str(skill.front_matter.get("disable-model-invocation")).lower() == "true"
     return bool(description(skill)) and not only_by_command
 
