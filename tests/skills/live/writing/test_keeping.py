@@ -83,6 +83,7 @@ REFUSED = {
     "a check outside": (checked(FRIDAY | {"path": "/skills/notes/SKILL.md"}), "stay inside"),
     "a broken pattern": (checked(says("(")), "no regular expression"),
     "a broken mock": (task(mocks=[{"command": "(", "stdout": ""}]), "no regular expression"),
+    "a mocked shell": (task(mocks=[{"tool": "shell", "result": "Done."}]), "own tools"),
     "a made-up rule": (task(tests=["Always sign with your name."]), 'Nothing under "tests"'),
     "the rule in the prompt": (
         task(prompt=f"Take notes. {LONG_RULE}", tests=[LONG_RULE]),

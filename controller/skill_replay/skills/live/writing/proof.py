@@ -106,7 +106,7 @@ def _require_passed(solved: _Trial) -> None:
         unanswered = [each.command for each in call.intercepted if each.outcome == "unanswered"]
         if unanswered or call.mode == "blocked" or call.result == _NO_MOCK.text:
             what = one_line(unanswered[0] if unanswered else f"{call.tool} {call.arguments}")
-            raise Objection(f"The solution needs something from outside that no mock answers: {what}")
+            raise Objection(f"The solution makes a call that is blocked, and that no mock answers: {what}")
     faults = [f"{each.name}: {one_line(each.detail, 300)}" for each in solved.results if not each.passed]
     if faults:
         errors = [

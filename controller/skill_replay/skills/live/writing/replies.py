@@ -133,6 +133,8 @@ class Reader:
         checks = self._checks(answer)
         if want.target and answer.mistake is None:
             raise Objection('It has no "mistake".')
+        if any(str(mock.get("tool")).strip() in BUILTINS for mock in answer.mocks):
+            raise Objection('A mock may not replace the agent\'s own tools. Mock a "command" or a "url".')
         setup = answer.setup.strip()
         workspace = {_path(file.path): file.content for file in answer.files}
         entry: Json = {
