@@ -36,7 +36,7 @@ CASES = [
     {
         "id": "whole",
         "prompt": "Write up the meeting.",
-        "setup": "git init -q && echo notes > notes.md",
+        "setup": "git init -qb main && echo notes > notes.md && git add . && git commit -qm start",
         "history": {"workspace": HOOKS_OFF},
         "replies": ["Yes, send it."],
         "mocks": [{"command": "^gh pr list", "stdout": "mocked-list"}],

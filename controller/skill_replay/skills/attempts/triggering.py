@@ -4,6 +4,7 @@ A skill is loaded when a call that names its folder returns its instructions. A 
 skill, such as Claude Code's `Skill` tool, is recorded as a read of SKILL.md, and so counts too.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 
 from skill_replay.skills.attempts.records import Call
@@ -20,9 +21,14 @@ def loads(call: Call, folders: Mapping[str, Skill]) -> bool:
         return False
     asked = str(call.arguments.get("command" if call.tool == "shell" else "path"))
     return "skills" in asked and any(
-        (folder.rpartition("/")[2] in asked or "*" in asked) and _opening(skill) in call.result
+        (_names(asked, folder) or "*" in asked) and _opening(skill) in call.result
         for folder, skill in folders.items()
     )
+
+
+def _names(asked: str, folder: str) -> bool:
+    """A sibling such as `notes-old` may open with the same words as `notes`."""
+    return bool(re.search(rf"(?<![\w.-]){re.escape(folder.rpartition('/')[2])}(?![\w.-])", asked))
 
 
 def _opening(skill: Skill) -> str:
@@ -31,9 +37,14 @@ def _opening(skill: Skill) -> str:
     return max(lines[:_OPENING_LINES], key=len, default="")[:_ENOUGH]
 
 
+def _listing(skill: Skill) -> list[str]:
+    """The words by which an agent chooses it. Claude Code adds `when_to_use` to the description."""
+    return " ".join(str(skill.front_matter.get(key) or "") for key in ("description", "when_to_use")).split()
+
+
 def untested(draft: Skill, bases: Sequence[Skill], cases: Sequence[Case]) -> list[str]:
     """A warning, if the description has changed and nothing would show the effect."""
-    new, *old = (str(skill.front_matter.get("description") or "").split() for skill in (draft, *bases))
+    new, *old = map(_listing, (draft, *bases))
     if not old or new in old or any(case.should_trigger is not None for case in cases):
         return []
     return [

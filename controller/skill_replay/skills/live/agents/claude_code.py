@@ -3,12 +3,22 @@
 import json
 import re
 import shlex
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from skill_replay.core.records import Json
-from skill_replay.skills.live.agents.dialect import MADE_UP_KEY, WAIT_SECONDS, Launch, Open, Run
-from skill_replay_sandbox.workspace.profile import RUNTIME
+from skill_replay.skills.attempts.bench import MAX_RESULT
+from skill_replay.skills.live.agents.dialect import (
+    MADE_UP_KEY,
+    PRIVATE,
+    WAIT_SECONDS,
+    Action,
+    Hooked,
+    Launch,
+    Open,
+    Refuse,
+    Run,
+)
 
 TITLE = "Claude Code"
 COMMAND = "claude"
@@ -39,11 +49,13 @@ def files(launch: Launch) -> dict[str, str]:
         "hooks": {"PreToolUse": [{"hooks": [hook]}]},
         "disableAllHooks": False,  # Stated, so that no project's settings can turn our hook off.
         "disableSkillShellExecution": True,  # The relay runs a skill's inline commands on the bench.
+        # A longer result would be saved to a file in the program's sandbox, where no command could read it.
+        "bashOutputMaxChars": 2 * MAX_RESULT,
     }
     servers = {name: {"type": "http", "url": f"{launch.relay}/mcp/{name}"} for name in launch.servers}
     return {
-        f"{RUNTIME}/settings.json": json.dumps(settings),
-        f"{RUNTIME}/mcp.json": json.dumps({"mcpServers": servers}),
+        f"{PRIVATE}/settings.json": json.dumps(settings),
+        f"{PRIVATE}/mcp.json": json.dumps({"mcpServers": servers}),
     }
 
 
@@ -59,18 +71,20 @@ def command(launch: Launch, *, again: bool) -> str:
         [
             *("env", *(f"{name}={value}" for name, value in variables.items())),
             *(launch.executable, "--print", f"--model={launch.model}", "--tools", ",".join(_TOOLS)),
-            *("--permission-mode", "bypassPermissions", "--settings", f"{RUNTIME}/settings.json"),
-            *("--strict-mcp-config", "--mcp-config", f"{RUNTIME}/mcp.json"),
+            *("--permission-mode", "bypassPermissions", "--settings", f"{PRIVATE}/settings.json"),
+            *("--strict-mcp-config", "--mcp-config", f"{PRIVATE}/mcp.json"),
             *(["--effort", launch.effort] if launch.effort else []),
             *(["--continue"] if again else []),
         ]
     )
 
 
-def action(event: Json) -> Run | Open | None:
+def action(event: Json) -> Action | None:
     name, given = event["tool_name"], event["tool_input"]
     if name == "Bash":
         return Run(given["command"], event["cwd"])
+    if name == "Agent" and given.get("isolation"):  # Its worktree would be made among the copies.
+        return Refuse("Isolation is not available. Start the agent without it.")
     return Open([given["file_path"]], to_change=name != "Read") if name in _FILE_TOOLS else None
 
 
@@ -79,12 +93,12 @@ def early_files(call: Json) -> Sequence[str]:
     return [path] if call["name"] in _FILE_TOOLS and isinstance(path, str) else []
 
 
-def escaped(request: Json, output: str, hooked: Set[str]) -> bool:
+def escaped(request: Json, output: str, hooked: Hooked) -> bool:
     contents = (message["content"] for message in request.get("messages", ()))
     blocks = [block for content in contents if isinstance(content, list) for block in content]
     unseen = {
         b["id"] for b in blocks if b["type"] == "tool_use" and b["name"] in ("Bash", *_FILE_TOOLS)
-    } - hooked
+    } - hooked.ids
     # The program refuses a malformed call before any hook runs, and marks its result so.
     return any(
         b.get("tool_use_id") in unseen and "<tool_use_error>" not in str(b.get("content")) for b in blocks

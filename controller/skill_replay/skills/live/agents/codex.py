@@ -4,12 +4,12 @@ import json
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from skill_replay.core.records import Json
-from skill_replay.skills.live.agents.dialect import WAIT_SECONDS, Launch, Open, Run
-from skill_replay_sandbox.workspace.profile import PYTHON, RUNTIME
+from skill_replay.skills.live.agents.dialect import PRIVATE, WAIT_SECONDS, Action, Hooked, Launch, Open, Run
+from skill_replay_sandbox.workspace.profile import PYTHON
 
 TITLE = "Codex"
 COMMAND = "codex"
@@ -19,10 +19,12 @@ LOADED = re.compile(r"<skill>\s*<name>[^<]*</name>\s*<path>/skills/([\w.-]+)/SKI
 SUBAGENT_HEADER = "x-openai-subagent"
 RUNS_INLINE_COMMANDS = False
 
-_HOME = f"{RUNTIME}/codex"
+_HOME = f"{PRIVATE}/codex"
 _PATCHED = re.compile(r"^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)\s*$", re.MULTILINE)
-# Codex applies such a command itself, and then fires the hook for `apply_patch`.
-_PATCH_COMMAND = re.compile(r"\s*(cd\s+\S+\s*&&\s*)?apply_?patch\s*<<.*\*\*\* End Patch\s*\w+\s*", re.DOTALL)
+# Codex applies such a command itself, and then fires the hook for `apply_patch`. It needs only the folder.
+_PATCH_COMMAND = re.compile(
+    r"\s*(?:cd\s+(\S+)\s*&&\s*)?apply_?patch\s*<<.*\*\*\* End Patch\s*\w+\s*", re.DOTALL
+)
 _HOOK = """\
 import socket, sys
 event = sys.stdin.buffer.read()
@@ -92,11 +94,13 @@ def command(launch: Launch, *, again: bool) -> str:
     )
 
 
-def action(event: Json) -> Run | Open | None:
+def action(event: Json) -> Action | None:
     name, given, folder = event["tool_name"], event["tool_input"], event["cwd"]
-    if name == "Bash" and not _PATCH_COMMAND.fullmatch(given["command"]):
+    if name == "Bash" and (patch := _PATCH_COMMAND.fullmatch(given["command"])):
+        return Open([posixpath.join(folder, (patch[1] or "").strip("'\""))], to_change=True)
+    if name == "Bash":
         return Run(given["command"], folder)
-    if name in ("Bash", "apply_patch"):
+    if name == "apply_patch":
         return Open(
             [posixpath.join(folder, path) for path in _PATCHED.findall(given["command"])], to_change=True
         )
@@ -107,13 +111,18 @@ def early_files(call: Json) -> Sequence[str]:
     return []
 
 
-def escaped(request: Json, output: str, hooked: Set[str]) -> bool:
-    # Most models call tools from a script, so only the program's own account lists its commands.
-    for line in output.splitlines():
-        if line.startswith('{"type":"item.completed"') and line.endswith("}"):
-            item = json.loads(line)["item"]
-            if item["type"] == "command_execution" and not any(ours in item["command"] for ours in hooked):
-                return True
+def escaped(request: Json, output: str, hooked: Hooked) -> bool:
+    # Most models call tools from a script, so only the program's own account lists its calls.
+    lines = (line for line in output.split("\n") if line.startswith('{"type":"item.') and line.endswith("}"))
+    for item in (json.loads(line)["item"] for line in lines):
+        if item["type"] == "command_execution" and not any(
+            each in item["command"] for each in hooked.results
+        ):
+            return True
+        if any(
+            posixpath.normpath(change["path"]) not in hooked.changed for change in item.get("changes", ())
+        ):
+            return True
     return False
 
 

@@ -15,7 +15,7 @@ from skill_replay.core.errors import ReplayError
 from skill_replay.core.records import Json
 from skill_replay.skills.attempts.bench import Bench
 from skill_replay.skills.attempts.records import Call
-from skill_replay.skills.live.agents.dialect import Open, Run
+from skill_replay.skills.live.agents.dialect import PRIVATE, Hooked, Open, Run
 from skill_replay.skills.live.apis.interface import storable
 from skill_replay_sandbox.workspace.limits import WorkspaceLimits
 from skill_replay_sandbox.workspace.profile import ROOT, RUNTIME
@@ -37,7 +37,7 @@ class Desk:
         self._changing: dict[str, None] = {}  # The copies that a tool may have changed, in order.
         self.calls: list[Call] = []
         self.said = ""  # The model's latest words, for the next call's record.
-        self.stand_ins: set[str] = set()
+        self.hooked = Hooked()
 
     def perform(self, name: str, arguments: Json, prelude: str = "") -> Call:
         self.write_back()
@@ -56,25 +56,39 @@ class Desk:
         for path in filter(None, (action.folder, folder)):
             self._sandbox.put(path, Entry("folder"))
         self._refresh([*self._copies])
-        result = f"{RUNTIME}/result-{len(self.calls)}.txt"
+        result = f"{PRIVATE}/result-{len(self.calls)}.txt"
         self.put(result, call.result.encode(errors="replace"))
-        self.stand_ins.add(result)
+        self.hooked.results.add(result)
         # Claude Code starts its next command where this one ends.
         return f"cat {result}; cd {shlex.quote(folder or action.folder)} 2>/dev/null; (exit {status})"
 
-    def open(self, action: Open) -> None:
+    def open(self, action: Open) -> bool:
+        """Whether the tool may go ahead."""
         paths = self.copy_in(action.paths)
+        if len(paths) < len(action.paths):
+            return False
         if action.to_change:
             self._changing |= dict.fromkeys(paths)
+            self.hooked.changed.update(paths)
         else:
             for path in paths:
                 self._record("read_file", {"path": _as_recorded(path)})
+        return True
 
     def copy_in(self, named: Iterable[str]) -> list[str]:
+        """Returns the absolute paths, less any that are the program's own."""
         self.write_back()
-        paths = [posixpath.normpath(posixpath.join(ROOT, re.sub("^~/", "/tmp/", path))) for path in named]
+        paths = [path for path in map(_absolute, named) if not path.startswith(f"{PRIVATE}/")]
         self._refresh(paths)
         return paths
+
+    def put_away(self, beginnings: tuple[str, ...]) -> None:
+        """Removes the copies whose paths in the workspace begin so. A tool that wants one gets it again."""
+        self.write_back()
+        for path in [path for path in self._copies if _as_recorded(path).startswith(beginnings)]:
+            self._sandbox.read(path, 0, remove=True)
+            self._changing.pop(path, None)
+            del self._copies[path]
 
     def write_back(self) -> None:
         for path in self._changing:
@@ -96,6 +110,8 @@ class Desk:
                     self._sandbox.read(path, 0, remove=True)
                 elif self._sandbox.put(path, Entry("file", data)):
                     data = _content(self._sandbox, path)  # It is not writable, as under /proc.
+            if data is None and not isinstance(self._bench.workspace.names(path, 0), Failed):
+                self._sandbox.put(path, Entry("folder"))
             self._copies[path] = data
 
     def _write(self, path: str, data: bytes | None) -> None:
@@ -119,6 +135,10 @@ class Desk:
 def _content(workspace: Workspace, path: str) -> bytes | None:
     data = workspace.read(path, _MAX_FILE)
     return None if isinstance(data, Failed) else data
+
+
+def _absolute(path: str) -> str:
+    return "/" + posixpath.normpath(posixpath.join(ROOT, re.sub("^~/", "/tmp/", path))).lstrip("/")
 
 
 def _as_recorded(path: str) -> str:

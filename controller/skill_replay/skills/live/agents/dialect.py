@@ -1,13 +1,16 @@
 """What differs between agents' programs. Each program has one module that fits `Dialect`."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence, Set
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
 from skill_replay.core.records import Json
+from skill_replay_sandbox.workspace.profile import RUNTIME
 
+PRIVATE = f"{RUNTIME}/agent"
+"""In the program's sandbox, the folder for its settings and for what we hand it. No file tool may go there."""
 MADE_UP_KEY = "made-up"
 WAIT_SECONDS = 3600  # A program must wait longer than the relay and the bench do, so that they decide.
 
@@ -45,12 +48,34 @@ class Open:
     to_change: bool
 
 
+@dataclass(frozen=True)
+class Refuse:
+    """The program is about to do what cannot be done on the bench."""
+
+    reason: str
+    """It is told to the model."""
+
+
+Action = Run | Open | Refuse
+
+
+@dataclass(frozen=True)
+class Hooked:
+    """What our hook has seen so far."""
+
+    ids: set[str] = field(default_factory=set)
+    results: set[str] = field(default_factory=set)
+    """The file that each stand-in for a command prints."""
+    changed: set[str] = field(default_factory=set)
+    """The paths that a file tool was about to change."""
+
+
 class Dialect(Protocol):
     TITLE: str
     COMMAND: str
     API: str
     SETTINGS: tuple[str, ...]
-    """How the paths of a project's own settings begin. The program is not shown those."""
+    """How the paths of a project's own settings begin. The program never starts with those in sight."""
     LOADED: re.Pattern[str]
     """Finds, in a request, the folder's name of each skill that the program has put into the prompt."""
     SUBAGENT_HEADER: str
@@ -69,17 +94,14 @@ class Dialect(Protocol):
     def command(self, launch: Launch, *, again: bool) -> str:
         """A shell command that answers the message on its input, `again` in the same conversation."""
 
-    def action(self, event: Json) -> Run | Open | None:
+    def action(self, event: Json) -> Action | None:
         """What a `PreToolUse` event announces. None for a tool that touches no file, such as a subagent."""
 
     def early_files(self, call: Json) -> Sequence[str]:
         """The files of a call in a model's reply that the program looks at before any hook runs."""
 
-    def escaped(self, request: Json, output: str, hooked: Set[str]) -> bool:
-        """Whether a request or the program's output shows a call that no hook saw.
-
-        `hooked` has the id of each call that a hook saw, and each command that we had the program run.
-        """
+    def escaped(self, request: Json, output: str, hooked: Hooked) -> bool:
+        """Whether a request or the program's output shows a call that no hook saw."""
 
     def scripted_call(self, request: Json, command: str) -> Json:
         """A call of the shell tool that `request` offers, as its API writes it in a reply."""

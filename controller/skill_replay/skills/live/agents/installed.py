@@ -19,7 +19,7 @@ from skill_replay.skills.attempts.surroundings import SKILL_LINKS, as_entries, s
 from skill_replay.skills.cases.model import Case
 from skill_replay.skills.live.agents import inline, wire
 from skill_replay.skills.live.agents.desk import Desk
-from skill_replay.skills.live.agents.dialect import Dialect, Launch
+from skill_replay.skills.live.agents.dialect import PRIVATE, Dialect, Launch
 from skill_replay.skills.live.agents.interface import Assignment, Trace
 from skill_replay.skills.live.agents.relay import Ask, Relay
 from skill_replay.skills.live.agents.server import serving
@@ -29,7 +29,7 @@ from skill_replay.skills.source.documents import MAIN
 from skill_replay.skills.tools.catalogue import BUILTINS
 from skill_replay.skills.tools.decision import Answer
 from skill_replay_sandbox.workspace.agent import AgentHost
-from skill_replay_sandbox.workspace.profile import RUNTIME, SKILLS, WorkspaceHost
+from skill_replay_sandbox.workspace.profile import SKILLS, WorkspaceHost
 from skill_replay_sandbox.workspace.session import Failed, Ran, Workspace, open_workspace
 from skill_replay_sandbox.workspace.tree import Entry
 
@@ -37,7 +37,7 @@ IDLE_SECONDS = 300  # A program that asks for nothing for so long has hung.
 
 _LOOK_SECONDS = 0.05
 _MAX_OUTPUT = 16 * MIB
-_MESSAGE, _OUTPUT, _STATUS = (f"{RUNTIME}/{name}" for name in ("message", "output", "status"))
+_MESSAGE, _OUTPUT, _STATUS = (f"{PRIVATE}/{name}" for name in ("message", "output", "status"))
 _OWN_HOOKS = "The skill's own hooks ran on copies, in the agent's sandbox. They are not recorded or replayed."
 
 
@@ -119,6 +119,7 @@ class Installed:
         while message is not None:
             with relay.lock:
                 relay.begin_turn()
+                desk.put_away(self.dialect.SETTINGS)
                 desk.put(_MESSAGE, message.encode(errors="replace"))
                 command = self.dialect.command(launch, again=bool(bench.exchanges))
                 started = sandbox.run(

@@ -18,7 +18,7 @@ from skill_replay.skills.attempts.records import Ending
 from skill_replay.skills.attempts.tokens import Tokens
 from skill_replay.skills.live.agents import inline, tool_server, wire
 from skill_replay.skills.live.agents.desk import Desk
-from skill_replay.skills.live.agents.dialect import Dialect, Open, Run
+from skill_replay.skills.live.agents.dialect import Dialect, Open, Refuse, Run
 from skill_replay.skills.live.agents.interface import Assignment
 from skill_replay.skills.live.agents.server import Request, Response, refusal
 from skill_replay.skills.live.apis.interface import ModelRefused, Reply
@@ -44,7 +44,6 @@ class Relay:
     ) -> None:
         self._dialect, self._desk, self._bench, self._assignment = dialect, desk, bench, assignment
         self._ask, self._model = ask, model
-        self._hooked: set[str] = set()
         self._loaded: set[str] = set()
         self._inline = inline.Commands(lambda command: desk.perform("shell", {"command": command}).result)
         self._turns = self._waiting = 0
@@ -73,7 +72,7 @@ class Relay:
                 self.over.set()
 
     def require_hooked(self, request: Json, output: str = "") -> None:
-        if self._dialect.escaped(request, output, self._hooked | self._desk.stand_ins):
+        if self._dialect.escaped(request, output, self._desk.hooked):
             raise ReplayError(
                 "agent_escaped",
                 f"{self._dialect.TITLE} made a call that our hook did not see, so the attempt cannot be recorded. "
@@ -123,14 +122,15 @@ class Relay:
         raise _Over
 
     def _hook(self, event: Json) -> Json:
-        decision: Json = {"hookEventName": "PreToolUse", "permissionDecision": "allow"}
-        action = self._dialect.action(event)
+        action, decision = self._dialect.action(event), {}
+        if isinstance(action, Open) and not self._desk.open(action):
+            action = Refuse("Permission denied.")
         if isinstance(action, Run):
-            decision["updatedInput"] = {"command": self._desk.run(action)}
-        elif isinstance(action, Open):
-            self._desk.open(action)
-        self._hooked |= {str(event["tool_use_id"])} if event.get("tool_use_id") else set()
-        return {"hookSpecificOutput": decision} if isinstance(action, Run) else {}
+            decision = {"permissionDecision": "allow", "updatedInput": {"command": self._desk.run(action)}}
+        elif isinstance(action, Refuse):
+            decision = {"permissionDecision": "deny", "permissionDecisionReason": action.reason}
+        self._desk.hooked.ids.add(str(event.get("tool_use_id")))
+        return decision and {"hookSpecificOutput": {"hookEventName": "PreToolUse", **decision}}
 
     def _model_request(self, request: Request) -> Response:
         body, case = request.body | {"model": self._model}, self._assignment.case
@@ -168,7 +168,7 @@ class Relay:
             self._waiting -= 1
             self.tokens += reply.tokens
             self.last = reply if main else self.last
-            if counted_short(wire.history(body), reply):
+            if counted_short(wire.prompt(body), reply):
                 self.warnings[PROMPT_CUT] = None
             calls = wire.calls(whole)
             self._turns += bool(calls)
@@ -189,7 +189,10 @@ class Relay:
         return self._inline.filled(text) if self._dialect.LOADED.search(text) else text
 
     def _look_for_descriptions(self, request: Json) -> None:
-        shown = json.dumps(request, ensure_ascii=False).replace("\\n", " ")
+        shown = json.dumps(request, ensure_ascii=False)
+        # The case's prompt may happen to use the description's words.
+        asked = json.dumps(self._assignment.case.prompt.strip(), ensure_ascii=False)[1:-1]
+        shown = re.sub(r"\\[nrt]", " ", "".join(shown.rsplit(asked or " ", 1)))
         for skill in self._assignment.skills:
             words = re.findall(r"\w+", str(skill.front_matter.get("description") or "")[:60])
             if not re.search(r"\W+".join(words), shown):

@@ -42,6 +42,11 @@ def history(request: Json) -> list[Json]:
     return items
 
 
+def prompt(request: Json) -> list[Json]:
+    """The history, with the system's text before it."""
+    return [{"content": request.get("system") or request.get("instructions")}, *history(request)]
+
+
 def rewrite_user_texts(request: Json, rewrite: Callable[[str], str]) -> None:
     """Rewrites what the user or the program says to the model. Calls' results are left alone."""
     for message in history(request):
