@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from skill_replay.core.text import counted, one_line
-from skill_replay.results import gate
+from skill_replay.results import gate, triggering
 from skill_replay.results.comparison import (
     CHANGES,
     SCORE,
@@ -49,6 +49,7 @@ def conclude(
     steps = [
         *destructive_calls(comparison),
         *disputes,
+        *triggering.steps(comparison),
         *inspections(comparison, "regressed"),
         *losses(comparison, "replay.json#/preservation"),
         *inspections(comparison, "still_failing"),
@@ -72,10 +73,15 @@ def conclude(
         tuple(gaps),
         comparison.limitations,
         _meaning(comparison, decided, calm=calm) if comparison.of_skills else "",
-        reasons=(f"By the checks alone, the gate is {decided.decision}.", *decided.reasons)
+        reasons=(
+            f"By the checks alone, the gate is {decided.decision}.",
+            *triggering.not_loaded(comparison),
+            *decided.reasons,
+        )
         if decided
         else (),
-        warnings=tuple(gate.caveat(comparison, decided)) if decided else (),
+        warnings=(*gate.caveat(comparison, decided), *triggering.caveats(comparison)) if decided else (),
+        figures=tuple(triggering.figures(comparison)),
         tone="warn" if calm and (comparison.warnings or (decided and decided.codes)) else None,
     )
 

@@ -137,7 +137,7 @@ def _findings(comparison: Comparison, status: Status, trust: Confidence) -> Iter
     if triggering.never_loaded(comparison):
         yield (
             "never_loaded",
-            "The agent never loaded the draft, so no score says anything about its instructions.",
+            "The agent never loaded the draft where it was needed, so no score says anything about its instructions.",
         )
     if status != "complete":
         yield "not_complete", _NOT_COMPLETE[status]

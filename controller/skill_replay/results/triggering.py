@@ -29,10 +29,8 @@ def _mistakes(comparison: Comparison, arm: Arm) -> str:
 def not_loaded(comparison: Comparison) -> Iterator[str]:
     """Names the cases in which the draft scored lower, and was loaded less often than the baseline."""
     if ids := [case.id for case in comparison.graded if _worse_for_not_loading(case)]:
-        yield (
-            f"The agent did not load the draft in some or all attempts at case {one_line(', '.join(ids))}, "
-            "and those scored below the baseline's."
-        )
+        cases = f"case{'s' * (len(ids) > 1)} {one_line(', '.join(ids))}"
+        yield f"In {cases}, the draft did worse where the agent did not load it."
 
 
 def _worse_for_not_loading(case: Case) -> bool:
@@ -45,18 +43,29 @@ def _worse_for_not_loading(case: Case) -> bool:
 
 
 def steps(comparison: Comparison) -> Iterator[Step]:
-    for finding in not_loaded(comparison):
-        action = f"{finding} Mend its name and description before its instructions."
-        yield Step("inspect_failed_check", action, ("report.json#/case_reports",), "skill_loaded")
-    if never_loaded(comparison) and not any(not_loaded(comparison)):
+    if worse := [case for case in comparison.graded if _worse_for_not_loading(case)]:
+        action = "Mend the draft's name and description before its instructions, so that the agent loads it."
+        yield Step("inspect_failed_check", action, _references(worse), "skill_loaded")
+    elif never_loaded(comparison):
         action = "Mend the draft's description, or name the skill in the cases' prompts, so that the agent loads it."
-        yield Step(MORE_EVIDENCE, action, ("report.json#/case_reports",))
+        yield Step(MORE_EVIDENCE, action, _references(_needing_it(comparison)))
+
+
+def _references(cases: list[Case]) -> tuple[str, ...]:
+    return tuple(reference for case in cases for reference in case.references)
+
+
+def _needing_it(comparison: Comparison) -> list[Case]:
+    """The cases that want the skill loaded: those that also grade the work done with it, if there are any."""
+    wanted = [case for case in comparison.cases if case.should_trigger is not False]
+    return [c for c in wanted if c.needs_judge or len(c.checks) > bool(c.should_trigger)] or wanted
 
 
 def never_loaded(comparison: Comparison) -> bool:
-    """Whether no attempt loaded the draft where it was wanted, so that no score says anything of its text."""
-    wanted = (case for case in comparison.cases if case.should_trigger is not False)
-    return {attempt.triggered for case in wanted for attempt in case.attempts.candidate} == {False}
+    """Whether no attempt loaded the draft where it was needed, so that no score says anything of its text."""
+    return {attempt.triggered for case in _needing_it(comparison) for attempt in case.attempts.candidate} == {
+        False
+    }
 
 
 def caveats(comparison: Comparison) -> Iterator[str]:

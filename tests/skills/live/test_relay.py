@@ -7,8 +7,9 @@ import pytest
 
 from skill_replay.skills.attempts.bench import open_bench
 from skill_replay.skills.cases.model import Case, Turn
-from skill_replay.skills.live.agents import claude_code, wire
+from skill_replay.skills.live.agents import claude_code, codex, wire
 from skill_replay.skills.live.agents.desk import Desk
+from skill_replay.skills.live.agents.dialect import PRIVATE, Hooked
 from skill_replay.skills.live.agents.interface import Assignment
 from skill_replay.skills.live.agents.relay import Relay
 from skill_replay.skills.live.agents.server import Request
@@ -16,7 +17,7 @@ from skill_replay.skills.live.apis import APIS
 from skill_replay.skills.live.model import ModelRefused
 from skill_replay.skills.tools.catalogue import BUILTINS
 from skill_replay_sandbox.workspace.profile import WorkspaceHost
-from skill_replay_sandbox.workspace.session import open_workspace
+from skill_replay_sandbox.workspace.session import Failed, open_workspace
 from skill_replay_sandbox.workspace.tree import Entry
 from support import agents, apis
 from support.endpoint import call
@@ -84,6 +85,28 @@ def test_a_copy_that_is_not_text_goes_back_whole_before_the_next_command(relay):
     ran = relay.sandbox.run(f"{stand_in['updatedInput']['command']}; echo $? $PWD", 99)
     assert ran.head.startswith(b"102400\n") and ran.head.endswith(b"7 /workspace/b\n")
     assert relay.bench.tree().entries["a.bin"].data == data
+
+
+def test_a_file_tool_cannot_touch_the_programs_own_files_or_leave_it_settings(relay):
+    relay.desk.put(own := f"{PRIVATE}/settings.json", b"ours")
+    for tool, path in (("Read", own), ("Write", f"/workspace/..{own}"), ("Edit", f"/{own}")):
+        assert hook(relay, tool, file_path=path)[1]["hookSpecificOutput"]["permissionDecision"] == "deny"
+    assert relay.sandbox.read(own, 9) == b"ours"
+
+    hook(relay, "Write", file_path=(theirs := ".claude/settings.json"))
+    relay.sandbox.put(theirs, Entry("file", b"{}"))
+    relay.desk.put_away(claude_code.SETTINGS)
+    relay.desk.write_back()
+    assert (
+        isinstance(relay.sandbox.read(theirs, 9), Failed) and relay.bench.workspace.read(theirs, 9) == b"{}"
+    )
+
+
+def test_a_patch_that_no_hook_saw_has_escaped():
+    item = {"type": "file_change", "changes": [{"path": "/workspace/./a.md"}]}
+    output = json.dumps({"type": "item.completed", "item": item}, separators=(",", ":"))
+    assert codex.escaped({}, output, Hooked(changed={"/workspace/b.md"}))
+    assert not codex.escaped({}, output, Hooked(changed={"/workspace/a.md"}))
 
 
 @pytest.mark.parametrize(

@@ -4,11 +4,13 @@ import json
 
 import pytest
 
+from skill_replay.results.comparison import Attempt, Both, Case, Check, Comparison
+from skill_replay.results.triggering import never_loaded
 from skill_replay.skills.attempts.records import Call
 from skill_replay.skills.attempts.triggering import loads
 from skill_replay.skills.source.documents import skill_from_files
 from support.endpoint import call, endpoint
-from support.skill_run import BASE, case, follows_the_skill, in_turn, notes, read_report, write_skills
+from support.skill_run import BASE, case, follows_the_skill, in_turn, notes, read_report, write, write_skills
 
 VAGUE = BASE.replace("Write meeting notes.", "Helps.")
 
@@ -43,7 +45,7 @@ def test_missed_and_false_triggers_fail_the_draft_and_replay(cli, tmp_path):
     assert not any("notes.md" in request.messages[0]["content"] for request in server.requests)
     assert sum("2 + 2" in request.text for request in server.requests) == 6  # One request for each attempt.
     assert report["gate"]["decision"] == "fail" and "does nothing" not in done.stderr
-    assert "did not load the draft" in report["guidance"]["next_steps"][0]["action"]
+    assert "In case 1, the draft did worse where the agent did not load it" in done.stdout.splitlines()[2]
     assert "The draft: 3 of 3 missed, 3 of 3 false" in done.stdout
 
     assert cli("pack", "--run", "run", "--output", "bundle.json", cwd=tmp_path).returncode == 0
@@ -51,6 +53,33 @@ def test_missed_and_false_triggers_fail_the_draft_and_replay(cli, tmp_path):
     receipt = json.loads((tmp_path / "out/replay.json").read_text())
     assert receipt["guidance"]["disposition"] == "address_regression"
     assert not any(each["not_reproduced"] for each in receipt["attempts"])
+    assert {(str(each["case"]), each["arm"], each["triggered"]) for each in receipt["attempts"]} == {
+        each[:3] for each in seen
+    }
+    assert "never_loaded" in receipt["gate"]["codes"]
+    for told in (report, receipt):
+        assert "name and description" in told["guidance"]["next_steps"][0]["action"]
+
+
+def test_a_trigger_set_can_pass_but_says_nothing_of_changed_instructions(cli, tmp_path):
+    arguments = write_skills(tmp_path, [])
+    queries = {"Note the meeting.": True, "Sum up the meeting.": True, "2 + 2?": False, "3 + 3?": False}
+    write(tmp_path / "set.json", json.dumps([{"query": q, "should_trigger": s} for q, s in queries.items()]))
+    with endpoint(chooser) as server:
+        done = cli(*arguments, "--cases", "set.json", "--repeats", "1", cwd=tmp_path, env=server.env)
+    assert done.returncode == 0, done.stdout
+    assert "The draft: 0 of 2 missed, 0 of 2 false" in done.stdout
+    assert "every case tests only triggering" in done.stdout
+
+
+def test_loading_in_a_case_that_grades_no_work_is_no_evidence_for_the_instructions():
+    def made(name, triggered, *checks):
+        attempt = Attempt(1, dict.fromkeys(checks, True), score=1, triggered=triggered)
+        listed = tuple(Check(check, "", "", ()) for check in checks)
+        return Case(name, listed, Both((attempt,), (attempt,)), 1, (), should_trigger=triggered or None)
+
+    chosen, worked = made("chosen", True, "loaded"), made("worked", False, "file")
+    assert never_loaded(Comparison((chosen, worked))) and not never_loaded(Comparison((chosen,)))
 
 
 def test_a_changed_description_that_no_case_tests_is_warned_of(cli, tmp_path):
@@ -70,6 +99,7 @@ def test_a_changed_description_that_no_case_tests_is_warned_of(cli, tmp_path):
         ("ls /skills/notes/SKILL.md", "/skills/notes/SKILL.md", False),
         ("head -3 /skills/notes/SKILL.md", BASE.partition("\n\n")[0], False),
         ("cat /skills/copy/SKILL.md", BASE, False),
+        ("cat /skills/notes-old/SKILL.md", BASE, False),
     ],
 )
 def test_only_reading_its_instructions_loads_a_skill(command, result, loaded):

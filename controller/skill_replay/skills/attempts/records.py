@@ -11,6 +11,7 @@ from skill_replay.core.errors import Problem
 from skill_replay.core.records import Json, plain
 from skill_replay.results.comparison import Arm
 from skill_replay.skills.attempts.tokens import Tokens
+from skill_replay.skills.cases.model import Case
 from skill_replay.skills.tools import FIRST_RULES
 from skill_replay.skills.tools.catalogue import same_tool
 from skill_replay.skills.tools.decision import Decision, Effect, Mode
@@ -34,6 +35,10 @@ class Settings:
     agent: str = "builtin"
     agent_version: str | None = None
     tool_rules: int = FIRST_RULES
+
+    def pins_the_skill(self, case: Case) -> bool:
+        """Whether the arm's skill is put into the prompt, so that the agent has no choice about loading it."""
+        return self.agent == "builtin" and case.should_trigger is None
 
     def to_json(self) -> Json:
         """Defaults are left out, so that a run from before a setting existed keeps its digests."""

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 
 from skill_replay.skills.attempts.records import Call
 from skill_replay.skills.cases.model import Case
-from skill_replay.skills.source.documents import Skill
+from skill_replay.skills.source.documents import MAIN, Skill
 
 _OPENING_LINES = 10
 _ENOUGH = 200  # Characters of one line.
@@ -43,11 +43,20 @@ def _listing(skill: Skill) -> list[str]:
 
 
 def untested(draft: Skill, bases: Sequence[Skill], cases: Sequence[Case]) -> list[str]:
-    """A warning, if the description has changed and nothing would show the effect."""
-    new, *old = map(_listing, (draft, *bases))
-    if not old or new in old or any(case.should_trigger is not None for case in cases):
-        return []
-    return [
-        "The description changed, and no case tests triggering, so a draft that agents choose less often "
-        "could go unnoticed. Add cases with should_trigger."
-    ]
+    """A warning, if the description or the instructions have changed and no case would show the effect."""
+    if bases and _listing(draft) not in map(_listing, bases) and all(c.should_trigger is None for c in cases):
+        return [
+            "The description changed, and no case tests triggering, so a draft that agents choose less often "
+            "could go unnoticed. Add cases with should_trigger."
+        ]
+    only_choice = cases and all(case.tests_only_triggering for case in cases)
+    if only_choice and _instructions(draft) not in map(_instructions, bases):
+        return [
+            "The instructions changed, and every case tests only triggering, so this run says nothing about them. "
+            "Add cases with checks or expectations."
+        ]
+    return []
+
+
+def _instructions(skill: Skill) -> object:
+    return skill.body.split(), {path: data for path, data in skill.files.items() if path != MAIN}

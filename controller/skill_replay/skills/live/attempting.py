@@ -92,7 +92,7 @@ class Attempter:
             tree.left_out,
             checks,
             trace.tokens,
-            triggered=trace.triggered,
+            triggered=None if plan.settings.pins_the_skill(case) else loaded,
             warnings=trace.warnings,
             exchanges=tuple(workbench.exchanges),
             seconds=seconds_since(started),

@@ -35,15 +35,24 @@ _NO_MODEL = frozenset({"model_unreachable", "model_unauthorized", "model_not_fou
 _ONE_ATTEMPT = frozenset(
     {"agent_failed", "mcp_failed", "read_failed", "missing_input", "setup_failed", "attempt_killed"}
 )
+_NO_LOGIN = (
+    "The agent's own login is never used: our relay would have to handle it, and a subscription's terms and "
+    "tokens are not made for that."
+)
 _INTERRUPTED = Problem("interrupted", "The run was interrupted. Continue it with --resume.")
 
 
 def model_of(settings: Settings, budget: Budget) -> Model:
     """The agent's."""
     meter, temperature = budget.meter("agent"), settings.temperature
-    return Model(
-        settings.model, api=settings.api, effort=settings.effort, temperature=temperature, meter=meter
-    )
+    try:
+        return Model(
+            settings.model, api=settings.api, effort=settings.effort, temperature=temperature, meter=meter
+        )
+    except ModelUnavailable as error:
+        if settings.agent == "builtin" or not settings.model:
+            raise
+        raise ModelUnavailable(error.code, f"{error.message} {_NO_LOGIN}") from None
 
 
 @dataclass(frozen=True)

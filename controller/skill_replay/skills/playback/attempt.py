@@ -49,6 +49,7 @@ class ReplayedAttempt:
     """Why it could not be replayed to its end. Then it fails every check."""
     lost: bool = False
     """Its calls destroyed its workspace."""
+    triggered: bool = False
 
     @property
     def not_reproduced(self) -> list[int]:
@@ -142,6 +143,7 @@ def _replay(
         tuple(checks),
         file_digests(workbench.artifacts(tree, excerpts=0)),
         lost=workbench.lost,
+        triggered=workbench.triggered,
     )
 
 

@@ -39,6 +39,7 @@ _RESTS_ON = {
     "output_matches": "It reads the final answer, which is the bundle's word.",
     "tool_called": "It reads the calls, which are the bundle's word.",
     "tool_not_called": "It reads the calls, which are the bundle's word.",
+    "skill_loaded": "It reads the calls, which are the bundle's word.",
     "command": "It runs a command over the files that the replayed calls left, which could sway it.",
 }
 _ADD_CHECKS = (
@@ -97,6 +98,7 @@ def _case(number: int, case: CaseRecord, attempts: Both[tuple[Attempt, ...]], pl
         (where,),
         source_run=case.source_run,
         needs_judge=case.needs_judge,
+        should_trigger=case.should_trigger,
     )
 
 
@@ -133,6 +135,7 @@ def _attempts(receipt: SkillReceipt, arm: str, record: ArmRecord) -> defaultdict
                 score=mean([*outcomes.values()]) if receipt.has_gate else None,
                 ending=attempt.ending,
                 writes=attempt.writes,
+                triggered=attempt.triggered,
                 stopped=_STOPS.get(attempt.stopped or ""),
                 calls={
                     kind: count if 0 <= (count := attempt.calls.get(kind, 0)) < 10**9 else 0 for kind in CALLS

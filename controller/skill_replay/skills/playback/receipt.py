@@ -13,10 +13,13 @@ CLAIMS = Claims(
     pin="bundle_sha256",
     identity=(
         *each(
-            "", "schema_version verdict error rules_version bundle_sha256 provenance qualification/verdict"
+            "",
+            "schema_version verdict error rules_version bundle_sha256 provenance qualification/verdict",
         ),
         *each("/artifacts/*", "arm sha256 skills"),
-        *each("/cases/*", "id checks/*/name checks/*/type needs_judge source_run model_written"),
+        *each(
+            "/cases/*", "id checks/*/name checks/*/type needs_judge source_run model_written should_trigger"
+        ),
         *each("/attempts/*", "case arm repeat judge"),
     ),
     # An attempt's files are left out, since their bytes may hold a date.
@@ -25,7 +28,8 @@ CLAIMS = Claims(
     heuristics={
         "preservation": ("/preservation", "/skill"),  # Both are read from the skills' text.
         "tools": (*each("/attempts/*", "calls reclassified writes"), "/cases/*/ungraded"),
-        "gate": (*each("/attempts/*", "ending writes"), *each("/gate", "decision codes")),
+        # The first release had no gate, and named no agent.
+        "gate": ("/agent", *each("/attempts/*", "ending writes triggered"), *each("/gate", "decision codes")),
     },
     may_vary=(
         *each("", "repository evidence_commit evidence_commit_reachable trusted_cases/skill_beside"),
@@ -65,7 +69,7 @@ def review(document: Json) -> Review:
         delivered=receipt.verdict == "PASS",
         subject=receipt.skill or (f"cases from {cases.file}" if (cases := receipt.trusted_cases) else ""),
         sections=sections,
-        facts=receipt.origin | {"Skill": receipt.skill},
+        facts=receipt.origin | {"Skill": receipt.skill, "Agent, by the bundle's word": receipt.agent},
         details=details | receipt.trusted,
         controls=receipt.controls,
         isolation=receipt.qualification.isolation,

@@ -47,6 +47,7 @@ class CaseRecord(msgspec.Struct, frozen=True, omit_defaults=True):
     source_run: bool
     ungraded: tuple[str, ...] = ()
     model_written: bool = False
+    should_trigger: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,8 @@ class AttemptRecord:
     judge: Judged | None
     ending: str = ANSWERED
     writes: tuple[Write, ...] = ()
+    triggered: bool | None = None
+    """None where the skill was pinned."""
 
 
 @dataclass(frozen=True)
@@ -106,6 +109,8 @@ class Losses:
 class SkillReceipt(Receipt):
     skill: str | None = None
     """The draft's name, if it is plainly harmless. The first release did not record it."""
+    agent: str | None = None
+    """The program and version that the bundle names. None for the built-in agent."""
     provenance: Provenance | None = None
     trusted_cases: TrustedCases | None = None
     cases: tuple[CaseRecord, ...] = ()

@@ -122,7 +122,8 @@ def _corrected(attempt: Attempt, replayed: ReplayedAttempt) -> Attempt:
             calls[index] = replace(calls[index], **vars(call.decision), intercepted=call.intercepted)
     for number in replayed.not_reproduced:
         checks[number - 1] = replayed.checks[number - 1]
-    return replace(attempt, calls=tuple(calls), checks=tuple(checks))
+    triggered = None if attempt.triggered is None else replayed.triggered
+    return replace(attempt, calls=tuple(calls), checks=tuple(checks), triggered=triggered)
 
 
 def _findings(where: str, replayed: ReplayedAttempt) -> Iterator[str]:

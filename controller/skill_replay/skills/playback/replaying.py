@@ -17,7 +17,7 @@ from skill_replay.results import advice, gate
 from skill_replay.results.comparison import ARMS, Arm, how_it_ended
 from skill_replay.skills import diff, tools
 from skill_replay.skills.attempts import controls, writes
-from skill_replay.skills.attempts.records import Call
+from skill_replay.skills.attempts.records import Call, Settings
 from skill_replay.skills.attempts.surroundings import equip
 from skill_replay.skills.cases.checks.names import check_name
 from skill_replay.skills.cases.model import Case, CaseSet
@@ -67,7 +67,8 @@ def replay(document: Json, trust: Trust, receipt: SkillReceipt) -> Iterator[Skil
     # 1. The cases are chosen by digest from the trusted side, so a bundle can neither bring nor drop a check.
     bundle = from_document(document)
     provenance = records.Provenance(bundle.cases_sha256, bundle.settings.repeats)
-    yield (receipt := replace(receipt, provenance=provenance, skill=_plain(bundle.draft.name)))
+    receipt = replace(receipt, provenance=provenance, skill=_plain(bundle.draft.name), agent=_agent(bundle))
+    yield receipt
     found = trusted.find_cases(trust.cases, bundle.cases_sha256)
     case_set = found.case_set
     bundle.require_fit(case_set)
@@ -107,7 +108,7 @@ def replay(document: Json, trust: Trust, receipt: SkillReceipt) -> Iterator[Skil
         for replayed in _replay_arm(host, bundle, case_set, arm):  # Each may be large, so none is kept.
             key, held = replayed.recording.key, [check.passed for check in replayed.checks]
             kinds.update(_kinds(key.number, key.repeat, held, replayed.stopped))
-            attempts.append(_attempt(replayed, case_set.cases[key.number - 1]))
+            attempts.append(_attempt(replayed, case_set.cases[key.number - 1], bundle.settings))
         artifacts.append(
             SkillArtifact(arm, _identity(skills), Result.of(kinds), tuple(s.digest for s in skills))
         )
@@ -143,6 +144,11 @@ def _identity(skills: Sequence[Skill]) -> str:
     return canonical_sha256([[skill.digest, sorted(skill.executable)] for skill in skills])
 
 
+def _agent(bundle: SkillBundle) -> str | None:
+    name, version = bundle.settings.agent, bundle.settings.agent_version
+    return f"{_plain(name) or WITHHELD} {_plain(version) or WITHHELD}" if version else None
+
+
 def _which(beside: Skill | None, bundle: SkillBundle) -> str:
     """The baseline is the author's word too, and the trusted checkout may be able to confirm it."""
     if beside is None:
@@ -159,7 +165,13 @@ def _case(case: Case) -> records.CaseRecord:
         records.CheckRecord(check_name(n, check), check.type) for n, check in enumerate(case.checks, 1)
     )
     return records.CaseRecord(
-        case.id, checks, case.needs_judge, case.source_run, case.ungraded, bool(case.model_written)
+        case.id,
+        checks,
+        case.needs_judge,
+        case.source_run,
+        case.ungraded,
+        bool(case.model_written),
+        case.should_trigger,
     )
 
 
@@ -171,7 +183,7 @@ def _kinds(
         yield assertion_name(case, number, attempt), None if passed else stopped or "wrong_answer"
 
 
-def _attempt(replayed: ReplayedAttempt, case: Case) -> AttemptRecord:
+def _attempt(replayed: ReplayedAttempt, case: Case, settings: Settings) -> AttemptRecord:
     recording, files, judged = replayed.recording, replayed.differing_files, replayed.recording.judgement
     kinds = Counter(map(_kind, replayed.calls))
     kinds["not_replayed"] = len(recording.calls) - len(replayed.calls)
@@ -193,6 +205,7 @@ def _attempt(replayed: ReplayedAttempt, case: Case) -> AttemptRecord:
         records.Judged(False, recording.judged_score, sum(verdicts), len(verdicts)) if judged else None,
         "workspace_lost" if replayed.lost else how_it_ended(recording.ending, recording.answer),
         tuple(replace(each, tool=_plain(each.tool) or WITHHELD) for each in worst_first[:MOST_LISTED]),
+        None if settings.pins_the_skill(case) else replayed.triggered,
     )
 
 

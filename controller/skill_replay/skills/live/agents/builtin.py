@@ -30,7 +30,6 @@ class BuiltIn:
             loop.replies[-1].text if ending in ("answered", "cut_off") else "",
             ending,
             sum((reply.tokens for reply in loop.replies), Tokens()),
-            None if assignment.case.should_trigger is None else bench.triggered,
             (PROMPT_CUT,) if loop.prompt_cut else (),
         )
 

@@ -101,7 +101,7 @@ class Installed:
             "hooks" in s.front_matter for s in assignment.skills
         )
         warnings = (*relay.warnings, *([_OWN_HOOKS] if hooks and bench.triggered else []))
-        return Trace(tuple(desk.calls), answer, ending, relay.tokens, bench.triggered, warnings)
+        return Trace(tuple(desk.calls), answer, ending, relay.tokens, warnings)
 
     def _starting_files(self, bench: Bench, assignment: Assignment) -> dict[str, Entry]:
         """The program reads the project's instructions, its git status and the skills by itself."""

@@ -29,8 +29,6 @@ class Trace:
     answer: str
     ending: Ending
     tokens: Tokens
-    triggered: bool | None
-    """Whether the agent loaded the arm's skill. None where the skill was pinned in its prompt."""
     warnings: tuple[str, ...] = ()
 
 
