@@ -73,12 +73,12 @@ def revision(folder: Path, *paths: str) -> str | None:
     listing = output(folder, "--literal-pathspecs", "ls-tree", "-r", "-z", head, "--", *(paths or "."))
     entries = (line.split("\t", 1) for line in (listing or "").split("\0") if line)
     committed = {folder / path: details.split() for details, path in entries}
-    algorithm, pending = "sha1" if len(head) == 40 else "sha256", [folder / path for path in paths or "."]
+    pending = [folder / path for path in paths or "."]
     try:
         while pending:
             if (path := pending.pop()) in committed:
                 mode, kind, object_id = committed.pop(path)
-                if not _matches(path, mode, kind, object_id, algorithm):
+                if not matches(path, mode, kind, object_id):
                     return None
             elif path.is_dir() and not path.is_symlink():
                 pending += [each for each in path.iterdir() if each.name not in (".git", "__pycache__")]
@@ -89,7 +89,8 @@ def revision(folder: Path, *paths: str) -> str | None:
     return head if listing and not committed else None
 
 
-def _matches(path: Path, mode: str, kind: str, object_id: str, algorithm: str) -> bool:
+def matches(path: Path, mode: str, kind: str, object_id: str) -> bool:
+    """Whether `path` is as a line of `ls-tree` says. May raise OSError."""
     if kind == "commit":  # A submodule.
         return not any(path.iterdir()) or revision(path) == object_id
     if mode == "120000":
@@ -98,6 +99,7 @@ def _matches(path: Path, mode: str, kind: str, object_id: str, algorithm: str) -
         return False
     else:
         data = path.read_bytes()
+    algorithm = "sha1" if len(object_id) == 40 else "sha256"
     return hashlib.new(algorithm, b"blob %d\0%b" % (len(data), data)).hexdigest() == object_id
 
 

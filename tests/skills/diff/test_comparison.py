@@ -76,9 +76,11 @@ def test_text_moved_into_evals_is_lost():
     assert kinds(after(SAFETY, "", {"evals/safety.md": SAFETY})) == ["dropped_section"]
 
 
-def test_a_repetition_of_a_reference_may_go():
+def test_a_repetition_of_a_reference_may_go_if_that_is_named():
     files = {"references/safety.md": SAFETY}
-    assert compare([skill(RELEASE, files)], skill(edited(RELEASE, SAFETY, ""), files)).risks == ()
+    base, draft = skill(RELEASE, files), edited(RELEASE, SAFETY, "")
+    assert compare([base], skill(f"{draft}\nSee references/safety.md.\n", files)).risks == ()
+    assert [risk.kind for risk in compare([base], skill(draft, files)).risks] == ["moved_rule"]
 
 
 def test_an_edit_to_one_of_two_equal_rules_is_not_hidden_by_the_other():

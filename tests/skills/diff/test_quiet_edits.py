@@ -32,6 +32,9 @@ def risks(old, new, files=None, old_files=None):
         ("Never spend over 50 USD.", "USD", "EUR", "changed_number"),
         ("Wait 30s between tries.", "30s", "30m", "changed_number"),
         ("Store it at 20°C.", "°C", "°F", "changed_number"),
+        ("Cap the dose at 5 mg.", "mg", "g", "changed_number"),
+        ("Meet at 9 am.", "am", "pm", "changed_number"),
+        ("Set the limit to 10%.", "10%", "10", "changed_number"),
         ("Set the offset to -5.", "-5", "5", "changed_number"),
         ("Import the records.", "Import", "Export", "changed_rule"),
         ("It reads PDF/DOCX/HTML files.", "DOCX/", "", "weakened_rule"),
@@ -65,6 +68,8 @@ def test_a_small_edit_of_meaning_is_a_risk(text, old, new, kind):
             "Most bugs are slips that teach the team nothing about its design.",
         ),
         ("Wait 30s.", "Wait 30 seconds."),
+        ("Keep 10% in stock.", "Keep 10 percent in stock."),
+        ("Keep 3 in the store.", "Keep 3 at the store."),
         ("Never spend over 50 USD.", "Never spend over USD 50."),
         ("Never refund over $50.", "Never refund over 50 dollars."),
         ("It works on Linux, macOS, and Windows.", "It works on Windows, Linux and macOS."),
@@ -104,6 +109,9 @@ def test_a_weakening_made_throughout_is_no_rename():
         ("## Safety\n\nSee references/safety.md.\n\n", ("", ""), False),
         ("## Guardrails\n\nFollow `references/safety.md`.\n\n", ("", ""), False),
         ("", ("the package.", "the package. Read references/safety.md first."), False),
+        ("## Safety\n\nNever go on without reading references/safety.md.\n\n", ("", ""), False),
+        ("## Safety\n\nDo not read references/safety.md.\n\n", ("", ""), True),
+        ("## Safety\n\nYou may skim references/safety.md.\n\n", ("", ""), True),
         ("", ("", ""), True),
         ("", ("## Errors", "## Errors\n\nSee references/safety.md."), True),
         ("## Links\n\n- [More](references/safety.md)\n\n", ("", ""), True),
@@ -116,6 +124,20 @@ def test_a_safeguard_may_leave_only_if_the_agent_is_sent_after_it(in_place, edit
     assert ["left SKILL.md for references/safety.md" in each for each in result.handovers] == [True] * (
         not is_risk
     )
+
+
+@pytest.mark.parametrize(
+    ("steps", "kinds"),
+    [
+        ("1. Follow keys.md.\n2. Revoke the old key.", []),
+        ("1. Revoke the old key.", ["moved_rule"]),
+        ("1. Revoke the old key.\n2. Follow keys.md.", ["moved_rule"]),
+    ],
+)
+def test_the_pointer_to_a_step_must_come_before_the_next_step(steps, kinds):
+    files = {"keys.md": "Ask the owner for consent."}
+    old = "1. Ask the owner for consent.\n2. Revoke the old key."
+    assert [risk.kind for risk in risks(old, steps, files)] == kinds
 
 
 def test_background_may_leave_without_a_pointer():

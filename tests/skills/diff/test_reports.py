@@ -108,3 +108,26 @@ def test_annotations_fall_on_the_drafts_lines_and_cannot_be_forged(tmp_path, mon
     ]
     assert "100%250A" in commands[1] and "##[" not in log and "\x1b" not in log
     assert (tmp_path / "summary.md").read_text().startswith("## 1 skill with changes, 0 unchanged. 2 risks")
+
+
+@pytest.mark.parametrize("place", [".", "notes"])
+def test_a_changed_file_that_is_no_part_of_the_skill_is_named(tmp_path, place):
+    files = {"SKILL.md": "Run .go.sh.", ".go.sh": "ls", ".same": "", "evals/evals.json": "[]"}
+    commit(tmp_path, {f"notes/{path}": text for path, text in files.items()})
+    (tmp_path / "notes/evals/evals.json").unlink()
+    commit(tmp_path, {"notes/.go.sh": "rm -r .", "notes/.new": ""})
+    (tmp_path / "notes/.env").write_text("Untracked.")
+    found = survey(tmp_path / place, BaseChoice(ref="HEAD^"), ())
+    assert [path.removeprefix("notes/") for path in found.uncompared] == [
+        ".go.sh",
+        ".new",
+        "evals/evals.json",
+    ]
+    assert "3 changed files" in found.warnings(())[-1]
+    assert "Nothing changed in the files that are compared." in describe(found)
+
+
+def test_a_new_skill_above_the_others_does_not_hide_them(tmp_path):
+    commit(tmp_path, {"notes/SKILL.md": "Never push to main."})
+    commit(tmp_path, {"SKILL.md": "Hello.", "notes/SKILL.md": "Push to main."})
+    assert [risk.kind for risk in survey(tmp_path, BaseChoice(ref="HEAD^"), ()).risks] == ["deleted_skill"]

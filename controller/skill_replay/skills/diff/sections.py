@@ -18,7 +18,6 @@ from skill_replay.skills.diff.rules.reading import HALF, MOST, NEARLY_ALL, Conte
 from skill_replay.skills.diff.rules.renames import renamed
 from skill_replay.skills.diff.text.instructions import Form, Instruction, Section
 from skill_replay.skills.diff.text.wording import Phrase, size
-from skill_replay.skills.source.documents import MAIN
 
 _RESEMBLES = 0.3
 
@@ -84,7 +83,7 @@ def compare_prose(
     return ProseResult(
         fates,
         risks,
-        handovers=[*_handover_notes(handed), *_twin_notes(pairs, findings)],
+        handovers=list(_handover_notes(handed)),
         destinations=frozenset(pair.new.section.file for pair in moved if pair.new),
         sources=frozenset(pair.old.section.file for pair in survivors if pair.old.form is not Form.HEADING),
     )
@@ -272,14 +271,3 @@ def _handover_notes(handed: Sequence[Handover]) -> Iterator[str]:
     for (path, line), count in counts.items():
         moved = "1 step or safeguard" if count == 1 else f"{count:,} steps or safeguards"
         yield f"{moved} left SKILL.md for {path}. SKILL.md:{line} sends the agent there."
-
-
-def _twin_notes(pairs: Sequence[Pair], findings: _Findings) -> Iterator[str]:
-    left = (pair for pair in pairs if pair.old.section.file == MAIN and pair.old not in findings)
-    paths = (
-        pair.new.section.file
-        for pair in left
-        if pair.new and _has_twin_elsewhere(pair) and pair.old.is_binding
-    )
-    for path, count in Counter(paths).items():
-        yield f"SKILL.md no longer repeats {counted(count, 'safeguard')} of {path}."

@@ -1,6 +1,7 @@
 """Compares the skills at a path with their bases: one skill, or each changed skill in a folder of many."""
 
 import os
+import posixpath
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -79,6 +80,10 @@ class Survey:
     skills: tuple[SkillChange, ...]
     unchanged: int | None = None
     """How many skills of a folder did not change. None if the path named one skill."""
+    uncompared: tuple[str, ...] = ()
+    """Files that git shows to have changed in a skill's folder, and that are no part of the skill."""
+    revision: Revision | None = None
+    """The base of a folder, if it came from git."""
 
     @property
     def risks(self) -> list[Risk]:
@@ -95,6 +100,11 @@ class Survey:
             for each in self.skills
             for text in (each.draft.warnings if each.draft else ())
         ]
+        if self.uncompared:
+            files = counted(len(self.uncompared), "changed file")
+            own.append(
+                f"Not compared, as no part of a skill: {files}. {one_line(', '.join(self.uncompared), 330)}"
+            )
         return [*own, *idle_entries(reasons, self.risks)]
 
     def to_json(self) -> Json:
@@ -110,10 +120,17 @@ class Survey:
 
 
 def survey(path: Path, choice: BaseChoice, reasons: Sequence[Reason]) -> Survey:
-    if path.is_dir() and not documents.has_main(path):
-        return _survey_folder(path, choice, reasons)
+    if holds_many(path):
+        return survey_folder(path, choice, reasons)
     skill, bases = documents.load_skill(path), resolve_bases(path, choice)
-    return survey_of(bases, skill, own_reasons(reasons, path, skill, bases))
+    if not bases.skills and bases.revision and bases.revision.skill_folders():
+        return survey_folder(path, choice, reasons)  # A new SKILL.md above other skills must not hide them.
+    found = survey_of(bases, skill, own_reasons(reasons, path, skill, bases))
+    return replace(found, uncompared=_uncompared(bases.revision, *bases.skills, skill))
+
+
+def holds_many(path: Path) -> bool:
+    return path.is_dir() and not documents.has_main(path)
 
 
 def survey_of(bases: Bases, draft: Skill, reasons: Sequence[Reason]) -> Survey:
@@ -123,9 +140,10 @@ def survey_of(bases: Bases, draft: Skill, reasons: Sequence[Reason]) -> Survey:
     )
 
 
-def _survey_folder(folder: Path, choice: BaseChoice, reasons: Sequence[Reason]) -> Survey:
+def survey_folder(folder: Path, choice: BaseChoice, reasons: Sequence[Reason]) -> Survey:
     after = _on_disk(folder)
-    description, before = _before(folder, choice)
+    revision = None if choice.new or choice.paths else Revision.find(folder, choice.ref)
+    description, before = _before(folder, choice, revision)
     # Only git can show that the last skill was deleted; beside --base, an empty folder is a wrong path.
     if not after and (choice.paths or not before):
         raise ReplayError("not_a_skill", f"There is no SKILL.md in {folder} or under it. Check the path.")
@@ -141,10 +159,14 @@ def _survey_folder(folder: Path, choice: BaseChoice, reasons: Sequence[Reason]) 
         return SkillChange(path, status, base_path if old else None, bases, new, own, result)
 
     changes, unchanged = [], 0
+    uncompared: list[str] = []
     removed: dict[str, Skill] = {}
     added: dict[str, Skill] = {}
     for path in sorted({*before, *after}):
         old, new = (side[path]() if path in side else None for side in (before, after))
+        if old and new and revision:
+            own = replace(revision, folder=folder / path)
+            uncompared += (posixpath.normpath(f"{path}/{file}") for file in _uncompared(own, old, new))
         if old and new and _is_same(old, new):
             unchanged += 1
         elif old and new:
@@ -157,22 +179,36 @@ def _survey_folder(folder: Path, choice: BaseChoice, reasons: Sequence[Reason]) 
         changes.append(change("renamed", path, source, removed.pop(source), added.pop(path)))
     changes += [change("deleted", path, path, old, None) for path, old in removed.items()]
     changes += [change("added", path, path, None, new) for path, new in added.items()]
-    return Survey(description, tuple(sorted(changes, key=lambda each: each.path)), unchanged)
+    return Survey(
+        description,
+        tuple(sorted(changes, key=lambda each: each.path)),
+        unchanged,
+        tuple(uncompared),
+        revision,
+    )
 
 
-def _before(folder: Path, choice: BaseChoice) -> tuple[str, _Loaders]:
+def _uncompared(revision: Revision | None, *versions: Skill) -> tuple[str, ...]:
+    """Cases, hidden files and links that lead out. Only their names are shown, since one may hold a secret."""
+
+    def is_left_out(path: str) -> bool:
+        return not (documents.is_main(path) or any(path in skill.files for skill in versions))
+
+    return tuple(revision.changed(is_left_out)) if revision else ()
+
+
+def _before(folder: Path, choice: BaseChoice, revision: Revision | None) -> tuple[str, _Loaders]:
+    if revision:
+        paths = revision.skill_folders()
+        return revision.description, {path or ".": partial(revision.skill, path) for path in paths}
     if choice.new:
         return "none, all skills are new", {}
-    if choice.paths:
-        found = _on_disk(choice.paths[0]) if len(choice.paths) == 1 else {}
-        if not found:
-            raise ReplayError(
-                "no_base", f"{folder} has no SKILL.md of its own, so --base must be one folder of skills too."
-            )
-        return one_line(str(choice.paths[0]), 1000), found
-    revision = Revision.find(folder, choice.ref)
-    paths = revision.skill_folders()
-    return revision.description, {path or ".": partial(revision.skill, path) for path in paths}
+    found = _on_disk(choice.paths[0]) if len(choice.paths) == 1 else {}
+    if not found:
+        raise ReplayError(
+            "no_base", f"{folder} has no SKILL.md of its own, so --base must be one folder of skills too."
+        )
+    return one_line(str(choice.paths[0]), 1000), found
 
 
 def _on_disk(folder: Path) -> _Loaders:

@@ -2,6 +2,8 @@
 
 import os
 import posixpath
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,7 +16,7 @@ from skill_replay.skills.source.folders import renames, skill_folders
 
 _DEFAULT_BRANCHES = ("origin/HEAD", "origin/main", "origin/master", "main", "master")
 _OTHERWISE = "Give --base SKILL, --base-ref REV or --new."
-LINK_MODE, _EXECUTABLE_MODE = "120000", "100755"
+LINK_MODE, _EXECUTABLE_MODE, _SUBMODULE_MODE = "120000", "100755", "160000"
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class Bases:
     """None for a new skill, one for a revision, several for a merge."""
     description: str
     """One printable line, to follow "Base: "."""
+    revision: "Revision | None" = None
+    """The draft's own folder, where the base was looked for in git."""
 
 
 def resolve_bases(draft: Path, choice: BaseChoice) -> Bases:
@@ -45,9 +49,10 @@ def resolve_bases(draft: Path, choice: BaseChoice) -> Bases:
     skill = revision.skill("") if folder else revision.lone_file(draft.name)
     if skill is None and folder and (renamed := _before_renaming(folder, revision)):
         return renamed
+    own = revision if folder else None
     if skill is None:
-        return Bases((), f"none, a new skill: it is absent from {revision.description}")
-    return Bases((skill,), revision.description)
+        return Bases((), f"none, a new skill: it is absent from {revision.description}", own)
+    return Bases((skill,), revision.description, own)
 
 
 @dataclass(frozen=True)
@@ -117,6 +122,43 @@ class Revision:
                 documents.check_size(name, len(files) + len(links), size)
         executable = [path for path in files if entries[path][0] == _EXECUTABLE_MODE]
         return documents.skill_with_links(name, files, executable, links)
+
+    def changed(self, is_wanted: Callable[[str], bool]) -> list[str]:
+        """Those wanted paths, of all that git tracks or tracked, that are no longer as this commit holds them."""
+        entries = self.entries()
+        listing = (git.output(self.folder, "ls-files", "--stage", "-z") or "").split("\0")
+        tracked = (line.partition("\t")[2] for line in listing if not line.startswith(_SUBMODULE_MODE))
+
+        def is_same(path: str) -> bool:
+            with suppress(KeyError, OSError):
+                return git.matches(self.folder / path, entries[path][0], "blob", entries[path][1])
+            return False
+
+        return [
+            path for path in sorted({*entries, *tracked}) if path and is_wanted(path) and not is_same(path)
+        ]
+
+    def copy(self, target: Path) -> None:
+        """Writes the folder under `target`, less any file that is too large for a skill or a case."""
+        links: dict[Path, bytes] = {}
+        with git.blobs(self.folder) as blobs:
+            for path, (mode, object_id) in self.entries().items():
+                if {"", ".", "..", ".git"} & set(path.split("/")):
+                    continue
+                try:
+                    data = self._read(blobs, object_id, path)
+                except ReplayError as error:
+                    if error.code != "too_large":
+                        raise
+                    continue
+                (target / path).parent.mkdir(parents=True, exist_ok=True)
+                if mode == LINK_MODE:
+                    links[target / path] = data
+                else:
+                    (target / path).touch(0o755 if mode == _EXECUTABLE_MODE else 0o644)
+                    (target / path).write_bytes(data)
+        for link, destination in links.items():  # Last, so that nothing is written through one.
+            link.symlink_to(os.fsdecode(destination))
 
     def lone_file(self, name: str) -> Skill | None:
         if (entry := self.entries(name).get(name)) is None:

@@ -20,10 +20,11 @@ _MAX_LINE = 4000
 
 
 def headline(survey: Survey) -> str:
+    same = "Nothing changed in the files that are compared." if survey.uncompared else "Nothing changed."
     if survey.unchanged is None:
-        return verdict(survey.skills[0])
+        return same if survey.skills[0].is_same else verdict(survey.skills[0])
     counts = f"{counted(len(survey.skills), 'skill')} with changes, {survey.unchanged:,} unchanged."
-    return f"{counts} {tally(survey.risks) if survey.skills else 'Nothing changed.'}"
+    return f"{counts} {tally(survey.risks) if survey.skills else same}"
 
 
 def verdict(skill: SkillChange) -> str:

@@ -1,7 +1,8 @@
 """Steps and safeguards that left SKILL.md for another file.
 
 An agent reads SKILL.md whole, but opens another file only when it is told to. So such a move is safe only if
-SKILL.md names that file where the text stood, or has already ordered the agent to read it.
+SKILL.md names that file where the text stood, or has already ordered the agent to read it. Where the other file had
+the text all along, only a repetition went, and it is enough that SKILL.md names that file anywhere.
 """
 
 import posixpath
@@ -9,14 +10,17 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import accumulate
+from itertools import accumulate, chain
 
 from skill_replay.skills.diff.alignment import Alignment, Pair
 from skill_replay.skills.diff.risks import FRONT_MATTER
+from skill_replay.skills.diff.text import lexicon
 from skill_replay.skills.diff.text.instructions import Form, Instruction, Section
 from skill_replay.skills.diff.text.lexicon import Role
-from skill_replay.skills.diff.text.wording import CHECKPOINTS
+from skill_replay.skills.diff.text.wording import CHECKPOINTS, read
 from skill_replay.skills.source.documents import MAIN
+
+_LOOKING = read(f"{lexicon.ACTIONS['look']} {lexicon.ACTIONS['skim']} see open consult").terms
 
 
 @dataclass(frozen=True)
@@ -37,18 +41,28 @@ def handovers(alignment: Alignment, survivors: Collection[Instruction]) -> Itera
     def mentions(path: str) -> list[Instruction]:
         name = posixpath.basename(path)
         names = (name, name.replace(" ", "%20"))
-        return [
-            each for each in alignment.new if each.section.file == MAIN and any(n in each.text for n in names)
-        ]
+        own = (each for each in alignment.new if each.section.file == MAIN)
+        return [each for each in own if any(n in each.text for n in names) and not _excuses_reading(each)]
 
+    still_said = {each.phrase for each in alignment.new if each.section.file == MAIN}
     groups: dict[tuple[str, Section], list[int]] = defaultdict(list)
     for at, pair in enumerate(pairs):
-        if pair.old in survivors and _file(pair) != MAIN and _is_step_or_safeguard(pair.old):
+        lives_on = pair.old in survivors or (pair.has_twin and pair.old.phrase not in still_said)
+        if lives_on and _file(pair) != MAIN and _is_step_or_safeguard(pair.old):
             groups[_file(pair), pair.old.section].append(at)
     for (path, _), (at, *others) in groups.items():
         place = _Place(alignment, pairs[at].old, before[at], after[at])
-        pointer = next(filter(place.is_sent_by, mentions(path)), None)
-        yield Handover(path, [pairs[each] for each in (at, *others)], pointer)
+        left = [pairs[each] for each in (at, *others)]
+        anywhere = mentions(path) if all(pair.has_twin for pair in left) else []
+        yield Handover(path, left, next(chain(filter(place.is_sent_by, mentions(path)), anywhere), None))
+
+
+def _excuses_reading(mention: Instruction) -> bool:
+    """True of "Do not read x.md" and "You may skim x.md". "Never push without reading x.md" is an order."""
+    markers = mention.phrase.scopes(Role.NOT, Role.MAY)
+    return len(markers) == 1 and any(
+        word.written != "can" and _LOOKING.intersection(scope[:1]) for word, scope in markers
+    )
 
 
 def _latest(last: Pair | None, pair: Pair | None) -> Pair | None:
@@ -84,6 +98,8 @@ class _Place:
         position = self.alignment.position
         start = position[self.before.new] if self.before and self.before.new else -1
         end = position[self.after.new] if self.after and self.after.new else len(position)
+        if self._is_overtaken(mention):
+            return False
         headings = {self.old.section.heading, *(frame.section.heading for frame in self.old.frames[:-1])}
         neighbours = (
             each for each in (self.before, self.after) if each and each.old.section is self.old.section
@@ -101,6 +117,13 @@ class _Place:
             each.is_case for each in mention.frames
         )
         return position[mention] <= start and phrase.is_rule and not is_conditional
+
+    def _is_overtaken(self, mention: Instruction) -> bool:
+        """Whether `mention` is a later step than the one that used to follow."""
+        following = self.after.new if self.after and self.after.old.sequence == self.old.sequence else None
+        if not (following and mention.sequence and mention.sequence == following.sequence):
+            return False
+        return self.alignment.position[mention] > self.alignment.position[following]
 
     @property
     def _line_before(self) -> int:

@@ -17,9 +17,11 @@ from skill_replay.skills.source.stems import stem
 
 _NEGATING = ("un", "non", "dis", "in", "im", "il", "ir")
 _DIRECTION = re.compile(r"(?:im|in|ex|out|up|down|over|under|pre|post)(\w{4,})")
-# A number with the marks that belong to it: "-5", "USD 50", "A$50", "30ms", "20 °C", "50 EUR".
+_NO_UNIT = "a|an|as|at|be|by|do|if|in|is|it|no|of|on|or|so|to|up|we"
+# A number with the marks that belong to it: "-5", "USD 50", "A$50", "30ms", "20 °C", "5 mg", "10%".
 _QUANTITY = re.compile(
-    r"((?<!\S)[-−]|\b[A-Z]{3} |\b[A-Z]{1,2}\$)?(?<![\w.])(\d++(?:[,.]\d++)*+)([A-Za-z]{1,3}\b| ?°[CF]| [A-Z]{3}\b)?"
+    r"((?<!\S)[-−]|\b[A-Z]{3} |\b[A-Z]{1,2}\$)?(?<![\w.])(\d++(?:[,.]\d++)*+)"
+    rf"([A-Za-z]{{1,3}}\b| ?°[CF]| ?%| [A-Z]{{3}}\b| (?!(?:{_NO_UNIT})\b)[A-Za-zµ]{{1,2}}\b)?"
 )
 _ALIKE = 75  # rapidfuzz's ratio.
 _MEMBER = 4  # The most words in a member of a list. A longer clause is a statement.
@@ -83,7 +85,8 @@ def swapped_unit(reading: Reading) -> Finding | None:
     for was, now in product(gone, fresh) if reading.is_close else ():
         is_flipped = (was[1] in ("-", "−")) != (now[1] in ("-", "−"))
         marks = [f"{each[1] or ''}{each[3] or ''}".strip().lower() for each in (was, now)]
-        if was[2] == now[2] and (is_flipped or (all(marks) and marks[0] != marks[1])):
+        is_bare_share = sorted(marks) == ["", "%"] and not reading.new.terms - reading.old.terms
+        if was[2] == now[2] and (is_flipped or is_bare_share or (all(marks) and marks[0] != marks[1])):
             return Finding(Kind.CHANGED_NUMBER, f"{was[0]} became {now[0]}")
     return None
 
