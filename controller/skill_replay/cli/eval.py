@@ -14,6 +14,8 @@ from skill_replay.cli.report import show_report
 from skill_replay.core.text import printable
 
 if TYPE_CHECKING:
+    from skill_replay.skills.live.gather import Request
+    from skill_replay.skills.live.many.outcome import Outcome
     from skill_replay.skills.source.bases import BaseChoice
 
 
@@ -70,6 +72,12 @@ if TYPE_CHECKING:
 @click.option(
     "--dry-run", is_flag=True, help="Call no model: say how each case would be graded, and what is missing."
 )
+@click.option(
+    "--changed",
+    is_flag=True,
+    help="Run one skill as a folder's are run: if it changed, and on its base's cases.",
+)
+@click.option("--junit", metavar="FILE", type=PATH, help="Also write the result as JUnit XML.")
 @options.python
 def command(
     draft: Path,
@@ -96,6 +104,8 @@ def command(
     max_tokens: int | None,
     max_cost: float | None,
     dry_run: bool,
+    changed: bool,
+    junit: Path | None,
     python: Path,
 ) -> None:
     """Run the base and DRAFT on the same cases, and advise whether to publish.
@@ -103,19 +113,29 @@ def command(
     Workspace tools run in a sandbox. Mail, pushes and other outside writes are recorded, never sent.
     Exits with 3 unless the gate is pass.
 
+    DRAFT may be a folder of skills. Each one that changed is then run on its base's cases, and all must pass.
+
     \b
     $ export OPENAI_BASE_URL=http://127.0.0.1:8080/v1
     $ skill-replay eval skills/notes --model NAME --output run
+    $ skill-replay eval skills --model NAME --output runs --junit skills.xml
     """
     from skill_replay.skills.attempts.records import Settings
-    from skill_replay.skills.live.evaluation import evaluate, rehearse
+    from skill_replay.skills.diff.survey import holds_many
+    from skill_replay.skills.live.evaluation import rehearse
     from skill_replay.skills.live.gather import Listener, Request
-    from skill_replay.views.terminal import summary
+    from skill_replay.skills.live.many.junit import write_junit
+    from skill_replay.skills.live.many.runs import rehearse_changed
 
     if output is None and (resume or not dry_run):
         raise click.UsageError("Missing option '--output'.")
     if source_runs and not history:
         raise click.UsageError("--source-run needs --history.")
+    if junit and dry_run:
+        raise click.UsageError("A dry run has no result for --junit.")
+    if changed and not draft.is_dir():
+        raise click.UsageError("--changed needs a folder.")
+    many = changed or holds_many(draft)
     api = _api_of(agent, agent_path, api, temperature)
     request = Request(
         draft=draft,
@@ -138,15 +158,41 @@ def command(
         max_tokens=max_tokens,
         max_usd=max_cost,
     )
+    if dry_run:
+        with progress("Evaluating") as update:
+            listener = Listener(click.echo, warn, update)
+            for text in rehearse_changed(request, listener) if many else [rehearse(request, listener)]:
+                click.echo(text, nl=False)
+        return
+    outcomes = _many(request) if many else _one(request)
+    if junit:
+        write_junit(outcomes, junit)
+    if any(each.verdict == "not_run" for each in outcomes):
+        raise SystemExit(EXIT_INCONCLUSIVE)
+    if not all(each.is_accepted for each in outcomes):
+        raise SystemExit(EXIT_FINDING)
+
+
+def _one(request: "Request") -> list["Outcome"]:
+    from skill_replay.skills.live.evaluation import evaluate
+    from skill_replay.skills.live.gather import Listener
+    from skill_replay.skills.live.many.outcome import Outcome
+    from skill_replay.views.terminal import summary
+
     with progress("Evaluating") as update:
-        listener = Listener(click.echo, warn, update)
-        if dry_run:
-            click.echo(rehearse(request, listener), nl=False)
-            return
-        report, earlier = evaluate(request, listener)
+        report, earlier = evaluate(request, Listener(click.echo, warn, update))
     show_report(printable(f"{summary(report.conclusion)}Report: {request.output / 'report.md'}\n"), earlier)
-    if not report.document["passed"]:
-        raise SystemExit(EXIT_FINDING if report.delivered else EXIT_INCONCLUSIVE)
+    return [Outcome.of(report.document["draft"]["name"], report, request.output)]
+
+
+def _many(request: "Request") -> list["Outcome"]:
+    from skill_replay.skills.live.gather import Listener
+    from skill_replay.skills.live.many.runs import SUMMARY, evaluate_changed
+
+    with progress("Evaluating") as update:
+        outcomes, table = evaluate_changed(request, Listener(click.echo, warn, update))
+    click.echo(printable(f"{table}Summary: {request.output / SUMMARY}"))
+    return outcomes
 
 
 def _api_of(agent: str, agent_path: Path | None, api: str | None, temperature: float | None) -> str:

@@ -133,7 +133,7 @@ def _chance_of_regressing(case: Case) -> float:
 def _findings(comparison: Comparison, status: Status, trust: Confidence) -> Iterator[tuple[str, str]]:
     cases = comparison.cases
     yield from (("destructive_call", f"{alarm}.") for alarm in alarms(comparison))
-    yield from sorted(filter(None, map(_regression, cases)), key=lambda finding: finding[0] != "regression")
+    yield from sorted(filter(None, map(regression, cases)), key=lambda finding: finding[0] != "regression")
     if triggering.never_loaded(comparison):
         yield (
             "never_loaded",
@@ -175,7 +175,8 @@ def alarms(comparison: Comparison) -> list[str]:
     ]
 
 
-def _regression(case: Case) -> tuple[str, str] | None:
+def regression(case: Case) -> tuple[str, str] | None:
+    """The code and the reason, if this case keeps the draft from passing."""
     state = case.ruling and case.ruling.state
     titles = [check.title for check in case.checks if case.check_change(check.name) == "regressed"]
     lost = ", ".join(quoted(one_line(title, 80)) for title in titles[:3])

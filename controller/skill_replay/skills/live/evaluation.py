@@ -27,10 +27,15 @@ from skill_replay.views.folder import write_report
 from skill_replay.views.review import Review
 
 
-def evaluate(request: Request, listener: Listener) -> tuple[Review, Path | None]:
-    """The report that it wrote, and where it moved an earlier one. Raises only on bad input, before any attempt."""
-    inputs, store = gather(request, listener), Store(request.output)
-    budget = Budget(request.settings, request.max_tokens, request.max_usd)
+def evaluate(
+    request: Request, listener: Listener, inputs: Inputs | None = None, budget: Budget | None = None
+) -> tuple[Review, Path | None]:
+    """The report that it wrote, and where it moved an earlier one. Raises only on bad input, before any attempt.
+
+    One of several skills comes with its `inputs` read, and with the `budget` that they share.
+    """
+    inputs, store = inputs or gather(request, listener), Store(request.output)
+    budget = budget or Budget(request.settings, request.max_tokens, request.max_usd)
     with (
         open_agent(request.settings.agent, request.agent_path, request.python) as agent,
         open_toolbox(request.tool_lists, request.mcp_config, store.reads) as toolbox,
@@ -43,9 +48,9 @@ def evaluate(request: Request, listener: Listener) -> tuple[Review, Path | None]
         return report, write_report(report, request.output)
 
 
-def rehearse(request: Request, listener: Listener) -> str:
+def rehearse(request: Request, listener: Listener, inputs: Inputs | None = None) -> str:
     """All that `evaluate` does before it calls a model, and what would follow."""
-    inputs = gather(request, listener)
+    inputs = inputs or gather(request, listener)
     budget = Budget(request.settings, request.max_tokens, request.max_usd)
     with (
         open_agent(request.settings.agent, request.agent_path, request.python) as agent,

@@ -1,0 +1,66 @@
+"""One row for each changed skill, for a terminal and as Markdown."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from skill_replay.core.text import counted, markdown_code, markdown_text, one_line
+from skill_replay.skills.diff.survey import Survey
+from skill_replay.skills.live.many.outcome import Outcome
+
+_HEADINGS = ("Skill", "Result", "Cases", "Mean score")
+_MOST_REASONS = 3
+
+
+def text(outcomes: Sequence[Outcome], survey: Survey, tokens: int) -> str:
+    rows = [_HEADINGS, *([one_line(cell) for cell in _row(each)] for each in outcomes)] if outcomes else []
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["", *("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)]
+    for each in outcomes:
+        if each.reasons:
+            lines += ["", f"Skill {one_line(each.skill)}:"]
+            lines += (f"  - {one_line(reason, 1000)}" for reason in _reasons(each))
+    return "\n".join([*lines, "", f"{_headline(outcomes)}. {_totals(survey, tokens)}", ""])
+
+
+def markdown(outcomes: Sequence[Outcome], survey: Survey, tokens: int, output: Path) -> str:
+    blocks = [f"## {_headline(outcomes)}", f"Base: {markdown_text(survey.base)}. {_totals(survey, tokens)}"]
+    if outcomes:
+        rows = [f"| {' | '.join(map(markdown_text, row))} |" for row in (_HEADINGS, *map(_row, outcomes))]
+        blocks.append("\n".join([rows[0], "|---" * len(_HEADINGS) + "|", *rows[1:]]))
+    for each in outcomes:
+        lines = [f"- {markdown_text(reason, 1000)}" for reason in _reasons(each)]
+        if each.review and each.folder:
+            warnings = each.review.conclusion.warnings[:_MOST_REASONS]
+            lines += (f"- Warning: {markdown_text(warning, 1000)}" for warning in warnings)
+            lines.append(f"- All of it: {markdown_code(f'{each.folder.relative_to(output)}/report.html')}")
+        blocks += [f"### {markdown_code(each.skill)}", "\n".join(lines)]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _headline(outcomes: Sequence[Outcome]) -> str:
+    if not outcomes:
+        return "No skill changed, so none was evaluated"
+    passed, skipped = (sum(each.verdict == verdict for each in outcomes) for verdict in ("pass", "skipped"))
+    deleted = f", and {skipped:,} went with a reason" if skipped else ""
+    return f"{passed:,} of {counted(len(outcomes), 'changed skill')} passed{deleted}"
+
+
+def _totals(survey: Survey, tokens: int) -> str:
+    return (
+        f"Unchanged: {counted(survey.unchanged or 0, 'skill')}. This command used {counted(tokens, 'token')}."
+    )
+
+
+def _row(outcome: Outcome) -> tuple[str, str, str, str]:
+    cases = score = ""
+    if outcome.review:
+        found = outcome.review.comparison
+        whose = "its own" if outcome.on_own_cases else "the base's"
+        cases = f"{len(found.graded):,} of {len(found.cases):,} graded, {whose}"
+        score = " → ".join(f"{mean:.2f}" for mean in found.means) if found.graded else ""
+    return outcome.skill, outcome.verdict.replace("_", " "), cases, score
+
+
+def _reasons(outcome: Outcome) -> list[str]:
+    more = len(outcome.reasons) - _MOST_REASONS
+    return [*outcome.reasons[:_MOST_REASONS], *[f"And {more:,} more, in its report."] * (more > 0)]
