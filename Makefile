@@ -37,6 +37,7 @@ COMPILE := uv pip compile --quiet --universal --python-version 3.11 --generate-h
 lock:
 	$(COMPILE) pyproject.toml --group build --group dev --extra models -o .github/requirements/dev.txt
 	$(COMPILE) pyproject.toml --group build -c .github/requirements/dev.txt -o .github/requirements/runtime.txt
+	$(COMPILE) pyproject.toml --group build --extra models -c .github/requirements/dev.txt -o .github/requirements/models.txt
 
 runtime dev:
 	@scripts/install .venv $@

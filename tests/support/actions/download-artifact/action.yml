@@ -5,6 +5,8 @@ inputs:
   name: { description: One artifact's name., default: "" }
   pattern: { description: A pattern for several names., default: "*" }
   merge-multiple: { description: Whether several go into one folder., default: "false" }
+  run-id: { description: Ignored. There is one store of artifacts., default: "" }
+  github-token: { description: Ignored., default: "" }
   path: { description: Where they go., default: . }
 
 runs:

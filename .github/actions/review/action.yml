@@ -1,0 +1,159 @@
+name: skill-replay review
+description: Shows what a pull request changes in each skill. Given a model and a key, it also evaluates them.
+
+inputs:
+  path:
+    description: The folder that holds the skills.
+    default: .
+  reasons:
+    description: A file of intended losses. It need not exist.
+    default: ""
+  base-ref:
+    description: The revision to compare with. By default, the base of the pull request.
+    default: ""
+  model:
+    description: The model for `eval`.
+    default: ""
+  api-key:
+    description: Its key. Without one, as on a fork, `eval` is skipped.
+    default: ""
+  api:
+    description: chat, responses or messages. By default, as for `eval`.
+    default: ""
+  base-url:
+    description: The endpoint. By default, the vendor's own.
+    default: ""
+  max-tokens:
+    description: The budget for all skills together.
+    default: "2000000"
+  artifact:
+    description: The name under which the runs and their pages are uploaded.
+    default: skill-review
+
+runs:
+  using: composite
+  steps:
+    - id: plan
+      name: Find the base
+      shell: bash
+      env:
+        BASE_REF: ${{ inputs.base-ref }}
+        MODEL: ${{ inputs.model }}
+        HAS_KEY: ${{ inputs.api-key != '' }}
+      run: |
+        if [ "$GITHUB_EVENT_NAME" = pull_request_target ]; then
+          echo "::error::Use pull_request. pull_request_target would give a fork's skills your secrets."
+          exit 1
+        fi
+        # A pull request is checked out as a merge commit, whose first parent is the base branch's tip.
+        if [ -z "$BASE_REF" ] && [ "$GITHUB_EVENT_NAME" = pull_request ]; then
+          if [ "$(git rev-parse HEAD)" = "$GITHUB_SHA" ] && git rev-parse --quiet --verify 'HEAD^2' >/dev/null; then
+            BASE_REF='HEAD^1'
+          elif ! BASE_REF=$(git merge-base HEAD "refs/remotes/origin/$GITHUB_BASE_REF"); then
+            echo "::error::The checkout lacks the base of this pull request. Give actions/checkout fetch-depth: 0."
+            exit 1
+          fi
+        fi
+        if [ -n "$BASE_REF" ]; then
+          base=$(git rev-parse --verify --end-of-options "$BASE_REF^{commit}")
+          echo "base=$base" >>"$GITHUB_OUTPUT"
+        fi
+        if [ -n "$MODEL" ] && [ "$HAS_KEY" = true ]; then
+          echo "lock=models" >>"$GITHUB_OUTPUT"
+        else
+          echo "lock=runtime" >>"$GITHUB_OUTPUT"
+          [ -z "$MODEL" ] || echo "**No skill was evaluated:** there is no key, as on a fork." >>"$GITHUB_STEP_SUMMARY"
+        fi
+
+    # Python imports from its working directory, so this must not run among the pull request's files.
+    - id: install
+      name: Install the controller
+      shell: bash
+      working-directory: ${{ runner.temp }}
+      env:
+        PYTHON: /usr/bin/python3
+        LOCK: ${{ steps.plan.outputs.lock }}
+      run: '"$GITHUB_ACTION_PATH/../../../scripts/install" "$RUNNER_TEMP/skill-replay" "$LOCK"'
+
+    - name: Show what changed
+      shell: bash
+      env:
+        FOLDER: ${{ inputs.path }}
+        REASONS: ${{ inputs.reasons }}
+        BASE: ${{ steps.plan.outputs.base }}
+        ALSO_KEEP: GITHUB_STEP_SUMMARY
+      run: |
+        [ -e "$REASONS" ] || REASONS=
+        "$GITHUB_ACTION_PATH/../../../scripts/cleared" "$RUNNER_TEMP/skill-replay/bin/skill-replay" diff \
+          --format=github ${BASE:+"--base-ref=$BASE"} ${REASONS:+"--reasons=$REASONS"} -- "$FOLDER"
+
+    # Only this branch's own runs count: a fork could upload forged attempts under the same name.
+    - id: earlier
+      name: Find an earlier run to reuse
+      if: ${{ !cancelled() && steps.install.outcome == 'success' && steps.plan.outputs.lock == 'models' }}
+      shell: bash
+      env:
+        GH_TOKEN: ${{ github.token }}
+        ARTIFACT: ${{ inputs.artifact }}
+        BRANCH: ${{ github.head_ref || github.ref_name }}
+      run: |
+        own='.workflow_run | select(.head_repository_id == .repository_id and .head_branch == env.BRANCH)'
+        run=$(gh api --method=GET "repos/$GITHUB_REPOSITORY/actions/artifacts" --raw-field "name=$ARTIFACT" \
+          --raw-field per_page=100 --jq "[.artifacts[] | select(.expired | not) | $own | .id] | max // empty") || run=
+        if [[ "$run" =~ ^[0-9]+$ ]]; then
+          echo "run=$run" >>"$GITHUB_OUTPUT"
+        else
+          echo "There is no earlier run to reuse, or no permission (actions: read) to look for one."
+        fi
+
+    - name: Download it
+      if: ${{ !cancelled() && steps.earlier.outputs.run }}
+      continue-on-error: true
+      uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+      with:
+        name: ${{ inputs.artifact }}
+        run-id: ${{ steps.earlier.outputs.run }}
+        github-token: ${{ github.token }}
+        path: ${{ runner.temp }}/earlier-${{ inputs.artifact }}
+
+    - id: eval
+      name: Evaluate the changed skills
+      if: ${{ !cancelled() && steps.earlier.outcome == 'success' }}
+      shell: bash
+      env:
+        FOLDER: ${{ inputs.path }}
+        REASONS: ${{ inputs.reasons }}
+        BASE: ${{ steps.plan.outputs.base }}
+        MODEL: ${{ inputs.model }}
+        API: ${{ inputs.api }}
+        MAX_TOKENS: ${{ inputs.max-tokens }}
+        EARLIER: ${{ runner.temp }}/earlier-${{ inputs.artifact }}
+        ALSO_KEEP: ${{ inputs.api == 'messages' && 'ANTHROPIC_API_KEY ANTHROPIC_BASE_URL' || 'OPENAI_API_KEY OPENAI_BASE_URL' }}
+        ANTHROPIC_API_KEY: ${{ inputs.api-key }}
+        ANTHROPIC_BASE_URL: ${{ inputs.base-url }}
+        OPENAI_API_KEY: ${{ inputs.api-key }}
+        OPENAI_BASE_URL: ${{ inputs.base-url }}
+      run: |
+        [ -e "$REASONS" ] || REASONS=
+        [ -d "$EARLIER" ] || EARLIER=
+        runs=$(mktemp --directory "$RUNNER_TEMP/runs.XXXXXX")
+        echo "folder=$runs" >>"$GITHUB_OUTPUT"
+        status=0
+        "$GITHUB_ACTION_PATH/../../../scripts/cleared" "$RUNNER_TEMP/skill-replay/bin/skill-replay" eval \
+          --changed --model="$MODEL" --max-tokens="$MAX_TOKENS" --output="$runs" ${API:+"--api=$API"} \
+          ${BASE:+"--base-ref=$BASE"} ${REASONS:+"--reasons=$REASONS"} ${EARLIER:+"--reuse=$EARLIER"} \
+          -- "$FOLDER" || status=$?
+        if [ -f "$runs/summary.md" ]; then
+          cat "$runs/summary.md"
+        else
+          echo "**No skill was evaluated:** eval could not start. The log says why."
+        fi >>"$GITHUB_STEP_SUMMARY"
+        exit "$status"
+
+    - name: Upload the runs and their pages
+      if: ${{ !cancelled() && steps.eval.outputs.folder }}
+      uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+      with:
+        name: ${{ inputs.artifact }}
+        path: ${{ steps.eval.outputs.folder }}
+        overwrite: true
