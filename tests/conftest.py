@@ -12,6 +12,7 @@ from hypothesis import settings
 from skill_replay.programs.grading.catalogue import Catalogue
 from skill_replay.programs.grading.task import load
 from skill_replay_sandbox.host import Host
+from support import forked
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
 settings.load_profile("seeded")
@@ -19,18 +20,20 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def cli():
-    """Runs the installed command as a user would: `cli("run", "--bundle", path, cwd=..., env={...})`."""
+    """Runs the installed command as a user would: `cli("run", "--bundle", path, cwd=..., env={...})`.
 
-    def run(*arguments, env=None, **options):
-        return subprocess.run(
-            [Path(sys.executable).with_name("skill-replay"), *map(str, arguments)],
-            capture_output=True,
-            encoding="utf-8",
-            env={name: value for name, value in os.environ.items() if not name.startswith("GITHUB_")}
-            | (env or {}),
-            timeout=300,
-            **options,
+    The commands that call a model are `forked`, unless they are to start `afresh`.
+    """
+
+    def run(*arguments, env=None, afresh=False, **options):
+        words = [*map(str, arguments)]
+        env = {name: value for name, value in os.environ.items() if not name.startswith("GITHUB_")} | (
+            env or {}
         )
+        if words and words[0] in forked.COMMANDS and not afresh:
+            return forked.run(words, env, 300, **options)
+        command = [Path(sys.executable).with_name("skill-replay"), *words]
+        return subprocess.run(command, capture_output=True, encoding="utf-8", env=env, timeout=300, **options)
 
     return run
 

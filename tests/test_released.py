@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from skill_replay import guidance
+from support.documents import like
 from support.endpoint import NOT_CONFIGURED, call, endpoint
 
 RELEASED = Path(__file__).with_name("released")
@@ -61,15 +62,6 @@ def digests(folder):
 
 def fields(document, *names):
     return {name: document[name] for name in names}
-
-
-def like(new, old):
-    """`new`, without any field that `old` lacks."""
-    if isinstance(new, dict) and isinstance(old, dict):
-        return {key: like(new[key], old[key]) for key in old if key in new}
-    if isinstance(new, list) and isinstance(old, list) and len(new) == len(old):
-        return [like(*pair) for pair in zip(new, old, strict=True)]
-    return new
 
 
 def assert_kept(new, old, *names):
@@ -273,7 +265,9 @@ def test_a_skill_run_is_regraded_alike_and_its_signed_report_is_not_lost(user):
     stored = RELEASED / RUNS / "run"
     new, old = read("run/report.json"), read(stored / "report.json")
     assert_kept(new, old, *SCORES, "judge", "tokens", "settings", "draft", "bases")
-    assert_kept(new["gate"], old["gate"], "decision", "codes")
+    # Case 1 lost a check and gained another. The first release let the gain hide the loss.
+    assert new["gate"]["codes"] == ["unconfirmed_regression", *old["gate"]["codes"]]
+    assert new["gate"]["decision"] == old["gate"]["decision"]
     for records in ("arms", "blobs", "reads"):
         assert digests(f"run/{records}") == digests(stored / records)
     (envelope,) = Path("run").rglob("report.json.dsse")

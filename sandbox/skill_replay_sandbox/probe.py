@@ -70,15 +70,25 @@ def isolation(host: Host) -> dict[str, bool]:
                     "no_new_processes": not seen["forks"],
                     "no_signals": not seen["signals"],
                     "only_listed_calls": not seen["unlisted_call"],
+                    "supervisor_filtered": _supervisor_filtered(conversation.watch),
                     **seen_from_outside(conversation.watch),
                 }
     return {"probe_answered": False}
 
 
+def _fields(status: str) -> dict[str, list[str]]:
+    return {name: value.split() for name, _, value in (line.partition(":") for line in status.splitlines())}
+
+
+def _supervisor_filtered(watch: Watch) -> bool:
+    """A program's own filter would hide that bubblewrap loaded none."""
+    [parent] = _fields(watch.read("status"))["PPid"]
+    return _fields(Path(f"/proc/{parent}/status").read_text())["Seccomp"] == ["2"]
+
+
 def seen_from_outside(watch: Watch) -> dict[str, bool]:
     """The guards that the host's /proc shows for a sandboxed process, and whether each held."""
-    fields = (line.partition(":") for line in watch.read("status").splitlines())
-    status = {name: value.split() for name, _, value in fields}
+    status = _fields(watch.read("status"))
     terminal = watch.read("stat").rpartition(") ")[2].split()[4]
     return {
         **{

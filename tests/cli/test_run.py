@@ -40,7 +40,12 @@ def run(cli, tmp_path):
         result = cli("run", *arguments, "--output", tmp_path / output, **options)
         receipt = read_json(tmp_path / output / "replay.json")
         schema.validator("receipt").validate(receipt)
-        assert result.stdout == (tmp_path / output / "replay.md").read_text() and result.stderr == ""
+        # Only the printed commands name paths of this machine.
+        printed, written = (
+            [line for line in text.splitlines() if "`skill-replay explain " not in line]
+            for text in (result.stdout, (tmp_path / output / "replay.md").read_text())
+        )
+        assert printed == written and result.stderr == ""
         assert result.returncode == (receipt["verdict"] != "PASS")
         return receipt
 
@@ -188,7 +193,7 @@ def test_a_sandbox_without_its_filter_is_inconclusive(run, tmp_path, public_fold
     )
     receipt = run("--bundle", write_bundle(tmp_path), env=wrapped_bwrap(public_folder, script))
     assert receipt["error"]["code"] == "isolation_failed"
-    assert receipt["qualification"]["isolation"]["no_sockets"] is False
+    assert receipt["qualification"]["isolation"]["supervisor_filtered"] is False
 
 
 @pytest.mark.parametrize(

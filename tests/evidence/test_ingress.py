@@ -96,12 +96,12 @@ def test_a_commit_is_reachable_only_from_the_repositorys_own_refs(tmp_path):
 def test_an_edited_or_uncommitted_folder_has_no_revision(tmp_path):
     head = commit(tmp_path, {"tasks/a.py": "", "other": "", ".gitignore": "ignored"})
     (tmp_path / "other").write_text("edited")
-    assert runner.source_of(tmp_path / "tasks")["revision"] == head
+    assert runner.source_of(tmp_path / "tasks").revision == head
     (tmp_path / "tasks/a.py").write_text("edited")
     (tmp_path / "ignored").mkdir()
     (tmp_path / "ignored/b.py").touch()
-    assert runner.source_of(tmp_path / "tasks")["revision"] is None
-    assert runner.source_of(tmp_path / "ignored")["revision"] is None
+    assert runner.source_of(tmp_path / "tasks").revision is None
+    assert runner.source_of(tmp_path / "ignored").revision is None
 
 
 @pytest.mark.parametrize(
@@ -119,9 +119,9 @@ def test_any_difference_from_the_commit_costs_the_revision(tmp_path, edit):
     head = commit(tmp_path, {"a.py": "", "inner/b 世.py": "b"})
     (tmp_path / "__pycache__").mkdir()
     (tmp_path / "__pycache__/a.pyc").touch()
-    assert runner.source_of(tmp_path)["revision"] == head
+    assert runner.source_of(tmp_path).revision == head
     edit(tmp_path)
-    assert runner.source_of(tmp_path)["revision"] is None
+    assert runner.source_of(tmp_path).revision is None
 
 
 def test_asking_for_a_revision_runs_nothing_that_the_repository_configures(tmp_path):
@@ -130,7 +130,7 @@ def test_asking_for_a_revision_runs_nothing_that_the_repository_configures(tmp_p
     for key in ("core.fsmonitor", "filter.spy.clean", "filter.spy.smudge"):
         git(clone, "config", key, f"touch {ran}; cat")
     os.utime(clone / "a.py", (0, 0))
-    assert runner.source_of(clone)["revision"] == head and not ran.exists()
+    assert runner.source_of(clone).revision == head and not ran.exists()
     git(clone, "status")  # The control.
     assert ran.exists()
 

@@ -8,7 +8,7 @@ from jsonschema import Draft202012Validator
 
 from skill_replay.core.digests import sha256
 from skill_replay.core.errors import ReplayError
-from skill_replay.evidence import schema
+from skill_replay.evidence import ingress, schema
 from skill_replay.programs import bundle
 from support.programs import bundle_bytes
 
@@ -84,7 +84,7 @@ def test_a_refusal_has_its_code_and_quotes_nothing(data, code):
 
 def test_the_largest_sources_fit_however_they_are_escaped():
     data = bundle_bytes("\0" * 65_536, "[" * 65_536)
-    assert len(data) <= bundle.MAX_BYTES and len(bundle.read(data).candidate) == 65_536
+    assert len(data) <= ingress.MAX_BYTES and len(bundle.read(data).candidate) == 65_536
 
 
 sources = st.text(min_size=1).map(str.encode)

@@ -12,6 +12,7 @@ from skill_replay.skills.attempts.reporting import build_report
 from skill_replay.skills.attempts.store import Store
 from skill_replay.skills.cases.formats import read_cases
 from skill_replay.skills.source.documents import load_skill
+from support.documents import like
 from support.skill_run import read_report
 
 EXAMPLE = Path(__file__).parents[3] / "artifacts/skill-example"
@@ -28,7 +29,7 @@ def test_its_records_give_its_report():
     store, kept = Store(EXAMPLE / "run"), read_report(EXAMPLE / "run")
     report = build_report(plan := store.read_plan(), store.read_results(plan)).document
     for key in ("status", "confidence", "score_delta", "cases", "case_reports", "judge"):
-        assert report[key] == kept[key]
+        assert like(report[key], kept[key]) == kept[key]
     assert report["gate"]["codes"] == kept["gate"]["codes"]
 
 

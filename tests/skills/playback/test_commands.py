@@ -1,7 +1,6 @@
 """`pack --run`, `run`, `verify`, `preview` and `report` on a skill run, as users run them."""
 
 import json
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -57,10 +56,12 @@ def test_verify_names_each_forged_field(cli, tmp_path):
         receipt["attempts"][0]["calls"]["executed"] = 9
         receipt["preservation"]["unexplained"] = 0
 
-    edit(Path(shutil.copy(RELEASED / "replay.json", tmp_path)), forge)
-    result = cli(
-        "verify", "replay.json", "--bundle", RELEASED / "bundle.json", "--cases", RELEASED, cwd=tmp_path
-    )
+    evidence = ("--bundle", RELEASED / "bundle.json", "--cases", RELEASED)
+    cli(
+        "run", *evidence, "--output", ".", cwd=tmp_path
+    )  # Made under today's rules, so all of it is compared.
+    edit(tmp_path / "replay.json", forge)
+    result = cli("verify", "replay.json", *evidence, cwd=tmp_path)
     assert result.returncode == 3
     for field in (
         "assertions/case1.check2.repeat1",
