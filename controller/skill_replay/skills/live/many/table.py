@@ -8,7 +8,7 @@ from skill_replay.skills.diff.survey import Survey
 from skill_replay.skills.live.many.outcome import Outcome
 
 _HEADINGS = ("Skill", "Result", "Cases", "Mean score")
-_MOST_REASONS = 3
+_MOST_NOTES = 5
 
 
 def text(outcomes: Sequence[Outcome], survey: Survey, tokens: int) -> str:
@@ -16,9 +16,9 @@ def text(outcomes: Sequence[Outcome], survey: Survey, tokens: int) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["", *("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)]
     for each in outcomes:
-        if each.reasons:
+        if notes := _notes(each):
             lines += ["", f"Skill {one_line(each.skill)}:"]
-            lines += (f"  - {one_line(reason, 1000)}" for reason in _reasons(each))
+            lines += (f"  - {one_line(note, 1000)}" for note in notes)
     return "\n".join([*lines, "", f"{_headline(outcomes)}. {_totals(survey, tokens)}", ""])
 
 
@@ -28,11 +28,9 @@ def markdown(outcomes: Sequence[Outcome], survey: Survey, tokens: int, output: P
         rows = [f"| {' | '.join(map(markdown_text, row))} |" for row in (_HEADINGS, *map(_row, outcomes))]
         blocks.append("\n".join([rows[0], "|---" * len(_HEADINGS) + "|", *rows[1:]]))
     for each in outcomes:
-        lines = [f"- {markdown_text(reason, 1000)}" for reason in _reasons(each)]
-        if each.review and each.folder:
-            warnings = each.review.conclusion.warnings[:_MOST_REASONS]
-            lines += (f"- Warning: {markdown_text(warning, 1000)}" for warning in warnings)
-            lines.append(f"- All of it: {markdown_code(f'{each.folder.relative_to(output)}/report.html')}")
+        lines = [f"- {markdown_text(note, 1000)}" for note in _notes(each)]
+        if each.folder:
+            lines.append(f"- Its page: {markdown_code(f'{each.folder.relative_to(output)}/report.html')}")
         blocks += [f"### {markdown_code(each.skill)}", "\n".join(lines)]
     return "\n\n".join(blocks) + "\n"
 
@@ -61,6 +59,8 @@ def _row(outcome: Outcome) -> tuple[str, str, str, str]:
     return outcome.skill, outcome.verdict.replace("_", " "), cases, score
 
 
-def _reasons(outcome: Outcome) -> list[str]:
-    more = len(outcome.reasons) - _MOST_REASONS
-    return [*outcome.reasons[:_MOST_REASONS], *[f"And {more:,} more, in its report."] * (more > 0)]
+def _notes(outcome: Outcome) -> list[str]:
+    warnings = outcome.review.conclusion.warnings if outcome.review else ()
+    notes = [*outcome.reasons, *(f"Warning: {each}" for each in warnings)]
+    more = len(notes) - _MOST_NOTES
+    return [*notes[:_MOST_NOTES], *[f"And {more:,} more, in its report."] * (more > 0)]
