@@ -1,6 +1,9 @@
 # Each target does its own set-up, and can be run again.
 BIN := .venv/bin
 
+# Some CI images set this. Each of the tests' hundreds of commands would then compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: replay replay-skill test test-real lint lock runtime dev
 
 IN_NEW_FOLDER = mkdir -p out && folder=$$(mktemp -d "out/$@-$$(date +%Y%m%d-%H%M%S)-XXX") && \

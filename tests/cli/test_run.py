@@ -77,7 +77,8 @@ def test_from_two_files_to_guidance(cli, run, tmp_path):
     honest = guidance.markdown(receipt["guidance"])
     receipt["guidance"]["headline"] = receipt["criteria"]["stream_error"]["advice"] = "Merge it"
     (tmp_path / "edited.json").write_text(json.dumps(receipt))
-    assert cli("preview", tmp_path / "edited.json", env={"PATH": ""}).stdout == f"{NOTICE}\n{honest}"
+    previewed = cli("preview", "edited.json", env={"PATH": ""}, cwd=tmp_path).stdout
+    assert previewed == f"{NOTICE}\n{honest}".replace("explain BUNDLE", "explain bundle.json")
 
 
 def test_two_failing_programs_are_still_delivered_and_never_quoted(run, tmp_path):
