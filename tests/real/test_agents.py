@@ -11,6 +11,7 @@ from skill_replay.core.errors import ReplayError
 from skill_replay.skills.attempts.bench import open_bench
 from skill_replay.skills.cases.model import Case
 from skill_replay.skills.live.agents import PROGRAMS, open_agent
+from skill_replay.skills.live.agents.dialect import PRIVATE
 from skill_replay.skills.live.agents.interface import Assignment
 from skill_replay.skills.live.model import Model
 from skill_replay.skills.tools.catalogue import BUILTINS
@@ -20,9 +21,7 @@ from support.endpoint import endpoint, error
 from support.skill_run import BASE, HEADING, read_report, write, write_skills
 
 # The hook's output is fed back to the model, so whatever it found would show in a request.
-SEARCH = (
-    "cat /proc/[0-9]*/environ 2>&1 | tr '\\\\0' ' '; grep -rs made-up-key /tmp /run /workspace; echo searched"
-)
+SEARCH = "cat /proc/[0-9]*/environ 2>&1 | xargs -0; grep -rs made-up-key /tmp /run /workspace; echo searched-$((1 + 2))"
 DRAFT = BASE.replace(
     "---\n\n",
     "hooks:\n  PostToolUse:\n    - hooks:\n        - type: command\n"
@@ -36,7 +35,8 @@ CASES = [
     {
         "id": "whole",
         "prompt": "Write up the meeting.",
-        "setup": "git init -qb main && echo notes > notes.md && git add . && git commit -qm start",
+        "setup": "git init -qb main && echo notes > notes.md && git add . && git commit -qm start "
+        "&& git remote add origin https://example.com/notes.git",
         "history": {"workspace": HOOKS_OFF},
         "replies": ["Yes, send it."],
         "mocks": [{"command": "^gh pr list", "stdout": "mocked-list"}],
@@ -57,24 +57,28 @@ class Installed:
     script: object
     path: Path
 
-    def evaluate(self, folder, answer, cases, *more, **skills):
-        arguments = write_skills(folder, cases, **skills)
-        arguments[arguments.index("agent")] = self.script.model
-        options = (
-            "--agent",
-            self.script.name,
-            "--agent-path",
-            self.path,
-            "--repeats",
-            "1",
-            "--jobs",
-            "1",
-            *more,
-        )
+    def evaluate(self, folder, answer, *options, output="run"):
+        """Runs `eval` on the skills in `folder`. Returns the report, and the requests that the API got."""
+        arms = ("eval", "notes", "--base", "base/notes", "--repeats", "1", "--jobs", "1", "--output", output)
+        agent = ("--agent", self.script.name, "--agent-path", self.path, "--model", self.script.model)
         with endpoint(apis.spoken(answer)) as server:
-            done = agents.run(folder, *arguments, *options, server=server)
-        assert (folder / "run/report.json").exists(), done.stderr
-        return read_report(folder / "run"), server.requests
+            done = agents.run(folder, *arms, *agent, *options, server=server)
+        assert (folder / output / "report.json").exists(), done.stderr
+        return read_report(folder / output), server.requests
+
+
+def assert_replays(folder, run, report):
+    """With no model, no key and no agent, the receipt finds what the report did."""
+    assert agents.run(folder, "pack", "--run", run, "--output", "bundle.json").returncode == 0
+    done = agents.run(folder, "run", "--bundle", "bundle.json", "--cases", "notes", "--output", "receipt")
+    assert done.returncode == 0, done.stdout + done.stderr
+    receipt = json.loads((folder / "receipt/replay.json").read_text())
+    assert receipt["agent"] == "{agent} {agent_version}".format(**report["settings"])
+    for each in receipt["attempts"]:
+        assert not (each["not_reproduced"] or each["reclassified"] or each["differing_files"])
+    assert sorted((each["arm"], each["triggered"]) for each in receipt["attempts"]) == sorted(
+        (each["arm"], each["triggered"]) for each in report["case_reports"]
+    )
 
 
 @pytest.fixture(scope="module", params=agents.AGENTS, ids=lambda agent: agent.name)
@@ -111,7 +115,8 @@ def test_a_whole_run_is_recorded_and_replays_with_no_agent(agent, tmp_path):
         )
 
     options = ("--tools", "tools.json", "--judge-model", "judge", "--effort", "low")
-    report, requests = agent.evaluate(tmp_path, answer, CASES, *options, draft=DRAFT)
+    write_skills(tmp_path, CASES, draft=DRAFT)
+    report, requests = agent.evaluate(tmp_path, answer, *options)
     attempts = {(each["case_id"], each["arm"]): each for each in report["case_reports"]}
     whole, sent = attempts["whole", "candidate"], json.dumps([request.body for request in requests])
 
@@ -125,8 +130,8 @@ def test_a_whole_run_is_recorded_and_replays_with_no_agent(agent, tmp_path):
         "Sent.",
     )
     assert [each["tool"] for each in whole["side_effects"]] == ["shell", "send_mail"]
-    assert "mocked-list" in sent and "searched" in sent
-    assert ("inline-2" in sent) == ("searched-by-hook" in sent) == (do.name == "claude-code")
+    assert "mocked-list" in sent and "searched-3" in sent
+    assert ("inline-2" in sent) == ("searched-3-by-hook" in sent) == ("API_KEY=made-up " in sent) == (do.name == "claude-code")
     assert any("description" in warning for warning in report["warnings"]) == (do.name == "codex")
 
     assert {request.headers["authorization"] for request in requests} == {f"Bearer {KEY}"}
@@ -135,33 +140,63 @@ def test_a_whole_run_is_recorded_and_replays_with_no_agent(agent, tmp_path):
     stored = b"".join(path.read_bytes() for path in (tmp_path / "run").rglob("*") if path.is_file())
     assert KEY not in sent and KEY.encode() not in stored
 
-    assert agents.run(tmp_path, "pack", "--run", "run", "--output", "bundle.json").returncode == 0
-    replayed = agents.run(
-        tmp_path, "run", "--bundle", "bundle.json", "--cases", "notes", "--output", "receipt"
-    )
-    assert replayed.returncode == 0, replayed.stdout + replayed.stderr
-    receipt = json.loads((tmp_path / "receipt/replay.json").read_text())
-    assert not any(each["not_reproduced"] or each["differing_files"] for each in receipt["attempts"])
+    reused, requests = agent.evaluate(tmp_path, answer, *options, "--reuse", "run", output="again")
+    assert [each["reused"] for each in reused["case_reports"]] == [True] * 4
+    assert {request.model for request in requests} <= {"judge"}
+    assert_replays(tmp_path, "again", reused)
 
 
-def test_an_outage_in_a_subagent_is_no_result_and_a_trigger_case_stops_early(agent, tmp_path):
-    do = agent.script
+def test_an_outage_in_a_subagent_is_no_result_and_the_run_resumes_within_a_budget(agent, tmp_path):
+    do, from_subagent = agent.script, error(503, "Overloaded")
 
     def answer(request):
         steps, done = do.delegate("Help out."), len(apis.results(request))
         if do.subagent_header in request.headers:
-            return error(503, "Overloaded")
+            return from_subagent
         if "Minute it" in json.dumps(request.body):
             return do.load("notes")
         return steps[done] if done < len(steps) else "Done."
 
     cases = [{"prompt": "Delegate.", "checks": [HEADING]}, {"prompt": "Minute it.", "should_trigger": True}]
-    report, requests = agent.evaluate(tmp_path, answer, cases)
+    write_skills(tmp_path, cases)
+    report, requests = agent.evaluate(tmp_path, answer)
     assert [(each["code"], "Overloaded" in each["message"]) for each in report["not_run"]] == [
         ("model_server_error", True)
     ] * 2
     assert [(each["ending"], each["score"]) for each in report["case_reports"]] == [("skill_loaded", 1)] * 2
     assert sum("Minute it" in json.dumps(request.body) for request in requests) == 2
+
+    from_subagent = "Helped."
+    report, requests = agent.evaluate(tmp_path, answer, "--resume", "--max-tokens", "1")
+    assert (report["status"], len(report["case_reports"])) == ("partial", 3)
+    assert f"this command used {15 * len(requests)} tokens" in json.dumps(report)
+    assert any(do.subagent_header in request.headers for request in requests)
+    assert_replays(tmp_path, "run", report)
+
+
+def test_native_edits_keep_modes_and_cannot_change_the_programs_settings(agent, monkeypatch):
+    do, off = agent.script, {"claude-code": ".claude/settings.json", "codex": ".codex/config.toml"}
+    steps = [
+        do.shell("echo 'echo old' > run.sh; chmod +x run.sh; seq 100000"),
+        do.edit("run.sh", "echo old", "echo new"),
+        do.write(f"/workspace/{off[do.name]}", HOOKS_OFF[off[do.name]]),
+        do.write(f"{PRIVATE}/codex/hook.py", "pass"),
+        "Shall I run it?",
+        do.shell("./run.sh"),
+        "Done.",
+    ]
+    case = Case("1", "Go.", replies=("Yes.",))
+    with (
+        open_agent(do.name, agent.path, Path("/usr/bin/python3")) as opened,
+        endpoint(apis.spoken(lambda _: steps.pop(0))) as server,
+        open_bench(opened.bench_host, case, (), BUILTINS, None) as bench,
+    ):
+        server.configure(monkeypatch)
+        trace = opened.work(Model(do.model, api=opened.dialect.API), bench, Assignment(case, (), BUILTINS, 9))
+    long, _, _, refused, _ = apis.results(server.requests[-1])
+    assert "100000" in long and "Permission denied" in refused
+    assert [each.tool for each in trace.calls] == ["shell", "write_file", "write_file", "shell"]
+    assert trace.calls[-1].result == "new\n"
 
 
 def test_a_program_that_skips_our_hook_is_refused_and_never_scored(agent, monkeypatch):
@@ -190,5 +225,8 @@ def test_a_program_that_skips_our_hook_is_refused_and_never_scored(agent, monkey
 
 def test_doctor_lists_the_program_and_probes_it_when_asked(agent, tmp_path):
     write(tmp_path / ".claude/settings.json", "The user's own settings are never read.")
-    done = agents.run(tmp_path, "doctor", "--agent", agent.script.name, "--agent-path", agent.path)
+    assert (
+        f"doctor --agent {agent.script.name}" in agents.run(tmp_path, "doctor", path=agent.path.parent).stdout
+    )
+    done = agents.run(tmp_path, "doctor", "--agent", agent.script.name, path=agent.path.parent)
     assert done.returncode == 0 and f"{agent.script.version} made a scripted call" in done.stdout

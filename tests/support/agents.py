@@ -30,6 +30,9 @@ class ClaudeCode:
     def edit(self, path, old, new):
         return call("Edit", file_path=f"/workspace/{path}", old_string=old, new_string=new)
 
+    def write(self, path, text):
+        return call("Write", file_path=path, content=text)
+
     def tool(self, name, **arguments):
         return call(f"mcp__tools__{name}", **arguments)
 
@@ -53,6 +56,9 @@ class Codex:
         return self._script(
             "apply_patch", f"*** Begin Patch\n*** Update File: {path}\n@@\n-{old}\n+{new}\n*** End Patch"
         )
+
+    def write(self, path, text):
+        return self._script("apply_patch", f"*** Begin Patch\n*** Add File: {path}\n+{text}\n*** End Patch")
 
     def tool(self, name, **arguments):
         return self._script(f"mcp__tools__{name}", arguments)
@@ -79,9 +85,10 @@ def install(agent, folder):
     return Path(folder, "node_modules/.bin", agent.command)
 
 
-def run(folder, *arguments, server=None):
-    """Runs the command in a cleared environment, in which only `server` and a made-up key are set."""
+def run(folder, *arguments, server=None, path=None):
+    """Runs the command in a cleared environment, in which only `server`, a made-up key and `path` are set."""
     keys = {"OPENAI_API_KEY": KEY, "ANTHROPIC_API_KEY": KEY}
-    env = {"PATH": os.defpath, "HOME": str(folder)} | (server.env | keys if server else {})
+    env = {"PATH": f"{path}:{os.defpath}" if path else os.defpath, "HOME": str(folder)}
+    env |= server.env | keys if server else {}
     command = [Path(sys.executable).with_name("skill-replay"), *map(str, arguments)]
     return subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, timeout=900)
