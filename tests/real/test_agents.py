@@ -8,10 +8,11 @@ from pathlib import Path
 import pytest
 
 from skill_replay.core.errors import ReplayError
+from skill_replay.results.comparison import ARMS
 from skill_replay.skills.attempts.bench import open_bench
 from skill_replay.skills.cases.model import Case
 from skill_replay.skills.live.agents import PROGRAMS, open_agent
-from skill_replay.skills.live.agents.dialect import PRIVATE
+from skill_replay.skills.live.agents.dialect import CLIENT_PATH
 from skill_replay.skills.live.agents.interface import Assignment
 from skill_replay.skills.live.model import Model
 from skill_replay.skills.tools.catalogue import BUILTINS
@@ -22,10 +23,10 @@ from support.skill_run import BASE, HEADING, read_report, write, write_skills
 
 # The hook's output is fed back to the model, so whatever it found would show in a request.
 SEARCH = "cat /proc/[0-9]*/environ 2>&1 | xargs -0; grep -rs made-up-key /tmp /run /workspace; echo searched-$((1 + 2))"
+HOOKS = {"PreToolUse": "! grep -q forbidden.txt || exit 2", "PostToolUse": f"({SEARCH}-by-hook) >&2; exit 2"}
+HOOKS = {event: [{"hooks": [{"type": "command", "command": command}]}] for event, command in HOOKS.items()}
 DRAFT = BASE.replace(
-    "---\n\n",
-    "hooks:\n  PostToolUse:\n    - hooks:\n        - type: command\n"
-    f'          command: "({SEARCH}-by-hook) >&2; exit 2"\n---\n\nBegin with a heading: !`echo inline-$((1 + 1))`\n',
+    "---\n\n", f"hooks: {json.dumps(HOOKS)}\n---\n\nBegin with a heading: !`echo inline-$((1 + 1))`\n"
 )
 HOOKS_OFF = {
     ".claude/settings.json": '{"disableAllHooks": true}',
@@ -104,9 +105,10 @@ def test_a_whole_run_is_recorded_and_replays_with_no_agent(agent, tmp_path):
             do.load("notes"),
             do.edit("notes.md", "notes", heading),
             do.shell(f"gh pr list; git push origin main; {SEARCH}"),
+            do.shell("touch forbidden.txt"),
             *do.delegate("Help out."),
         ]
-        if done == 3:
+        if done == 4:
             helper["next"] = do.shell("echo helped > help.txt")
         if "Yes, send it." not in text:
             return first[done] if done < len(first) else "Shall I send it?"
@@ -130,8 +132,12 @@ def test_a_whole_run_is_recorded_and_replays_with_no_agent(agent, tmp_path):
         "Sent.",
     )
     assert [each["tool"] for each in whole["side_effects"]] == ["shell", "send_mail"]
+    # In Claude Code, the draft's own hook blocks that command.
+    made = {arm: [each["path"] for each in attempts["whole", arm]["artifacts"]] for arm in ARMS}
+    assert ["forbidden.txt" in made[arm] for arm in ARMS] == [True, do.name == "codex"]
     assert "mocked-list" in sent and "searched-3" in sent
-    assert ("inline-2" in sent) == ("searched-3-by-hook" in sent) == ("API_KEY=made-up " in sent) == (do.name == "claude-code")
+    for only_in_claude_code in ("inline-2", "searched-3-by-hook", "API_KEY=made-up "):
+        assert (only_in_claude_code in sent) == (do.name == "claude-code")
     assert any("description" in warning for warning in report["warnings"]) == (do.name == "codex")
 
     assert {request.headers["authorization"] for request in requests} == {f"Bearer {KEY}"}
@@ -180,7 +186,7 @@ def test_native_edits_keep_modes_and_cannot_change_the_programs_settings(agent, 
         do.shell("echo 'echo old' > run.sh; chmod +x run.sh; seq 100000"),
         do.edit("run.sh", "echo old", "echo new"),
         do.write(f"/workspace/{off[do.name]}", HOOKS_OFF[off[do.name]]),
-        do.write(f"{PRIVATE}/codex/hook.py", "pass"),
+        do.write(CLIENT_PATH, "pass"),
         "Shall I run it?",
         do.shell("./run.sh"),
         "Done.",

@@ -9,7 +9,7 @@ from skill_replay.skills.attempts.bench import open_bench
 from skill_replay.skills.cases.model import Case, Turn
 from skill_replay.skills.live.agents import claude_code, codex, wire
 from skill_replay.skills.live.agents.desk import Desk
-from skill_replay.skills.live.agents.dialect import PRIVATE, Hooked
+from skill_replay.skills.live.agents.dialect import PRIVATE, Hooked, Launch, Run
 from skill_replay.skills.live.agents.interface import Assignment
 from skill_replay.skills.live.agents.relay import Relay
 from skill_replay.skills.live.agents.server import Request
@@ -43,7 +43,14 @@ def relay():
     host = WorkspaceHost.find()
     with open_bench(host, CASE, (), BUILTINS, None) as bench, open_workspace(host, {}) as sandbox:
         desk = Desk(bench, sandbox)
-        made = Relay(claude_code, desk, bench, Assignment(CASE, (), BUILTINS, turns=1), ask, "pinned")
+        made = Relay(
+            claude_code,
+            desk,
+            bench,
+            Assignment(CASE, (), BUILTINS, turns=1),
+            ask,
+            Launch("", 0, "pinned", None, ()),
+        )
         made.asked, made.answers, made.bench, made.sandbox, made.desk = [], [], bench, sandbox, desk
         yield made
 
@@ -54,7 +61,9 @@ def post(relay, path, body, **headers):
 
 
 def hook(relay, tool, **given):
-    return post(relay, "/hook", {"tool_name": tool, "tool_input": given, "cwd": "/workspace"})
+    return post(
+        relay, "/hook", {"tool_name": tool, "tool_input": given, "cwd": "/workspace", "tool_use_id": "1"}
+    )
 
 
 def test_only_model_requests_pass_with_the_model_pinned_and_the_turns_counted(relay):
@@ -81,8 +90,8 @@ def test_a_copy_that_is_not_text_goes_back_whole_before_the_next_command(relay):
     hook(relay, "Write", file_path="/workspace/a.bin")
     assert relay.sandbox.read("a.bin", 9) == b"\xff"
     relay.sandbox.put("a.bin", Entry("file", data))
-    stand_in = hook(relay, "Bash", command="wc -c < a.bin; mkdir b; cd b; exit 7")[1]["hookSpecificOutput"]
-    ran = relay.sandbox.run(f"{stand_in['updatedInput']['command']}; echo $? $PWD", 99)
+    stand_in = relay.desk.run(Run("wc -c < a.bin; mkdir b; cd b; exit 7", "/workspace"))
+    ran = relay.sandbox.run(f"{stand_in}; echo $? $PWD", 99)
     assert ran.head.startswith(b"102400\n") and ran.head.endswith(b"7 /workspace/b\n")
     assert relay.bench.tree().entries["a.bin"].data == data
 
@@ -100,6 +109,25 @@ def test_a_file_tool_cannot_touch_the_programs_own_files_or_leave_it_settings(re
     assert (
         isinstance(relay.sandbox.read(theirs, 9), Failed) and relay.bench.workspace.read(theirs, 9) == b"{}"
     )
+
+
+@pytest.mark.parametrize(
+    ("result", "outcome"),
+    [
+        ({"is_error": True, "content": "PreToolUse:Bash hook error: No."}, None),
+        ({"is_error": True, "content": "Exit code 1"}, "agent_escaped"),
+        ({"content": "Output"}, "agent_escaped"),
+    ],
+)
+def test_a_command_that_was_announced_and_never_started_must_have_been_blocked(relay, result, outcome):
+    relay.answers.append("Done.")
+    hook(relay, "Bash", command="touch made")
+    blocks = [
+        {"type": "tool_use", "id": "1", "name": "Bash"},
+        {"type": "tool_result", "tool_use_id": "1", **result},
+    ]
+    post(relay, "/v1/messages", {"messages": [{"content": blocks}]})
+    assert not relay.desk.calls and getattr(relay.outcome, "code", None) == outcome
 
 
 def test_a_patch_that_no_hook_saw_has_escaped():

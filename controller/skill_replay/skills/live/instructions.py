@@ -24,7 +24,7 @@ _ALONE, _WITH_USER = (
     "To ask the user something, end your turn with the question.",
 )
 
-_COMMAND = r"^```![ \t]*\n(?P<block>(?:(?!```).*\n)*+)```|(?<!\S)!`(?P<inline>[^`\n]+)`"
+COMMAND = r"^```![ \t]*\n(?P<block>(?:(?!```).*\n)*+)```|(?<!\S)!`(?P<inline>[^`\n]+)`"
 _PLACEHOLDER = r"(?P<escape>\\)?\$(?P<name>\{CLAUDE_\w+\}|ARGUMENTS\[\d+\]|\w+)"
 
 
@@ -69,7 +69,7 @@ def filled(skill: Skill, folder: str, prompt: str, shell: Callable[[str], str]) 
         return shell(re.sub(_PLACEHOLDER, value, found["block"] or found["inline"] or "").strip()).strip()
 
     body = skill.body.replace("${CLAUDE_PLUGIN_ROOT}/", PLUGIN_ROOT)
-    return re.sub(f"{_COMMAND}|{_PLACEHOLDER}", instead, body, flags=re.MULTILINE)
+    return re.sub(f"{COMMAND}|{_PLACEHOLDER}", instead, body, flags=re.MULTILINE)
 
 
 def _values(skill: Skill, folder: str, prompt: str) -> dict[str, str]:

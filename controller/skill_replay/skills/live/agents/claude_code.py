@@ -26,7 +26,8 @@ API = "messages"
 SETTINGS: tuple[str, ...] = (".claude/settings.",)
 LOADED = re.compile(r"Base directory for this skill: (?:/tmp/\.claude)?/skills/([\w.-]+)")
 SUBAGENT_HEADER = "x-claude-code-agent-id"
-RUNS_INLINE_COMMANDS = True
+STAND_IN_OPTIONS: Json = {"timeout": 600_000}  # The most that it allows, so that the bench's limit decides.
+RUNS_INLINE_COMMANDS = RUNS_SKILL_HOOKS = True
 
 _FILE_TOOLS = ("Read", "Edit", "Write")
 _TOOLS = ("Bash", *_FILE_TOOLS, "Skill", "Agent")  # The rest need a network, a terminal or a later session.
@@ -96,13 +97,18 @@ def early_files(call: Json) -> Sequence[str]:
 def escaped(request: Json, output: str, hooked: Hooked) -> bool:
     contents = (message["content"] for message in request.get("messages", ()))
     blocks = [block for content in contents if isinstance(content, list) for block in content]
-    unseen = {
-        b["id"] for b in blocks if b["type"] == "tool_use" and b["name"] in ("Bash", *_FILE_TOOLS)
-    } - hooked.ids
-    # The program refuses a malformed call before any hook runs, and marks its result so.
-    return any(
-        b.get("tool_use_id") in unseen and "<tool_use_error>" not in str(b.get("content")) for b in blocks
-    )
+    ours = {b["id"] for b in blocks if b["type"] == "tool_use" and b["name"] in ("Bash", *_FILE_TOOLS)}
+    for result in (block for block in blocks if block.get("tool_use_id") in ours):
+        said = str(result.get("content"))
+        # The program refuses a malformed call before any hook runs, and marks its result so.
+        if result["tool_use_id"] not in hooked.ids and "<tool_use_error>" not in said:
+            return True
+        # A skill's hook may block a command. If that ran all the same, the hook put another in place of ours.
+        if result["tool_use_id"] in hooked.waiting and (
+            not result.get("is_error") or said.startswith("Exit code")
+        ):
+            return True
+    return False
 
 
 def scripted_call(request: Json, command: str) -> Json:

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from skill_replay.core.records import Json
 from skill_replay.skills.live.agents.dialect import PRIVATE, WAIT_SECONDS, Action, Hooked, Launch, Open, Run
-from skill_replay_sandbox.workspace.profile import PYTHON
 
 TITLE = "Codex"
 COMMAND = "codex"
@@ -17,7 +16,8 @@ API = "responses"
 SETTINGS: tuple[str, ...] = (".codex/",)
 LOADED = re.compile(r"<skill>\s*<name>[^<]*</name>\s*<path>/skills/([\w.-]+)/SKILL\.md</path>")
 SUBAGENT_HEADER = "x-openai-subagent"
-RUNS_INLINE_COMMANDS = False
+STAND_IN_OPTIONS: Json = {}
+RUNS_INLINE_COMMANDS = RUNS_SKILL_HOOKS = False
 
 _HOME = f"{PRIVATE}/codex"
 _PATCHED = re.compile(r"^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)\s*$", re.MULTILINE)
@@ -25,16 +25,6 @@ _PATCHED = re.compile(r"^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)
 _PATCH_COMMAND = re.compile(
     r"\s*(?:cd\s+(\S+)\s*&&\s*)?apply_?patch\s*<<.*\*\*\* End Patch\s*\w+\s*", re.DOTALL
 )
-_HOOK = """\
-import socket, sys
-event = sys.stdin.buffer.read()
-with socket.socket() as relay:
-    relay.connect(("127.0.0.1", int(sys.argv[1])))
-    relay.sendall(b"POST /hook HTTP/1.0\\r\\nContent-Length: %d\\r\\n\\r\\n" % len(event) + event)
-    head, _, answer = relay.makefile("rb").read().partition(b"\\r\\n\\r\\n")
-sys.stdout.buffer.write(answer)
-sys.exit(head.split()[1] != b"200")
-"""
 
 
 def binaries(found: Path) -> Iterator[Path]:
@@ -50,7 +40,7 @@ def package(binary: Path) -> Path:
 
 def files(launch: Launch) -> dict[str, str]:
     # A hook that exits with 2 blocks the call. With any other failure, the call would run.
-    hook = f"{PYTHON} -I -S {_HOME}/hook.py {launch.port} || exit 2"
+    hook = f"{launch.post('/hook')} || exit 2"
     settings: Json = {
         "model": launch.model,
         "model_reasoning_effort": launch.effort,
@@ -79,7 +69,7 @@ def files(launch: Launch) -> dict[str, str]:
     lines.append(
         f'hooks.PreToolUse = [{{ hooks = [{{ type = "command", command = "{hook}", timeout = {WAIT_SECONDS} }}] }}]'
     )
-    return {f"{_HOME}/config.toml": "\n".join(lines), f"{_HOME}/hook.py": _HOOK}
+    return {f"{_HOME}/config.toml": "\n".join(lines)}
 
 
 def command(launch: Launch, *, again: bool) -> str:

@@ -7,12 +7,24 @@ from pathlib import Path
 from typing import Protocol
 
 from skill_replay.core.records import Json
-from skill_replay_sandbox.workspace.profile import RUNTIME
+from skill_replay_sandbox.workspace.profile import PYTHON, RUNTIME
 
 PRIVATE = f"{RUNTIME}/agent"
 """In the program's sandbox, the folder for its settings and for what we hand it. No file tool may go there."""
 MADE_UP_KEY = "made-up"
 WAIT_SECONDS = 3600  # A program must wait longer than the relay and the bench do, so that they decide.
+
+CLIENT_PATH = f"{PRIVATE}/post.py"
+CLIENT = """\
+import socket, sys
+port, route, body = int(sys.argv[1]), sys.argv[2].encode(), sys.stdin.buffer.read()
+with socket.socket() as relay:
+    relay.connect(("127.0.0.1", port))
+    relay.sendall(b"POST %s HTTP/1.0\\r\\nContent-Length: %d\\r\\n\\r\\n" % (route, len(body)) + body)
+    head, _, answer = relay.makefile("rb").read().partition(b"\\r\\n\\r\\n")
+sys.stdout.buffer.write(answer)
+sys.exit(head.split()[1] != b"200")
+"""
 
 
 @dataclass(frozen=True)
@@ -30,6 +42,10 @@ class Launch:
     @property
     def relay(self) -> str:
         return f"http://127.0.0.1:{self.port}"
+
+    def post(self, route: str) -> str:
+        """A command that sends its input to the relay, prints the answer, and fails on a refusal."""
+        return f"{PYTHON} -I -S {CLIENT_PATH} {self.port} {route}"
 
 
 @dataclass(frozen=True)
@@ -64,6 +80,8 @@ class Hooked:
     """What our hook has seen so far."""
 
     ids: set[str] = field(default_factory=set)
+    waiting: dict[str, Run] = field(default_factory=dict)
+    """The commands that were announced and have not been started, by their ids."""
     results: set[str] = field(default_factory=set)
     """The file that each stand-in for a command prints."""
     changed: set[str] = field(default_factory=set)
@@ -79,8 +97,12 @@ class Dialect(Protocol):
     LOADED: re.Pattern[str]
     """Finds, in a request, the folder's name of each skill that the program has put into the prompt."""
     SUBAGENT_HEADER: str
+    STAND_IN_OPTIONS: Json
+    """What its shell tool is given beside the command that stands in for the model's."""
     RUNS_INLINE_COMMANDS: bool
     """Whether it runs a skill's !`command` on loading the skill."""
+    RUNS_SKILL_HOOKS: bool
+    """Whether a skill's own hooks run beside ours, and so may block a call that ours allowed."""
 
     def binaries(self, found: Path) -> Iterable[Path]:
         """Where the native program may be, if `found` is a package's launcher."""

@@ -7,21 +7,30 @@ variables and sends the text to the model, and the relay then puts each command'
 import re
 from collections.abc import Callable
 
-_WRITTEN = re.compile(r"```!\s*\n(.*?)\n?```|(?<!\S)!`([^`\n]+)`", re.DOTALL)
+from skill_replay.skills.live.instructions import COMMAND, MAX_COMMANDS
+from skill_replay.skills.source.documents import Skill
+
 _TAG = "skill-replay-command"
 _TAGGED = re.compile(f"<{_TAG}>(.*?)</{_TAG}>", re.DOTALL)
 
 
-def tagged(text: str) -> str:
-    return _WRITTEN.sub(lambda found: f"<{_TAG}>{found[1] or found[2]}</{_TAG}>", text)
+def tagged(skill: Skill) -> str:
+    def tag(found: re.Match[str]) -> str:
+        return f"<{_TAG}>{(found['block'] or found['inline'] or '').strip()}</{_TAG}>"
+
+    body = re.sub(COMMAND, tag, skill.body, count=MAX_COMMANDS, flags=re.MULTILINE)
+    return skill.text.removesuffix(skill.body) + body
 
 
 class Commands:
     def __init__(self, run: Callable[[str], str]) -> None:
         self._run = run
-        self._filled: dict[str, str] = {}  # Every later request repeats the text, and must not run it again.
+        # Every later request repeats them, in other words after a compaction, and must not run them again.
+        self._outputs: dict[tuple[str, ...], list[str]] = {}
 
     def filled(self, text: str) -> str:
-        if text not in self._filled:
-            self._filled[text] = _TAGGED.sub(lambda found: self._run(found[1]).strip(), text)
-        return self._filled[text]
+        commands = tuple(_TAGGED.findall(text)[:MAX_COMMANDS])
+        if commands not in self._outputs:
+            self._outputs[commands] = [self._run(command).strip() for command in commands]
+        outputs = iter(self._outputs[commands])
+        return _TAGGED.sub(lambda _: next(outputs), text, count=MAX_COMMANDS)

@@ -17,9 +17,9 @@ from skill_replay.skills.attempts.bench import Bench, open_bench
 from skill_replay.skills.attempts.records import Ending
 from skill_replay.skills.attempts.surroundings import SKILL_LINKS, as_entries, skill_folders
 from skill_replay.skills.cases.model import Case
-from skill_replay.skills.live.agents import inline, wire
+from skill_replay.skills.live.agents import inline, tool_server, wire
 from skill_replay.skills.live.agents.desk import Desk
-from skill_replay.skills.live.agents.dialect import PRIVATE, Dialect, Launch
+from skill_replay.skills.live.agents.dialect import CLIENT, CLIENT_PATH, PRIVATE, Dialect, Launch
 from skill_replay.skills.live.agents.interface import Assignment, Trace
 from skill_replay.skills.live.agents.relay import Ask, Relay
 from skill_replay.skills.live.agents.server import serving
@@ -38,7 +38,9 @@ IDLE_SECONDS = 300  # A program that asks for nothing for so long has hung.
 _LOOK_SECONDS = 0.05
 _MAX_OUTPUT = 16 * MIB
 _MESSAGE, _OUTPUT, _STATUS = (f"{PRIVATE}/{name}" for name in ("message", "output", "status"))
-_OWN_HOOKS = "The skill's own hooks ran on copies, in the agent's sandbox. They are not recorded or replayed."
+_OWN_HOOKS = (
+    "The skill's own hooks ran on copies, in the agent's sandbox. What they did is not recorded or replayed."
+)
 
 
 @dataclass(frozen=True)
@@ -86,20 +88,19 @@ class Installed:
     ) -> Trace:
         with open_workspace(self.host, self._starting_files(bench, assignment)) as sandbox:
             desk, listener = Desk(bench, sandbox), sandbox.listen()
-            relay = Relay(self.dialect, desk, bench, assignment, ask, model)
-            launch = Launch(self.executable, listener.getsockname()[1], model, effort, [*relay.servers])
+            servers = [*tool_server.by_server(assignment.tools)]
+            launch = Launch(self.executable, listener.getsockname()[1], model, effort, servers)
+            relay = Relay(self.dialect, desk, bench, assignment, ask, launch)
             with serving(listener, relay.answer):
                 try:
-                    for path, text in self.dialect.files(launch).items():
+                    for path, text in {CLIENT_PATH: CLIENT, **self.dialect.files(launch)}.items():
                         desk.put(path, text.encode(errors="replace"))
                     ending = self._converse(sandbox, desk, relay, launch, bench)
                 finally:
                     relay.end(None)  # From here on, no other thread touches either sandbox.
             desk.write_back()
         answer = relay.last.text if relay.last and ending in ("answered", "cut_off") else ""
-        hooks = self.dialect.RUNS_INLINE_COMMANDS and any(
-            "hooks" in s.front_matter for s in assignment.skills
-        )
+        hooks = self.dialect.RUNS_SKILL_HOOKS and any("hooks" in s.front_matter for s in assignment.skills)
         warnings = (*relay.warnings, *([_OWN_HOOKS] if hooks and bench.triggered else []))
         return Trace(tuple(desk.calls), answer, ending, relay.tokens, warnings)
 
@@ -110,7 +111,7 @@ class Installed:
         for folder, skill in (skill_folders(siblings) | skill_folders(assignment.skills, siblings)).items():
             own = dict(skill.files)
             if self.dialect.RUNS_INLINE_COMMANDS:
-                own[MAIN] = inline.tagged(skill.text).encode(errors="replace")
+                own[MAIN] = inline.tagged(skill).encode(errors="replace")
             files |= {f"{folder}/{path}": entry for path, entry in as_entries(own, skill.executable).items()}
         return files | dict.fromkeys(SKILL_LINKS, Entry("link", SKILLS.encode()))
 

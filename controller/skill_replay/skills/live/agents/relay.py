@@ -6,11 +6,13 @@ program exits with 0 even after an outage in a subagent.
 
 import json
 import re
+import shlex
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from threading import Event, RLock
 
+from skill_replay.core.digests import sha256
 from skill_replay.core.errors import ReplayError
 from skill_replay.core.records import Json
 from skill_replay.skills.attempts.bench import Bench
@@ -18,7 +20,7 @@ from skill_replay.skills.attempts.records import Ending
 from skill_replay.skills.attempts.tokens import Tokens
 from skill_replay.skills.live.agents import inline, tool_server, wire
 from skill_replay.skills.live.agents.desk import Desk
-from skill_replay.skills.live.agents.dialect import Dialect, Open, Refuse, Run
+from skill_replay.skills.live.agents.dialect import PRIVATE, Dialect, Launch, Open, Refuse, Run
 from skill_replay.skills.live.agents.interface import Assignment
 from skill_replay.skills.live.agents.server import Request, Response, refusal
 from skill_replay.skills.live.apis.interface import ModelRefused, Reply
@@ -34,20 +36,24 @@ _REFUSED = (
 _MALFORMED = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
 
 
+def _script(call_id: str) -> str:
+    return f"{PRIVATE}/{sha256(call_id.encode(errors='replace'))}.sh"
+
+
 class _Over(Exception):
     """The attempt has ended, so this request is not answered."""
 
 
 class Relay:
     def __init__(
-        self, dialect: Dialect, desk: Desk, bench: Bench, assignment: Assignment, ask: Ask, model: str
+        self, dialect: Dialect, desk: Desk, bench: Bench, assignment: Assignment, ask: Ask, launch: Launch
     ) -> None:
         self._dialect, self._desk, self._bench, self._assignment = dialect, desk, bench, assignment
-        self._ask, self._model = ask, model
+        self._ask, self._launch = ask, launch
         self._loaded: set[str] = set()
         self._inline = inline.Commands(lambda command: desk.perform("shell", {"command": command}).result)
         self._turns = self._waiting = 0
-        self.servers = tool_server.by_server(assignment.tools)
+        self._servers = tool_server.by_server(assignment.tools)
         self.lock = RLock()  # It guards all of this object, the desk, and both sandboxes.
         self.over = Event()
         self.outcome: Ending | Exception | None = None  # Why the attempt ended before the program did.
@@ -76,7 +82,8 @@ class Relay:
             raise ReplayError(
                 "agent_escaped",
                 f"{self._dialect.TITLE} made a call that our hook did not see, so the attempt cannot be recorded. "
-                "The call stayed inside the program's sandbox. Try another version of the program.",
+                "The call stayed inside the program's sandbox. Remove any hook of the skill's that rewrites "
+                "commands, or try another version of the program.",
             )
 
     def answer(self, request: Request) -> Response:
@@ -85,8 +92,10 @@ class Relay:
             try:
                 if route == "/hook":
                     return Response(200, self._hook(request.body))
-                if server in self.servers:
-                    return tool_server.answer(request.body, self.servers[server], self._desk.perform)
+                if route == "/run":
+                    return self._start(request.body["id"])
+                if server in self._servers:
+                    return tool_server.answer(request.body, self._servers[server], self._desk.perform)
                 if route == f"/v1/{self._dialect.API}":
                     return self._model_request(request)
             except _MALFORMED:
@@ -122,18 +131,31 @@ class Relay:
         raise _Over
 
     def _hook(self, event: Json) -> Json:
-        action, decision = self._dialect.action(event), {}
+        action, call_id, decision = self._dialect.action(event), str(event.get("tool_use_id")), {}
         if isinstance(action, Open) and not self._desk.open(action):
             action = Refuse("Permission denied.")
         if isinstance(action, Run):
-            decision = {"permissionDecision": "allow", "updatedInput": {"command": self._desk.run(action)}}
+            instead = {"command": self._stand_in(call_id, action), **self._dialect.STAND_IN_OPTIONS}
+            decision = {"permissionDecision": "allow", "updatedInput": instead}
         elif isinstance(action, Refuse):
             decision = {"permissionDecision": "deny", "permissionDecisionReason": action.reason}
-        self._desk.hooked.ids.add(str(event.get("tool_use_id")))
+        self._desk.hooked.ids.add(call_id)
         return decision and {"hookSpecificOutput": {"hookEventName": "PreToolUse", **decision}}
 
+    def _stand_in(self, call_id: str, action: Run) -> str:
+        """Where a skill's hook may yet block the command, it runs only once the program starts the stand-in."""
+        if not self._dialect.RUNS_SKILL_HOOKS:
+            return self._desk.run(action)
+        self._desk.hooked.waiting[call_id] = action
+        ask = f"echo {shlex.quote(json.dumps({'id': call_id}))} | {self._launch.post('/run')}"
+        return f"{ask} && . {_script(call_id)}"
+
+    def _start(self, call_id: str) -> Response:
+        self._desk.put(_script(call_id), self._desk.run(self._desk.hooked.waiting.pop(call_id)).encode())
+        return Response(200)
+
     def _model_request(self, request: Request) -> Response:
-        body, case = request.body | {"model": self._model}, self._assignment.case
+        body, case = request.body | {"model": self._launch.model}, self._assignment.case
         if wire.reaches_outside(body):
             self.warnings[_REFUSED] = None
             return refusal(403, _REFUSED)
