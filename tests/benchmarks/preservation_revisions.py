@@ -5,11 +5,13 @@
 The skills and edits in `revisions/` are model-written and model-labelled, by a model that had not seen the rules.
 No rule was fitted to them. Once one is, they overstate it: write new ones.
 With a model, it also counts what `diff --model` would add and demote. It goes on even if the model fails a control.
+Ctrl-C prints the counts so far.
 """
 
 import argparse
 import json
 from collections import Counter, defaultdict
+from contextlib import suppress
 from pathlib import Path
 
 from skill_replay.skills.diff.survey import survey_of
@@ -40,17 +42,23 @@ def main():
     if model:
         print("Controls failed:", ", ".join(failed_controls(model)) or "none", flush=True)
     counts = defaultdict(Counter)
-    for sample, edit in list(edits())[:: options.every]:
-        draft = skill(sample["text"].replace(edit["old"], edit["new"]))
-        [found] = survey_of(Bases((skill(sample["text"]),), ""), draft, ()).skills
-        manner = "by an addition" if edit["kind"].startswith("added") else "by an edit"
-        count = counts[edit["label"], manner, sample["language"]]
-        count.update(edits=1, rules=bool(found.preservation.risks))
-        found = read_skill(found, model) if model else found
-        reported = any(not risk.doubt for risk in found.preservation.risks)
-        count.update(model=reported, unread=bool(found.reading and found.reading.unread))
-        if options.show and reported != (edit["label"] == "loss"):
-            print(f"{edit['label']}, {edit['kind']}:\n  - {edit['old']!r}\n  + {edit['new']!r}", flush=True)
+    with suppress(KeyboardInterrupt):
+        for sample, edit in list(edits())[:: options.every]:
+            draft = skill(sample["text"].replace(edit["old"], edit["new"]))
+            [ruled] = survey_of(Bases((skill(sample["text"]),), ""), draft, ()).skills
+            found = read_skill(ruled, model) if model else ruled
+            reported = any(not risk.doubt for risk in found.preservation.risks)
+            manner = "by an addition" if edit["kind"].startswith("added") else "by an edit"
+            counts[edit["label"], manner, sample["language"]].update(
+                edits=1,
+                rules=int(bool(ruled.preservation.risks)),
+                model=int(reported),
+                unread=int(bool(found.reading and found.reading.unread)),
+            )
+            if options.show and reported != (edit["label"] == "loss"):
+                print(
+                    f"{edit['label']}, {edit['kind']}:\n  - {edit['old']!r}\n  + {edit['new']!r}", flush=True
+                )
     for group, count in sorted(counts.items()):
         opinion = f"; {count['model']} with the model, which left {count['unread']} unread" if model else ""
         print(f"{', '.join(group):32}{count['rules']:3} of {count['edits']} reported{opinion}")
