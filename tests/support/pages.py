@@ -20,6 +20,7 @@ TASKS = {
     4: ("Stand-up", "Write up today's stand-up."),
     5: ("Retrospective", "Write up the retrospective, and publish it."),
 }
+UNFOLD = "document.querySelectorAll('details').forEach((fold) => { fold.open = true; })"
 _RULES = "\n## Sending\n\nYou {} ask before you mail anyone outside the team.\n"
 
 
@@ -34,6 +35,10 @@ def chromium():
         ) as browser,
     ):
         yield browser
+
+
+def texts(tab, selector):
+    return [" ".join(text.split()) for text in tab.locator(selector).all_text_contents()]
 
 
 def write_skill(folder):
@@ -58,6 +63,8 @@ def agent(request):
         call("list_files", path="."),
         call("write_file", path="notes.md", content=f"{heading}We ship the release on Friday.\n{owner}"),
     ]
+    if number == 2 and not draft:
+        steps.insert(1, call("read_file", path="owners.md"))
     if number == 1:
         to = "ines@example.com" if draft else "all@example.com"
         steps.append(call("send_mail", to=to, subject="Weekly sync", body="We ship on Friday."))

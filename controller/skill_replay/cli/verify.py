@@ -56,6 +56,7 @@ def command(
     from skill_replay.replay import formats, verdict
     from skill_replay.replay.regeneration import ManyPairs, OneBundle
     from skill_replay.replay.verify import MismatchError
+    from skill_replay.views.commands import Places
 
     stored, trust = read(file), Trust(tasks, python, cases=cases)
     kind = formats.of_result(stored.document)
@@ -70,10 +71,12 @@ def command(
             account = verdict.only_signed(stored, keys)
         elif run:
             with progress("Verify") as update:
-                account = verdict.verified(stored, keys, ManyPairs(run, trust, Effort(progress=update)), {})
+                pairs = ManyPairs(run, trust, Effort(progress=update))
+                account = verdict.verified(stored, keys, pairs, {}, Places(run, tasks))
         else:
             evidence = OneBundle(Origin(bundle, clone, repository), trust)
-            account = verdict.verified(stored, keys, evidence, {"inputs": inputs, "protocol": protocol})
+            held = {"inputs": inputs, "protocol": protocol}
+            account = verdict.verified(stored, keys, evidence, held, Places(bundle, tasks))
     except MismatchError as mismatch:
         click.echo(verdict.account_of(mismatch).rstrip())
         raise SystemExit(EXIT_FINDING) from None

@@ -12,10 +12,8 @@ from skill_replay.evidence.stored import Stored
 from skill_replay.replay import formats
 from skill_replay.skills.attempts import causes
 from skill_replay.views import markdown
-from skill_replay.views.commands import Places, placed
+from skill_replay.views.commands import UNKNOWN, Places, placed
 from skill_replay.views.review import Review
-
-_UNKNOWN = Places()
 
 
 def places_of(stored: Stored, tasks: tuple[Path, ...]) -> Places:
@@ -32,7 +30,7 @@ def places_of(stored: Stored, tasks: tuple[Path, ...]) -> Places:
     return Places(None, tasks or None)
 
 
-def as_text(document: Json, places: Places = _UNKNOWN) -> str:
+def as_text(document: Json, places: Places = UNKNOWN) -> str:
     """Markdown, with the guidance worked out again. What a receipt says of its own origin is left out."""
     review = placed(_review(document, places), places)
     return (
@@ -42,7 +40,7 @@ def as_text(document: Json, places: Places = _UNKNOWN) -> str:
     )
 
 
-def as_page(document: Json, places: Places = _UNKNOWN) -> str:
+def as_page(document: Json, places: Places = UNKNOWN) -> str:
     """It may be passed on, so it names only paths from the current folder."""
     from skill_replay.views.page.markup import render
 
@@ -57,7 +55,7 @@ def _review(document: Json, places: Places) -> Review:
     )
 
 
-def write_page(document: Json, path: Path, places: Places = _UNKNOWN) -> None:
+def write_page(document: Json, path: Path, places: Places = UNKNOWN) -> None:
     """Replaces an earlier page, and nothing else. The file that was read is JSON, so it is never one."""
     from skill_replay.views.page.markup import SIGNATURE
 

@@ -11,6 +11,7 @@ from skill_replay.programs.packing import file_digest
 from skill_replay.replay.differences import Difference, fields
 from skill_replay.replay.verify import Evidence, MismatchError, verify
 from skill_replay.results.conclusion import Conclusion
+from skill_replay.views.commands import Places
 from skill_replay.views.markdown import findings
 
 _MOST_SHOWN = 200
@@ -21,13 +22,17 @@ _NOT_REGENERABLE = (
 
 
 def verified(
-    stored: Stored, key_paths: Sequence[Path], evidence: Evidence, held: Mapping[str, Path | None]
+    stored: Stored,
+    key_paths: Sequence[Path],
+    evidence: Evidence,
+    held: Mapping[str, Path | None],
+    places: Places,
 ) -> str:
     """The account of a match. `held` has the reviewer's own `inputs` and `protocol` files, where they have them."""
     signers, unsigned = _signatures(stored, key_paths)
     try:
         found, unheld = _reconcile(stored, held)
-        match = verify(stored.document, evidence, unsigned + found)
+        match = verify(stored.document, evidence, unsigned + found, places)
     except MismatchError as mismatch:
         mismatch.differences[:] = dict.fromkeys(unsigned + mismatch.differences)
         raise

@@ -16,6 +16,7 @@ from skill_replay.evidence.receipt import RULES_VERSION
 from skill_replay.replay import differences, formats
 from skill_replay.replay.differences import Difference, between, fields, shown
 from skill_replay.results.conclusion import Conclusion
+from skill_replay.views.commands import UNKNOWN, Places, placed
 from skill_replay.views.review import Review
 
 _GUIDANCE = (
@@ -56,8 +57,10 @@ class Evidence(Protocol):
         """Replays what is in dispute once more, and names each place that differs from our `first` replay."""
 
 
-def verify(stated: Json, evidence: Evidence, known: Sequence[Difference] = ()) -> Match:
-    """`known` are the differences that the caller has already found."""
+def verify(
+    stated: Json, evidence: Evidence, known: Sequence[Difference] = (), places: Places = UNKNOWN
+) -> Match:
+    """`known` are the differences that the caller has already found. `places` go into the guidance's commands."""
     # 1. A file that concluded nothing, or whose sandbox had other rules, cannot be matched.
     kind = formats.of_result(stated)
     claims = kind.reader.CLAIMS
@@ -66,7 +69,7 @@ def verify(stated: Json, evidence: Evidence, known: Sequence[Difference] = ()) -
     found = [*known, *_denials(stated, claims)]
 
     # 2. The file pins the bytes, but the reviewer chose where to read them.
-    review = evidence.regenerate(stated)
+    review = placed(evidence.regenerate(stated), places)
     ours = review.document
     _require_delivered(ours, claims, kind.noun)
 

@@ -45,7 +45,7 @@ def conclude(
     gaps = [gap.text for gap in comparison.gaps]
     if disputes:
         gaps.insert(0, "The run's own record is not what its calls do here, so do not rely on its report.")
-    cures = dict.fromkeys(gap.cure for gap in comparison.gaps if gap.cure)
+    cures = {gap.cure: (gap.reference,) * bool(gap.reference) for gap in comparison.gaps if gap.cure}
     steps = [
         *destructive_calls(comparison),
         *disputes,
@@ -56,7 +56,7 @@ def conclude(
         *inspections(comparison, "uncompared"),
         *after_failures,
         *_stops(comparison),
-        *(Step(MORE_EVIDENCE, cure, comparison.references) for cure in cures),
+        *(Step(MORE_EVIDENCE, cure, where or comparison.references) for cure, where in cures.items()),
         *_closing(comparison, bool(gaps)),
     ]
     contradicted = (
@@ -88,7 +88,12 @@ def conclude(
 
 def observations(comparison: Comparison) -> tuple[Observation, ...]:
     found = [
-        Observation(case.id, dict(case.changes.items()), (*case.references, *comparison.references))
+        Observation(
+            case.id,
+            dict(case.changes.items()),
+            (*case.references, *comparison.references),
+            {check.name: check.words for check in case.checks if check.words},
+        )
         for case in comparison.cases
         if any(case.changes.values())
     ]

@@ -230,6 +230,13 @@ class Case:
         return "unchanged" if len({*before, *after}) == 1 else "varied"
 
     @property
+    def score_drift(self) -> Literal["lower", "higher"] | None:
+        """Which way the mean score went, where that may be chance."""
+        if self.score_change != "varied" or not round(self.delta, 6):
+            return None
+        return "lower" if self.delta < 0 else "higher"
+
+    @property
     def floored(self) -> bool:
         """Both arms scored 0 every time, so a worse draft would look no different."""
         return bool(self.graded) and not any(self.scores.baseline + self.scores.candidate)

@@ -1,6 +1,6 @@
 """What a comparison comes to. The terminal, the Markdown and the page only render it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from skill_replay.core.records import Json, plain
 
@@ -21,6 +21,8 @@ class Observation:
     case: str
     changes: dict[str, list[str]]
     evidence_refs: tuple[str, ...]
+    titles: dict[str, str] = field(default_factory=dict)
+    """The words for those checks whose name is only a stored key. They are not stored."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,8 @@ class Conclusion:
 
     def to_json(self) -> Json:
         stored = plain(self)
+        for observation in stored["observations"]:
+            del observation["titles"]
         for step in stored["next_steps"]:
             if step["command"] is None:
                 del step["command"]
@@ -83,5 +87,10 @@ class Conclusion:
 
 def inconclusive(gap: str, cure: Step, limitations: tuple[str, ...]) -> Conclusion:
     return Conclusion(
-        "Inconclusive: there is no valid evidence about either arm", (), (cure,), (gap,), limitations
+        "Inconclusive: there is no valid evidence about either arm",
+        (),
+        (cure,),
+        (gap,),
+        limitations,
+        "It counts neither for the change nor against it.",
     )

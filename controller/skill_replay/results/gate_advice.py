@@ -18,6 +18,7 @@ _EXPLAIN_LOW_CONFIDENCE = {"not_complete", "ungraded_evidence", "no_signal", "no
 
 def conclude(comparison: Comparison, decided: Gate, trust: Confidence) -> Conclusion:
     decision, tone = _DECISIONS[decided.decision]
+    tone = "warn" if _outdated(comparison, decided) else tone
     lead, *others = [*gate.alarms(comparison)[:1], _outcome(comparison)]
     return Conclusion(
         ". ".join(
@@ -78,9 +79,16 @@ def _meaning(comparison: Comparison, decided: Gate) -> str:
         return "Do not publish on this run: it shows nothing of how the draft does."
     if decided.decision == "needs_review":
         return "Do not publish on this run alone. Settle each of its open points first."
+    if _outdated(comparison, decided):
+        return "Do not publish on this pass: today's rules find a regression. Run skill-replay report on the run."
     if any(case.score_change == "improved" for case in comparison.graded):
         return "This run speaks for publishing the draft. The decision is yours."
     return "Nothing in this run speaks against publishing, and nothing shows that the draft is better."
+
+
+def _outdated(comparison: Comparison, decided: Gate) -> bool:
+    """A stored pass stands as it was decided, and the first release let a gained check cancel a lost one."""
+    return decided.decision == "pass" and any(case.score_change == "regressed" for case in comparison.graded)
 
 
 def _figures(comparison: Comparison, decided: Gate, trust: Confidence) -> Iterator[str]:

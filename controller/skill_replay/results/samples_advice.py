@@ -13,7 +13,7 @@ RULES_VERSION = 1
 
 MOST_NAMED = 5
 
-_TASKS, _PAIRS = ("report.json#/tasks",), ("report.json#/pairs",)
+_TASKS = ("report.json#/tasks",)
 
 
 def conclude(summary: Summary) -> Conclusion:
@@ -114,12 +114,12 @@ def _weigh(summary: Summary) -> Iterator[Step]:
 
 def _question_sampling(summary: Summary) -> Iterator[Step]:
     """The two traces that thinning out one arm, or spoiling the other, leaves in a run."""
-    if uneven := [task.name for task in summary.compared if len({*task.samples.map(len)}) > 1]:
+    if uneven := [task for task in summary.compared if len({*task.samples.map(len)}) > 1]:
         action = (
-            f"The arms have different numbers of samples on {counted(len(uneven), 'task')}: {some(uneven)}. "
-            "Find out why, since dropping failed samples flatters an arm."
+            f"The arms have different numbers of samples on {counted(len(uneven), 'task')}: "
+            f"{some([task.name for task in uneven])}. Find out why, since dropping failed samples flatters an arm."
         )
-        yield Step("review_sampling", action, _TASKS)
+        yield Step("review_sampling", action, uneven[0].case.references)
     if refused := [
         f"{count.refused:,} of the {arm}'s" for arm, count in summary.counts.items() if count.refused
     ]:
@@ -127,7 +127,8 @@ def _question_sampling(summary: Summary) -> Iterator[Step]:
             f"Empty, oversized or unreadable samples count as failing: {' and '.join(refused)}. Find out "
             "whether the model wrote them so, since a fault in collecting them flatters the other arm."
         )
-        yield Step("review_refused_samples", action, _PAIRS)
+        first = next(task for task in summary.tasks if any(count.refused for count in task.counts))
+        yield Step("review_refused_samples", action, first.case.references)
 
 
 def _inspect(worst_first: list[Task]) -> Iterator[Step]:
@@ -145,12 +146,13 @@ def _inspect_task(task: Task, remark: str) -> Step:
     before, after = task.counts
     action = (
         f"Inspect {task.name}: the candidate passes {after.passed:,} of {counted(after.total, 'sample')}, and the "
-        f"baseline {before.passed:,} of {before.total:,}.{remark}"
+        f"baseline {before.passed:,} of {before.total:,}."
     )
     if after.refused:
         action += (
-            f" {after.refused:,} of the candidate's could not be run, being empty, oversized or not text."
+            f" Of the candidate's, {after.refused:,} could not be run, being empty, oversized or not text."
         )
+    action += remark
     if not (sample := task.telling_failure):
         return Step("inspect_failed_check", action, task.case.references)
     check = next(
@@ -167,12 +169,13 @@ def _closing(summary: Summary) -> Iterator[Step]:
         others = f" The arms fail equally often on {counted(len(failing) - 1, 'more task')}."
         yield _inspect_task(failing[0], others if failing[1:] else "")
     if disputed := sum(count.disputed for count in summary.counts):
-        names = [task.name for task in summary.tasks if any(count.disputed for count in task.counts)]
+        tasks = [task for task in summary.tasks if any(count.disputed for count in task.counts)]
+        names = [task.name for task in tasks]
         action = (
             f"The producer's own verdict differs from ours on {counted(disputed, 'sample')}, in {some(names)}. "
             "Only ours is counted; find out why they differ."
         )
-        yield Step("reconcile_producer_verdicts", action, _PAIRS)
+        yield Step("reconcile_producer_verdicts", action, tasks[0].case.references)
     if len(summary.changes["unchanged_passing"]) == len(summary.tasks):
         action = "Every graded sample passes in both arms. Review the claims that these tasks do not cover."
         yield Step("review_uncovered_claims", action, _TASKS)

@@ -17,11 +17,16 @@ def figures(comparison: Comparison) -> Iterator[str]:
         )
 
 
+def choices(comparison: Comparison, arm: Arm, *, wanted: bool | None) -> list[bool | None]:
+    """Whether each attempt loaded the skill, at the cases that have this `should_trigger`."""
+    cases = (case for case in comparison.cases if case.should_trigger is wanted)
+    return [attempt.triggered for case in cases for attempt in case.attempts.of(arm)]
+
+
 def _mistakes(comparison: Comparison, arm: Arm) -> str:
     parts = []
     for wanted, word in ((True, "missed"), (False, "false")):
-        cases = (case for case in comparison.cases if case.should_trigger is wanted)
-        if seen := [attempt.triggered for case in cases for attempt in case.attempts.of(arm)]:
+        if seen := choices(comparison, arm, wanted=wanted):
             parts.append(f"{seen.count(not wanted)} of {len(seen)} {word}")
     return ", ".join(parts) or "no attempt"
 

@@ -32,6 +32,9 @@ class Places:
         return Places(self.evidence and _from_here(self.evidence), tasks if known else None)
 
 
+UNKNOWN = Places()
+
+
 def placed(review: Review, places: Places) -> Review:
     """The review with commands that can be pasted. Where a path is not known, the step says what to fill in."""
     commit = str(review.facts.get("Evidence commit"))

@@ -37,7 +37,7 @@ def findings(conclusion: Conclusion, sections: Sequence[Section] = ()) -> str:
             _titled("What to do next", steps),
             _titled("What changed", [line for seen in conclusion.observations for line in _observed(seen)]),
             _titled("Missing evidence", _bullets(conclusion.missing_evidence)),
-            *(_titled(each.title, [*_table(each.table), *map(_line, each.lines)]) for each in sections),
+            *map(_section, sections),
             _titled("What this does not show", _bullets(conclusion.limitations)),
         ]
     )
@@ -47,9 +47,17 @@ def _joined(blocks: Iterable[str]) -> str:
     return "\n\n".join(block.strip() for block in blocks if block) + "\n"
 
 
-def _titled(title: str, lines: list[str]) -> str:
+def _titled(title: str, *lists: list[str]) -> str:
+    return "\n\n".join([f"## {title}", *map(_first, filter(None, lists))]) if any(lists) else ""
+
+
+def _first(lines: list[str]) -> str:
     more = [f"\n… and {len(lines) - _MOST_LISTED:,} more in the JSON."] if len(lines) > _MOST_LISTED else []
-    return "\n".join([f"## {title}\n", *lines[:_MOST_LISTED], *more]) if lines else ""
+    return "\n".join([*lines[:_MOST_LISTED], *more])
+
+
+def _section(section: Section) -> str:
+    return _titled(section.title, [*map(_line, section.lines)], _table(section.table))
 
 
 def _bullets(texts: Iterable[str]) -> list[str]:
@@ -89,10 +97,11 @@ def _step(step: Step) -> str:
 
 def _observed(observation: Observation) -> list[str]:
     case = markdown_text(observation.case, 200)
+    titles = observation.titles
     return [
         f"- {label} in {'case ' * case.isdigit()}{case} ({len(checks):,}): {_names(checks)}"
         for change, label in _LABELS.items()
-        if (checks := observation.changes.get(change))
+        if (checks := [titles.get(name, name) for name in observation.changes.get(change, ())])
     ]
 
 

@@ -28,7 +28,14 @@ class Section:
     title: str
     lines: Sequence[Line] = ()
     table: Sequence[Sequence[str]] = ()
-    """The first row is the heading."""
+    """It follows the lines. The first row is the heading."""
+    note: str = ""
+    """A few words beside the title, on the page."""
+    leads: bool = False
+    """The page shows it unfolded, above the rest of the evidence."""
+
+    def __bool__(self) -> bool:
+        return bool(self.lines or self.table[1:])
 
 
 def outside_writes(comparison: Comparison) -> Section:

@@ -6,8 +6,8 @@ import pytest
 from playwright.sync_api import expect
 
 from support import pages
+from support.pages import UNFOLD, texts
 
-UNFOLD = "document.querySelectorAll('details').forEach((fold) => { fold.open = true; })"
 HOSTILE = (
     '</pre></title></script>"\'><img src=x onerror="document.title=1"><script>document.title=1</script>'
     "{{ 7 * 7 }} &lt; \u202e\x1b\ud800"
@@ -15,11 +15,17 @@ HOSTILE = (
 # What names a state or joins two records, so that changing it leaves less of the page to attack.
 STRUCTURE = {"schema_version", "verdict", "qualification", "arm", "mode", "change", "decision", "confidence"}
 # What a skill report's schema holds to a fixed form.
-STRUCTURE |= {"eval_version", "candidate_type", "status", "codes", "ending", "effect", "kind", "disposition"}
-
-
-def texts(tab, selector):
-    return [" ".join(text.split()) for text in tab.locator(selector).all_text_contents()]
+STRUCTURE |= {
+    "eval_version",
+    "candidate_type",
+    "status",
+    "codes",
+    "ending",
+    "effect",
+    "kind",
+    "disposition",
+    "sign",
+}
 
 
 def visible_rows(tab):
@@ -34,14 +40,14 @@ def test_a_skill_report_opens_with_its_gate_figures_and_trust(show, results):
         and "It verifies nothing" in texts(tab, "header")[0]
     )
     assert texts(tab, ".reasons li") == report["gate"]["reasons"]
-    assert texts(tab, ".figures b") == [
+    assert texts(tab, ".figures b")[:3] == [
         f"{report['score_delta']:+.2f}",
         f"{report['execution_coverage']:.0%}",
         "Medium",
     ]
     assert all(reason in texts(tab, ".trust")[0] for reason in report["confidence_reasons"])
     assert texts(tab, ".group > summary") == ["Regressed 1", "Improved 3", "Unchanged 1"]
-    assert texts(tab, ".row > summary")[0] == "2 · Incident review 1.00 0.50"
+    assert texts(tab, ".row > summary")[0] == "2 · Incident review 1.00 6 attempts 0.50 6 attempts"
 
 
 def test_the_drawings_are_to_scale(show, results):
@@ -61,19 +67,6 @@ def test_the_drawings_are_to_scale(show, results):
     )
 
 
-def test_each_arm_s_calls_files_and_intentions_stand_side_by_side(show, results):
-    tab = show(results["skill"])
-    tab.evaluate(UNFOLD)
-    baseline, candidate = tab.locator("#journal .sides").first.locator("> div").all()
-    assert "all@example.com" in baseline.inner_text() and "ines@example.com" in candidate.inner_text()
-    assert baseline.bounding_box()["y"] == candidate.bounding_box()["y"]
-    assert texts(tab, "#case-1 h4") == ["Baseline Attempts 1, 2, 3", "Candidate Attempts 1, 2, 3"]
-    assert texts(tab, "#case-1 td") == ["3 of 3", "3 of 3", "3 of 3", "0 of 3"]
-    assert texts(tab, "#files .entry:first-child del") == ["Owner: Ines"]
-    assert texts(tab, "#calls .head .sign") == ["Blocked", "Surrogate", "Executed"]
-    assert (texts(tab, "#preservation del"), texts(tab, "#preservation ins")) == (["must"], ["should"])
-
-
 def test_conclusions_are_worked_out_again(show, results):
     for kind in ("receipt", "pairs", "skill"):
         honest = results[kind]["guidance"]
@@ -89,7 +82,12 @@ def test_a_task_unfolds_to_its_pairs_with_the_regression_first(show, results):
     tab = show(results["pairs"] | {"summary": None})
     assert texts(tab, ".figures b") == ["66.7%", "83.3%", "+16.7"]
     assert texts(tab, ".row > summary")[0] == "Times-2 2 of 2 1 of 2"
-    assert texts(tab, "#task-1 .pair span") == ["Passed", "Could not be run: empty", "Passed", "Passed"]
+    assert texts(tab, "#task-1 .pair span") == [
+        "Passed",
+        "Failed: could not be run (empty)",
+        "Passed",
+        "Passed",
+    ]
     assert texts(tab, ".line span") == ["Passed", "No sample"]
 
 
@@ -105,7 +103,7 @@ def test_no_evidence_gets_no_number(show, results):
         assert "evidence" in texts(tab, "h1")[0] and texts(tab, "#missing li")
         assert not tab.locator(".figures, .interval, h1.good, .row .good").count()
         assert "0.42" not in tab.inner_text("body")
-    expect(show(results["skipped_provider"]).locator("#preservation del")).to_be_visible()
+    expect(show(results["skipped_provider"]).locator("#change del")).to_be_visible()
 
 
 def test_the_keyboard_reaches_the_evidence_and_folds_it(show, results):
@@ -141,6 +139,24 @@ def test_the_filter_finds_one_pair_deep_in_a_report(show, results, tasks, sample
     tab.get_by_role("searchbox").evaluate("(input) => input.scrollIntoView()")
     expect(tab.locator(".row code:visible")).to_have_text(["bundles/000597.json"])
     expect(tab.locator(".row code:visible")).to_be_in_viewport()
+
+
+def test_the_filter_knows_arms_outcomes_tallies_and_the_data_set_s_names(show, results):
+    tab = show(json.loads(json.dumps(results["pairs"]).replace("Times-1", "Times-28")))
+    for typed, rows in {
+        "failed": ["Times-2", "Times-28"],
+        "candidate failed": ["Times-2"],
+        "Failed baseline": ["Times-28"],
+        "baseline passed candidate failed": ["Times-2"],
+        "0 of 2": ["Times-28"],
+        "candidate 2  of 2": ["Times-28", "Times-3"],
+        "1 of 1": ["Times-4"],
+        "Times/28": ["Times-28"],
+        "times/2": ["Times-2"],
+        "candidate": ["Times-2", "Times-4", "Times-28", "Times-3"],
+    }.items():
+        tab.get_by_role("searchbox").fill(typed)
+        assert [row.split()[0] for row in visible_rows(tab)] == rows, typed
 
 
 def test_it_reads_with_scripts_off(show, results):
@@ -195,7 +211,15 @@ def test_it_prints_its_evidence_and_not_the_raw_json(show, results):
 def poisoned(value, suffix, key=None):
     """`value` with `suffix` on all of its free text, and on the keys that its authors choose."""
     if isinstance(value, dict):
-        free = key in ("assertions", "failures", "criteria", "controls", "isolation", "arguments")
+        free = key in (
+            "assertions",
+            "failures",
+            "criteria",
+            "controls",
+            "isolation",
+            "arguments",
+            "check_words",
+        )
         return {name + suffix * free: poisoned(each, suffix, name) for name, each in value.items()}
     if isinstance(value, list):
         return [poisoned(each, suffix, key) for each in value]

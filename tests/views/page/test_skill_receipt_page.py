@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+from support.pages import texts
+
 RELEASED = Path(__file__).parents[2] / "released/skill-run-replay-v1"
 
 
@@ -17,7 +19,7 @@ def receipt():
 def test_an_improvement_with_an_unexplained_loss_is_not_shown_as_good(show, receipt):
     tab = show(receipt, viewport={"width": 320, "height": 640})
     expect(tab.locator("h1")).to_have_class("warn")
-    expect(tab.locator(".row > summary").first).to_contain_text("0 of 2 passed 2 of 2 passed")
+    expect(tab.locator(".row > summary").first).to_contain_text("0 of 2 2 of 2")
     assert tab.evaluate("document.documentElement.scrollWidth") == 320
     receipt["preservation"]["unexplained"] = 0
     expect(show(receipt).locator("h1")).to_have_class("good")
@@ -28,4 +30,36 @@ def test_a_step_leads_to_the_attempt_that_was_not_reproduced(show, receipt):
     tab = show(receipt)
     tab.get_by_role("link", name="Evidence").first.click()
     expect(tab.locator("#attempt-5")).to_be_in_viewport()
-    expect(tab.locator("#attempt-5 + dd")).to_contain_text("Not reproduced: 2. command sh has_agenda.sh")
+    expect(tab.locator("#attempt-5")).to_contain_text("Not reproduced: “`sh has_agenda.sh` succeeds”")
+
+
+def test_a_fall_does_not_read_like_a_rise(show, receipt):
+    def outcomes(baseline, candidate):
+        for artifact, held in zip(receipt["artifacts"], (baseline, candidate), strict=True):
+            result = artifact["result"]
+            result["assertions"] = dict.fromkeys(result["assertions"], True)
+            result["assertions"] |= {f"case1.check1.repeat{n}": mark == "P" for n, mark in enumerate(held, 1)}
+            result["passed"] = False
+        tab = show(receipt)
+        marks = (
+            tab.locator(".row")
+            .first.get_by_role("img")
+            .evaluate_all("(all) => all.map((e) => e.ariaLabel[0])")
+        )
+        assert "".join(marks) == (baseline + candidate).lower()
+        return texts(tab, "h1")[0], texts(tab, ".group .sign")[0], texts(tab, ".steps li")[1]
+
+    for text, word in zip(
+        outcomes("FP", "FF"), ("less often", "less often", "fell from 1 of 2"), strict=True
+    ):
+        assert word in text
+    for text, word in zip(
+        outcomes("FF", "PF"), ("more often", "more often", "rose from 0 of 2"), strict=True
+    ):
+        assert word in text
+
+
+def test_it_names_its_skill_and_its_checks_as_they_were_stored(show, receipt):
+    receipt["cases"][0]["checks"][0]["words"] = "a / b.md matches /^# /"
+    tab = show(receipt | {"skill": "notes"})
+    assert texts(tab, "header bdi") == ["notes"] and "Case 1 a / b.md matches /^# /" in texts(tab, ".row bdi")

@@ -95,7 +95,9 @@ def added(review: Review, run: Path) -> Review:
         for cause in found.causes
         for edit in cause.edits[:_MOST_SHOWN]
     )
-    section = Section("blame", "Which edit broke it", lines, [["Case", "Where", "Was", "Is now"], *rows])
+    section = Section(
+        "blame", "Which edit broke it", lines, [["Case", "Where", "Was", "Is now"], *rows], leads=True
+    )
     return replace(review, sections=[section, *review.sections])
 
 

@@ -13,8 +13,9 @@ from skill_replay.results.comparison import Attempt, Both, Case, Check, Comparis
 from skill_replay.results.conclusion import MORE_EVIDENCE, Conclusion, Step
 from skill_replay.results.gate import Confidence, Gate
 from skill_replay.skills.attempts import needs, page, sections
+from skill_replay.skills.attempts.records import Verdict
 from skill_replay.skills.attempts.report_records import AttemptReport, CaseReport, Report, dependence
-from skill_replay.skills.cases.checks.names import in_words
+from skill_replay.skills.cases.checks.names import reworded
 from skill_replay.skills.tools.decision import tally
 from skill_replay.views import packages
 from skill_replay.views.page.parts import Layout
@@ -173,6 +174,12 @@ def _case(index: int, case: CaseReport, ran: Both[list[tuple[int, AttemptReport]
     swayable = {check.name for arm in ran for _, each in arm for check in each.checks if check.swayable}
     own = {check.name for arm in ran for _, each in arm for check in each.checks}
     basis = dict.fromkeys(own, "") | dict.fromkeys(swayable, "the agent's files could sway it")
+    words = case.check_words | {
+        name: one_line(verdict.expectation, 300)
+        for arm in ran
+        for _, each in arm
+        for name, verdict in _verdicts(each).items()
+    }
     checks = tuple(
         Check(
             name,
@@ -180,7 +187,7 @@ def _case(index: int, case: CaseReport, ran: Both[list[tuple[int, AttemptReport]
             basis.get(name, "judged by a model"),
             where,
             name not in own,
-            in_words(name) if name in own else name.partition(": ")[2],
+            words.get(name) or reworded(name),
         )
         for name in dict.fromkeys(name for arm in attempts for each in arm for name in each.outcomes)
     )
@@ -204,9 +211,8 @@ def _case(index: int, case: CaseReport, ran: Both[list[tuple[int, AttemptReport]
 def _attempt(index: int, attempt: AttemptReport, case: CaseReport) -> Attempt:
     outcomes = {check.name: check.passed for check in attempt.checks}
     # In a case that is partly unjudged, the judge's gaps would be a difference between the arms.
-    if attempt.judgement and not case.unjudged:
-        for number, verdict in enumerate(attempt.judgement.expectations, 1):
-            outcomes[f"expectation {number}: {one_line(verdict.expectation, 120)}"] = verdict.met
+    if not case.unjudged:
+        outcomes |= {name: verdict.met for name, verdict in _verdicts(attempt).items()}
     failures = [call.result for call in attempt.tool_calls if call.failed]
     failures += [check.detail for check in attempt.checks if check.swayable and not check.passed]
     modes = Counter[str](call.mode for call in attempt.tool_calls)
@@ -221,6 +227,12 @@ def _attempt(index: int, attempt: AttemptReport, case: CaseReport) -> Attempt:
         reference=f"report.json#/case_reports/{index}",
         triggered=attempt.triggered,
     )
+
+
+def _verdicts(attempt: AttemptReport) -> dict[str, Verdict]:
+    """By the name that each has among the checks."""
+    verdicts = enumerate(attempt.judgement.expectations if attempt.judgement else (), 1)
+    return {f"expectation {number}: {one_line(each.expectation, 120)}": each for number, each in verdicts}
 
 
 def _telling_line(output: str) -> str:
@@ -263,7 +275,7 @@ def _limitations(report: Report) -> Iterator[str]:
     yield _LIMITATIONS[0]
     if report.settings.agent != "builtin":
         yield _IN_A_PROGRAM
-    elif not any(attempt.triggered is not None for attempt in attempts):
+    elif attempts and not any(attempt.triggered is not None for attempt in attempts):
         yield _PINNED
     yield from _LIMITATIONS[1:]
     if any(call.mode == "surrogate" for attempt in attempts for call in attempt.tool_calls):

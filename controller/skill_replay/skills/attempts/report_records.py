@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from skill_replay.core.environments.model import Package
 from skill_replay.core.errors import Problem
 from skill_replay.core.text import counted
-from skill_replay.results.comparison import Arm, Both, Write
+from skill_replay.results.comparison import Arm, Both, Write, both
 from skill_replay.results.gate import Status
 from skill_replay.skills.attempts.costs import Cost
 from skill_replay.skills.attempts.records import (
@@ -21,6 +21,7 @@ from skill_replay.skills.attempts.records import (
     Rating,
     Settings,
 )
+from skill_replay.skills.attempts.skill_change import SkillChange
 from skill_replay.skills.attempts.tokens import Tokens
 
 
@@ -66,6 +67,8 @@ class CaseReport:
     ungraded: tuple[str, ...] = ()
     model_written: bool = False
     should_trigger: bool | None = None
+    check_words: dict[str, str] = field(default_factory=dict)
+    """What each check asks for, by its name. The first release did not record it."""
 
 
 @dataclass(frozen=True)
@@ -168,6 +171,17 @@ class Report:
     environment: tuple[Package, ...] = ()
     unaimed: tuple[Unaimed, ...] | None = None
     """The changed instructions that no case is aimed at. None where no case says what it is aimed at."""
+    change: SkillChange | None = None
+    """None in a report of the first release."""
+
+    @property
+    def spent(self) -> Both[Cost]:
+        """Of the first release's reports, only the tokens are known."""
+
+        def tokens(arm: Arm) -> Tokens:
+            return sum((each.tokens for each in self.case_reports if each.arm == arm), Tokens())
+
+        return both(lambda arm: self.cost.get(arm) or Cost(tokens(arm), None, None))
 
     @property
     def uses(self) -> dict[tuple[str, str, str], Both[int]]:

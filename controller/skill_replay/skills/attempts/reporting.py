@@ -7,7 +7,7 @@ from skill_replay.core.records import Json, plain, typed
 from skill_replay.results import gate, gate_advice
 from skill_replay.results.comparison import ARMS, Comparison, mean
 from skill_replay.skills import diff
-from skill_replay.skills.attempts import costs, needs, scores, writes
+from skill_replay.skills.attempts import costs, needs, scores, skill_change, writes
 from skill_replay.skills.attempts.plan import Plan
 from skill_replay.skills.attempts.records import Attempt, AttemptKey, Results
 from skill_replay.skills.attempts.report import comparison, reviewed
@@ -23,6 +23,7 @@ from skill_replay.skills.attempts.report_records import (
 )
 from skill_replay.skills.attempts.scores import Score
 from skill_replay.skills.attempts.tokens import Tokens
+from skill_replay.skills.cases.checks.names import check_name, check_words
 from skill_replay.skills.cases.model import Case
 from skill_replay.skills.diff import aims
 from skill_replay.skills.diff.risks import MAX_QUOTED
@@ -52,6 +53,7 @@ def build_report(plan: Plan, results: Results, preserved: diff.Preservation | No
             preserved.to_json(), PreservationReport, "the comparison of the skills", "internal_error"
         ),
         unaimed=_unaimed(plan, preserved),
+        change=skill_change.of(plan.bases, plan.draft),
     )
     found = comparison(report)
     trust = gate.confidence(
@@ -152,6 +154,7 @@ def _case(case: Case, scored: scores.Scored, passed_idly: bool) -> CaseReport:
         case.needs_judge,
         passed_idly,
         ungraded=case.ungraded,
+        check_words={check_name(n, check): check_words(check) for n, check in enumerate(case.checks, 1)},
         model_written=bool(case.model_written),
         should_trigger=case.should_trigger,
     )

@@ -1,7 +1,7 @@
 """Reads the receipt of a skill run into a `Comparison`. Its records may be missing, or contradict each other."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from skill_replay.core.text import counted, one_line
@@ -19,10 +19,10 @@ from skill_replay.results.comparison import (
     mean,
     quoted,
 )
-from skill_replay.skills.cases.checks.names import in_words
 from skill_replay.skills.playback.records import (
     AttemptRecord,
     CaseRecord,
+    CheckRecord,
     SkillReceipt,
     assertion_name,
 )
@@ -79,14 +79,17 @@ def comparison(receipt: SkillReceipt) -> Comparison:
 
 
 def _case(number: int, case: CaseRecord, attempts: Both[tuple[Attempt, ...]], planned: int) -> Case:
-    where, inspect = f"{FILE}#/cases/{number - 1}", f"Compare the attempts at case {number} in the bundle."
+    where = f"{FILE}#/cases/{number - 1}"
+    inspect = (
+        "Compare the attempts in the bundle" + f", where it is case {number}" * (case.id != str(number)) + "."
+    )
     checks = tuple(
         Check(
             one_line(check.name),
             inspect,
             _RESTS_ON.get(check.type, ""),
             (f"{where}/checks/{index}",),
-            words=in_words(one_line(check.name)),
+            words=check.title,
         )
         for index, check in enumerate(case.checks)
     )
@@ -124,9 +127,10 @@ def _attempts(receipt: SkillReceipt, arm: str, record: ArmRecord) -> defaultdict
     for index, attempt in enumerate(receipt.attempts):
         if attempt.arm != arm or not 1 <= attempt.case <= len(receipt.cases):
             continue
-        checks = [one_line(check.name) for check in receipt.cases[attempt.case - 1].checks] if held else []
+        checks = receipt.cases[attempt.case - 1].checks if held else ()
         outcomes = {
-            name: held[assertion_name(attempt.case, n, attempt.repeat)] for n, name in enumerate(checks, 1)
+            one_line(check.name): held[assertion_name(attempt.case, number, attempt.repeat)]
+            for number, check in enumerate(checks, 1)
         }
         by_case[attempt.case].append(
             Attempt(
@@ -148,11 +152,14 @@ def _attempts(receipt: SkillReceipt, arm: str, record: ArmRecord) -> defaultdict
     return by_case
 
 
-def _disputes(attempt: AttemptRecord, checks: list[str], outcomes: Mapping[str, bool]) -> Iterator[Dispute]:
+def _disputes(
+    attempt: AttemptRecord, checks: Sequence[CheckRecord], outcomes: Mapping[str, bool]
+) -> Iterator[Dispute]:
     for number in attempt.not_reproduced:
-        name = checks[number - 1] if 1 <= number <= len(checks) else "?"
+        check = checks[number - 1] if 1 <= number <= len(checks) else CheckRecord("?", "")
+        name = one_line(check.name)
         said, seen = ("failed", "passes") if outcomes.get(name) else ("passed", "fails")
-        yield Dispute(f"{quoted(in_words(name))} was recorded as {said}, and {seen} here.", name)
+        yield Dispute(f"{quoted(check.title)} was recorded as {said}, and {seen} here.", name)
     for call in attempt.reclassified:
         yield Dispute(f"call {call.call + 1} was recorded as {call.recorded}, and is {call.mode} here.")
 
@@ -175,11 +182,14 @@ def _gaps(receipt: SkillReceipt, found: Comparison) -> Iterator[Gap]:
         yield Gap(f"The run was stopped while these cases were still suspect: {named(suspect)}.", cure)
     if partial := [case for case in checked if not case.complete]:
         yield Gap(f"The bundle leaves out attempts at these cases: {named(partial)}.", cure)
-    if varied := [case for case in checked if case.complete and case.changes["uncompared"]]:
+    open_cases = [case for case in checked if case.complete and case.changes["uncompared"]]
+    if varied := [case for case in open_cases if _came_and_went(case)]:
         cure = "Read the attempts that disagree. A check that comes and goes shows neither a gain nor a loss."
-        yield Gap(
-            f"A check came and went, or had too few attempts to tell, in these cases: {named(varied)}.", cure
-        )
+        yield Gap(f"A check came and went in these cases: {named(varied)}.", cure, varied[0].references[0])
+    if few := [case for case in open_cases if not _came_and_went(case)]:
+        cure = "To show that a rise is a gain, run eval with --repeats 5, and pack it again."
+        text = f"A check rose, but over too few attempts to rule out chance, in these cases: {named(few)}."
+        yield Gap(text, cure, few[0].references[0])
     if receipt.has_one_skill and found.counts["improved"]:
         cure = "Run eval again with the skill from before the change as the base."
         yield Gap("Both arms have the same skill, so no change to it can have caused the improvement.", cure)
@@ -188,3 +198,7 @@ def _gaps(receipt: SkillReceipt, found: Comparison) -> Iterator[Gap]:
             "The skills are too large or intricate to be compared for losses.",
             "Split the change to the skill.",
         )
+
+
+def _came_and_went(case: Case) -> bool:
+    return any(len(set(arm)) > 1 for name in case.changes["uncompared"] for arm in case.outcomes(name))

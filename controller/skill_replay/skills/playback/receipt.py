@@ -28,8 +28,13 @@ CLAIMS = Claims(
     heuristics={
         "preservation": ("/preservation", "/skill"),  # Both are read from the skills' text.
         "tools": (*each("/attempts/*", "calls reclassified writes"), "/cases/*/ungraded"),
-        # The first release had no gate, and named no agent.
-        "gate": ("/agent", *each("/attempts/*", "ending writes triggered"), *each("/gate", "decision codes")),
+        # The first release had no gate, and stored neither the agent nor a check's words.
+        "gate": (
+            "/agent",
+            "/cases/*/checks/*/words",
+            *each("/attempts/*", "ending writes triggered"),
+            *each("/gate", "decision codes"),
+        ),
     },
     may_vary=(
         *each("", "repository evidence_commit evidence_commit_reachable trusted_cases/skill_beside"),

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import msgspec
 
 from skill_replay.core.environments.model import Package
+from skill_replay.core.text import one_line
 from skill_replay.evidence.receipt import Artifact, Receipt
 from skill_replay.results.comparison import ANSWERED, Write
+from skill_replay.skills.cases.checks.names import reworded
 
 SCHEMA_VERSION = "skill-run-replay-v1"
 
@@ -38,6 +40,12 @@ class SkillArtifact(Artifact):
 class CheckRecord:
     name: str
     type: str
+    words: str = ""
+    """What it asks for. The first release did not record it."""
+
+    @property
+    def title(self) -> str:
+        return one_line(self.words, 300) or reworded(one_line(self.name))
 
 
 class CaseRecord(msgspec.Struct, frozen=True, omit_defaults=True):

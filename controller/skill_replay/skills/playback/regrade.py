@@ -16,7 +16,8 @@ from skill_replay.skills.attempts.records import Attempt, AttemptKey, Results
 from skill_replay.skills.attempts.reporting import build_report
 from skill_replay.skills.attempts.store import Store
 from skill_replay.skills.attempts.surroundings import equip
-from skill_replay.skills.cases.checks.names import in_words
+from skill_replay.skills.cases.checks.names import check_words
+from skill_replay.skills.cases.model import Case
 from skill_replay.skills.playback.attempt import ReplayedAttempt, Stage, replay_attempt
 from skill_replay.skills.playback.packing import NO_CHECKS
 from skill_replay.skills.playback.recording import Reads, RecordedAttempt
@@ -100,7 +101,8 @@ def correct(
         yield (replayed := replay_own(host, plan, attempt))
         where = f"case {one_line(plan.case(key).id)}, {key.arm}, attempt {key.repeat}"
         results.attempts[key] = replace(
-            _corrected(attempt, replayed), warnings=(*attempt.warnings, *_findings(where, replayed))
+            _corrected(attempt, replayed),
+            warnings=(*attempt.warnings, *_findings(where, plan.case(key), replayed)),
         )
         if results.attempts[key] != attempt:
             store.write_correction(plan, results.attempts[key])
@@ -126,11 +128,12 @@ def _corrected(attempt: Attempt, replayed: ReplayedAttempt) -> Attempt:
     return replace(attempt, calls=tuple(calls), checks=tuple(checks), triggered=triggered)
 
 
-def _findings(where: str, replayed: ReplayedAttempt) -> Iterator[str]:
+def _findings(where: str, case: Case, replayed: ReplayedAttempt) -> Iterator[str]:
     for number in replayed.not_reproduced:
         check = replayed.checks[number - 1]
         said, seen = ("failed", "passes") if check.passed else ("passed", "fails")
-        yield f"Not reproduced in {where}: {quoted(in_words(check.name))} was recorded as {said}, and {seen} here."
+        title = quoted(check_words(case.checks[number - 1]))
+        yield f"Not reproduced in {where}: {title} was recorded as {said}, and {seen} here."
     for index in replayed.reclassified:
         said, seen = replayed.recording.calls[index].mode, replayed.calls[index].mode
         yield f"Not reproduced in {where}: call {index + 1} was recorded as {said}, and is {seen} here."

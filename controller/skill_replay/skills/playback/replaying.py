@@ -19,7 +19,7 @@ from skill_replay.skills import diff, tools
 from skill_replay.skills.attempts import controls, writes
 from skill_replay.skills.attempts.records import Call, Settings
 from skill_replay.skills.attempts.surroundings import equip
-from skill_replay.skills.cases.checks.names import check_name
+from skill_replay.skills.cases.checks.names import check_name, check_words
 from skill_replay.skills.cases.model import Case, CaseSet
 from skill_replay.skills.playback import records, trusted
 from skill_replay.skills.playback.attempt import (
@@ -162,7 +162,8 @@ def _which(beside: Skill | None, bundle: SkillBundle) -> str:
 
 def _case(case: Case) -> records.CaseRecord:
     checks = tuple(
-        records.CheckRecord(check_name(n, check), check.type) for n, check in enumerate(case.checks, 1)
+        records.CheckRecord(check_name(n, check), check.type, check_words(check))
+        for n, check in enumerate(case.checks, 1)
     )
     return records.CaseRecord(
         case.id,

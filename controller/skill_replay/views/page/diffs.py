@@ -1,6 +1,7 @@
 """Marks the words in which two texts differ."""
 
 import re
+from itertools import groupby
 from typing import NamedTuple
 
 from rapidfuzz.distance import Indel
@@ -37,4 +38,11 @@ def diff(old: str, new: str) -> Diff | None:
 
 
 def _spans(pieces: list[tuple[str, str]]) -> list[Span]:
-    return [Span(text, tag != "equal") for text, tag in pieces if text]
+    """A space or a mark that two changes share by chance would only chop them up, so it counts as changed."""
+    changed = [
+        tag != "equal" or (0 < at < len(pieces) - 1 and not any(map(str.isalnum, text)))
+        for at, (text, tag) in enumerate(pieces)
+    ]
+    runs = groupby(zip(pieces, changed, strict=True), lambda each: each[1])
+    spans = (Span("".join(text for (text, _), _ in run), differs) for differs, run in runs)
+    return [Span(text, differs and text not in " \n") for text, differs in spans if text]

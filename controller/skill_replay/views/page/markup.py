@@ -11,15 +11,18 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from skill_replay.core.text import counted, one_line, printable
+from skill_replay.results.comparison import UNFINISHED
+from skill_replay.results.conclusion import MORE_EVIDENCE, Step
 from skill_replay.views.page import checks
 from skill_replay.views.page.diffs import diff
-from skill_replay.views.page.parts import STATES
+from skill_replay.views.page.parts import STATES, Layout
 from skill_replay.views.review import Code, Review
 
 SIGNATURE = "<!doctype html><!-- skill-replay review page -->"
 """How every page begins, in every release."""
 
 _BEYOND_ASCII = re.compile(r"[^\t\n -~]+")
+_CODE = re.compile(r"(`[^`]{1,300}`|(?<= )/[^”]{1,300}/[a-z]*(?=”|$)|(?<= )--[a-z][a-z-]*(?: \d+)?)")
 _LONG_LIST = 200  # A member with more items than this has one on each line.
 _BLOCK = 100  # Lines that the browser lays out together, and only once they are in view.
 
@@ -29,9 +32,31 @@ def render(review: Review) -> str:
     facts = {label: str(value) for label, value in {**review.facts, **review.details}.items() if value}
     if facts.get("Verdict") == "PASS":
         facts["Verdict"] += " (delivered; this is no judgement of either arm)"
+    sections = {each.anchor: each for each in review.sections if each}
+    steps = [(step, _evidence(step, review, layout)) for step in review.conclusion.next_steps]
     template = _environment().get_template(layout.template)
     return template.render(
-        layout.evidence, review=review, layout=layout, facts=facts, raw=_raw(review.document)
+        layout.evidence,
+        review=review,
+        layout=layout,
+        steps=steps,
+        sections=sections,
+        facts=facts,
+        raw=_raw(review.document),
+    )
+
+
+def _evidence(step: Step, review: Review, layout: Layout) -> str:
+    """The anchor that a step links to. Its last reference is the most exact."""
+    fields = {each.anchor: each.anchor for each in review.sections if each}
+    fields |= {"error": "origin"} if review.facts.get("Error") else {}
+    fields |= {"qualification": "qualification"} if review.controls else {}
+    anchors = {f"{file}#/{key}": at for key, at in fields.items() for file in ("report.json", "replay.json")}
+    anchors |= layout.anchors
+    keys = (*reversed(step.evidence_refs), step.check or "")
+    lacking = step.kind == MORE_EVIDENCE and review.conclusion.missing_evidence
+    return next(
+        (anchors[key] for key in keys if key in anchors), "missing" if lacking else layout.main or "raw"
     )
 
 
@@ -55,9 +80,16 @@ def _environment() -> Environment:
     )
     ours = {"signature": SIGNATURE, "style": style, "script": script, "policy": policy}
     environment.globals |= {name: Markup(text) for name, text in ours.items()}
-    environment.globals |= {"states": STATES, "diff": diff}
+    environment.globals |= {"states": STATES, "endings": UNFINISHED, "word_diff": diff}
     environment.tests["code"] = lambda text: isinstance(text, Code)
-    environment.filters |= {"counted": counted, "one_line": one_line, "words": _words, "value": _value}
+    environment.filters |= {
+        "counted": counted,
+        "one_line": one_line,
+        "words": _words,
+        "value": _value,
+        "prose": _prose,
+        "breakable": _breakable,
+    }
     return environment
 
 
@@ -71,6 +103,18 @@ def _visible(value: object) -> object:
         return value
     # `printable` is given no ASCII, or it would also mark the `::` and `##[` that only a log obeys.
     return _BEYOND_ASCII.sub(lambda found: printable(found[0]), value.replace("\r\n", "\n"))
+
+
+def _prose(text: str) -> Markup:
+    """A sentence of ours, with its patterns, commands and options set as code. No character is added or lost."""
+    pieces = _CODE.split(str(_visible(text)))
+    return Markup().join(
+        Markup("<code>{}</code>").format(each) if at % 2 else each for at, each in enumerate(pieces)
+    )
+
+
+def _breakable(name: Markup) -> Markup:
+    return name.replace("_", Markup("_<wbr>"))
 
 
 def _words(name: str) -> str:

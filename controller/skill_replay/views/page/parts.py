@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from skill_replay.results.conclusion import Step
 from skill_replay.views.page.charts import Bar, Interval
 
 
@@ -15,12 +14,17 @@ class State(NamedTuple):
 
 STATES = {
     # How the arms compare, in the order of a comparison: the worst first.
+    "destructive": State("Only the draft makes a destructive call", "bad"),
     "regressed": State("Regressed", "bad down"),
     "regressed_checks": State("Regressed on single checks", "bad down"),
+    "fell": State("Passes less often", "warn falling"),
+    "lower": State("Lower, which may be chance", "warn falling"),
     "still_failing": State("Still failing", "warn"),
     "varied": State("Varied between attempts", "warn"),
     "uncompared": State("Uncompared", "unknown"),
     "ungraded": State("Ungraded", "unknown"),
+    "rose": State("Passes more often, with no proven gain", "unknown rising"),
+    "higher": State("Higher, which may be chance", "unknown rising"),
     "improved": State("Improved", "good up"),
     "unchanged": State("Unchanged", "plain"),
     "unchanged_passing": State("Unchanged passing", "plain"),
@@ -37,7 +41,7 @@ STATES = {
 }
 
 _MOST_UNFOLDED = 30  # Rows of a group other than the first, so that a long one hides nothing below it.
-_BASIS = (
+RECOMPUTED = (
     "The conclusion was worked out again from the file's results, which were taken as they stand. To check "
     "them, run skill-replay verify."
 )
@@ -48,6 +52,9 @@ class Cell(NamedTuple):
 
     text: str
     tone: str = ""
+    note: str = ""
+    outcomes: Sequence[bool] = ()
+    """One for each attempt, in order."""
 
 
 class Figure(NamedTuple):
@@ -83,21 +90,19 @@ class Layout:
     """The variables of `template`."""
     anchors: Mapping[str, str] = field(default_factory=dict)
     """The place on the page for a step's reference, or for the name of a check."""
+    main: str = ""
+    """The anchor of all the results, for a step that names no place among them."""
     replaces: Sequence[str] = ()
     """The anchors of the review's sections that `template` shows more fully."""
-    basis: str = _BASIS
-    """What was worked out again for the page, and what is only the file's word."""
+    basis: str = ""
+    """What was worked out again for the page, and what is only the file's word. Empty with no results."""
     trust: Sequence[str] = ()
     """How far to trust the result, in one sentence, and then why no further."""
     figures: Sequence[Figure] = ()
+    sentences: Sequence[str] = ()
+    """Those of the conclusion's figures that nothing here draws."""
     interval: Interval | None = None
     bar: Bar | None = None
-
-    def anchor(self, step: Step) -> str | None:
-        return next(
-            (self.anchors[key] for key in (*step.evidence_refs, step.check) if key and key in self.anchors),
-            None,
-        )
 
 
 def grouped(rows: Iterable[Row]) -> list[Group]:
@@ -112,9 +117,11 @@ def grouped(rows: Iterable[Row]) -> list[Group]:
     ]
 
 
-def tally(outcomes: Sequence[bool], suffix: str = "") -> Cell:
+def tally(passed: int, total: int) -> Cell:
+    tone = "good" if passed == total else "warn" if passed else "bad"
+    return Cell(f"{passed:,} of {total:,}", tone) if total else Cell("No result", "unknown")
+
+
+def marks(outcomes: Sequence[bool]) -> Cell:
     """One arm's attempts at one check."""
-    if not outcomes:
-        return Cell("No result", "unknown")
-    tone = "good" if all(outcomes) else "warn" if any(outcomes) else "bad"
-    return Cell(f"{sum(outcomes):,} of {len(outcomes):,}{suffix}", tone)
+    return tally(sum(outcomes), len(outcomes))._replace(outcomes=outcomes)

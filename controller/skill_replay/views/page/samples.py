@@ -8,7 +8,7 @@ from skill_replay.results.advice import how_it_failed
 from skill_replay.results.samples import Count, Sample, Summary, Task, p_value, points
 from skill_replay.results.statistics import Paired
 from skill_replay.views.page import charts
-from skill_replay.views.page.parts import STATES, Cell, Figure, Layout, Row, grouped
+from skill_replay.views.page.parts import RECOMPUTED, STATES, Cell, Figure, Layout, Row, grouped, tally
 
 
 class _Pair(NamedTuple):
@@ -26,6 +26,8 @@ def layout(summary: Summary) -> Layout:
         "samples.html",
         {"tasks": grouped(row for _, row in worst_first)},
         {task.case.references[0]: row.anchor for task, row in every},
+        main="tasks" * bool(rows),
+        basis=RECOMPUTED if summary.compared and not summary.comparison.gaps else "",
         figures=_figures(summary, difference) if difference else [],
         interval=_interval(difference) if difference else None,
         bar=charts.bar("Tasks", {state: len(changes[state]) for state in STATES if state in changes}),
@@ -75,7 +77,7 @@ def _row(anchor: str, task: Task) -> Row:
 def _tally(count: Count) -> Cell:
     if not count.total:
         return Cell("Not replayed" if count.ungraded else "No samples", "unknown")
-    return Cell(f"{count.passed:,} of {count.total:,}")
+    return tally(count.passed, count.total)
 
 
 def _cell(sample: Sample | None) -> Cell:
@@ -85,9 +87,9 @@ def _cell(sample: Sample | None) -> Cell:
     if sample.score:
         return Cell(f"Passed{disputed}", "good")
     if sample.refused:
-        return Cell(f"Could not be run: {sample.refused.replace('_', ' ')}{disputed}", "bad")
+        return Cell(f"Failed: could not be run ({sample.refused.replace('_', ' ')}){disputed}", "bad")
     ways = defaultdict(list)
     for check, kind in sample.failures.items():
         ways[how_it_failed(kind)].append(check)
     failures = "; ".join(f"{how} on {', '.join(checks)}" for how, checks in ways.items())
-    return Cell(f"{failures[0].upper()}{failures[1:]}{disputed}", "bad")
+    return Cell(f"Failed: {failures}{disputed}", "bad")

@@ -23,7 +23,7 @@ _NAMED_BY_KEYS = (
     "command",
     "file_exists",
 )
-_STORED = re.compile(r"\d+\. (?P<said>(?P<negate>not )?(?P<type>\S*) ?(?P<keys>.*))")
+_STORED = re.compile(r"\d+\. (?P<type>\S*) ?(?P<keys>.*)")
 _WITH_PATTERN = re.compile(r"(?P<subject>.*?) ?(?<!\S)/(?P<pattern>.*?)/?")  # A long name is cut short.
 
 
@@ -36,12 +36,16 @@ def check_name(number: int, check: Check) -> str:
     return one_line(" ".join([f"{number}.", *["not"] * check.negate, *words]), 160)
 
 
-def in_words(name: str) -> str:
-    """The description of the check that has this stored name, such as `draft.md matches /^# /`."""
+def check_words(check: Check) -> str:
+    """What a reader is told, such as `draft.md matches /^# /`. It is stored beside the name."""
+    return one_line(check.description, 300)
+
+
+def reworded(name: str) -> str:
+    """For a file of the first release, which stored only the name of a check. Nothing but wording rests on this."""
     if not (stored := _STORED.fullmatch(one_line(name, 400))):
         return name
-    keys, negated = stored["keys"], bool(stored["negate"])
-    split = _WITH_PATTERN.fullmatch(keys)
+    split = _WITH_PATTERN.fullmatch(keys := stored["keys"])
     subject, pattern = (split["subject"], split["pattern"]) if split else (keys, "")
     by_type: dict[str, Check] = {
         "file_matches": FileMatches(subject, pattern),
@@ -49,6 +53,5 @@ def in_words(name: str) -> str:
         "tool_called": ToolCalled(subject, pattern),
         "tool_not_called": ToolNotCalled(subject, pattern),
         "command": Command(keys),
-        "file_exists": FileExists(keys),
     }
-    return check.words(negated) if (check := by_type.get(stored["type"])) else stored["said"]
+    return check.description if (check := by_type.get(stored["type"])) else name

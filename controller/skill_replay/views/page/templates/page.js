@@ -1,8 +1,25 @@
-// Adds the filter, and unfolds the way to a link's target. The page reads the same without it.
+// Adds the filter, and unfolds the way to a link's target and the call beside an opened one. The page reads the same without it.
 "use strict";
 
-const plain = (text) => text.normalize("NFKC").toLowerCase();
+const ARMS = ["baseline", "candidate"];
+// A task's name has a hyphen where its data set has a slash, as in HumanEval/28.
+const plain = (text) => text.normalize("NFKC").toLowerCase().replaceAll("/", "-");
 const all = (root, selector) => [...root.querySelectorAll(selector)];
+
+// What can be found in a row or a pair: in all of it, and in what concerns each arm.
+function texts(head, line, detail) {
+  const cells = [...line.children].slice(1);
+  const arms = ARMS.map((arm, at) => {
+    const failed = detail?.querySelector(`.${arm} .bad`) || cells[at].matches(".bad, .warn");
+    const ofOne = line.matches(".line") && cells[at].matches(".good, .bad") ? `${failed ? 0 : 1} of 1` : "";
+    const work = detail ? all(detail, `.${arm}`).map((side) => side.textContent) : [];
+    const word = failed ? "failed" : cells[at].matches(".good") ? "passed" : "";
+    return [cells[at].textContent, ofOne, word, ...work].join(" ");
+  });
+  const name = line.firstElementChild.textContent;
+  const [baseline, candidate] = arms.map((text, at) => plain(`${head[at]} ${name} ${text}`));
+  return { baseline, candidate, any: `${baseline} ${candidate} ${plain(detail?.textContent ?? "")}` };
+}
 
 // Read on first use, so that a large page opens without it.
 function index(section) {
@@ -11,18 +28,34 @@ function index(section) {
     const blocks = all(group, ".block").map((block) => ({
       block,
       rows: all(block, ".row").map((row) => {
-        const head = `${label} ${row.firstElementChild.textContent}`;
-        const pairs = all(row, ".pair").map((pair) => ({ pair, text: plain(`${head} ${pair.textContent}`) }));
-        return { row, pairs, text: pairs.length ? "" : plain(`${label} ${row.textContent}`) };
+        const [line, detail] = row.matches(".line") ? [row] : row.children;
+        const [name, ...cells] = [...line.children].map((each) => each.textContent);
+        const heads = cells.map((cell) => `${label} ${name} ${cell}`);
+        const pairs = all(row, ".pair").map((pair) => ({ pair, text: texts(heads, pair) }));
+        return { row, pairs, text: pairs.length ? null : texts([label, label], line, detail) };
       }),
     }));
     return { group, blocks, wasOpen: group.open };
   });
 }
 
-// Shows what has every word, and returns how many rows that is.
-function narrow(groups, words) {
-  const matches = (text) => words.every((word) => text.includes(word));
+// Each term is held against the arm that was named before it, or else against the first that is named.
+// "0 of 3" is one term, and it does not find "10 of 30". Nor does "task-2" find "task-28".
+function parse(query) {
+  const terms = plain(query).replace(/\s+/g, " ").match(/\d[\d,]* of \d[\d,]*(?!\S)|\S+/g) ?? [];
+  let place = terms.find((term) => ARMS.includes(term)) ?? "any";
+  return terms.map((term) => {
+    if (ARMS.includes(term)) place = term;
+    const literal = ARMS.includes(term) ? "" : term.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+    const before = term.includes(" of ") ? "(?<![\\d,])" : "";
+    const after = before || /\p{L}-(0|[1-9]\d*)$/u.test(term) ? "(?!,?\\d)" : "";
+    return { place, pattern: new RegExp(before + literal + after) };
+  });
+}
+
+// Shows what has every term, and returns how many rows that is.
+function narrow(groups, terms) {
+  const matches = (text) => terms.every(({ place, pattern }) => pattern.test(text[place]));
   const show = (element, shown) => {
     if (element.hidden === shown) element.hidden = !shown;
     return shown;
@@ -39,9 +72,9 @@ function narrow(groups, words) {
       count += shown;
     }
     show(group, count > 0);
-    group.open = words.length > 0 || wasOpen;
+    group.open = terms.length > 0 || wasOpen;
     for (const pairs of all(group, ".pairs")) show(pairs, [...pairs.children].some((pair) => !pair.hidden));
-    for (const rest of all(group, ".rest")) rest.open = rest.firstElementChild.hidden = words.length > 0;
+    for (const rest of all(group, ".rest")) rest.open = rest.firstElementChild.hidden = terms.length > 0;
     group.querySelector(".count").textContent = count.toLocaleString("en");
     total += count;
   }
@@ -54,9 +87,9 @@ function addFilter(filter) {
   const apply = () => {
     groups ??= index(filter.parentElement);
     rows ??= all(filter.parentElement, ".row").length;
-    const words = plain(input.value).split(/\s+/).filter(Boolean);
-    const shown = narrow(groups, words).toLocaleString("en");
-    filter.querySelector("output").textContent = words.length ? `${shown} of ${rows.toLocaleString("en")} match` : "";
+    const terms = parse(input.value);
+    const shown = narrow(groups, terms).toLocaleString("en");
+    filter.querySelector("output").textContent = terms.length ? `${shown} of ${rows.toLocaleString("en")} match` : "";
   };
   input.addEventListener("input", apply);
   filter.hidden = false;
@@ -78,6 +111,19 @@ function reveal(id) {
   if (heading === target) target.tabIndex = -1;
   heading.scrollIntoView();
   heading.focus({ preventScroll: true });
+}
+
+// A call or a file opens and closes together with the one beside it.
+for (const sides of all(document, ".sides")) {
+  sides.addEventListener("click", ({ target }) => {
+    const fold = target.closest(".call > summary")?.parentElement;
+    if (!fold) return;
+    const [own, line] = [fold.parentElement.parentElement, fold.parentElement];
+    const other = own.nextElementSibling ?? own.previousElementSibling;
+    const twin = other.children[[...own.children].indexOf(line)].querySelector(".call");
+    const beside = getComputedStyle(own).display === "contents";
+    if (twin && beside) twin.open = !fold.open;
+  });
 }
 
 for (const link of all(document, "a[href^='#']")) {
