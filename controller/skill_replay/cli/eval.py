@@ -136,7 +136,7 @@ def command(
     if changed and not draft.is_dir():
         raise click.UsageError("--changed needs a folder.")
     many = changed or holds_many(draft)
-    api = _api_of(agent, agent_path, api, temperature)
+    api = _api_of(agent, agent_path, api, temperature, effort)
     request = Request(
         draft=draft,
         base=base,
@@ -195,7 +195,9 @@ def _many(request: "Request") -> list["Outcome"]:
     return outcomes
 
 
-def _api_of(agent: str, agent_path: Path | None, api: str | None, temperature: float | None) -> str:
+def _api_of(
+    agent: str, agent_path: Path | None, api: str | None, temperature: float | None, effort: str | None
+) -> str:
     """Refuses the options that do not fit the agent."""
     from skill_replay.skills.live.agents import PROGRAMS
     from skill_replay.skills.live.apis import default_api
@@ -208,4 +210,6 @@ def _api_of(agent: str, agent_path: Path | None, api: str | None, temperature: f
         raise click.UsageError(f"{program.TITLE} speaks only --api {program.API}.")
     if temperature is not None:
         raise click.UsageError(f"{program.TITLE} takes no --temperature.")
+    if effort in program.IGNORED_EFFORTS:
+        raise click.UsageError(f"{program.TITLE} has no --effort {effort}. Use low or more.")
     return program.API

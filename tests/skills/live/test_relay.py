@@ -181,6 +181,7 @@ def test_the_provider_is_never_asked_to_reach_outside(request_, outside):
             "Codex speaks only --api responses",
         ),
         (["--agent", "codex", "--agent-path", "absent", "--temperature", "0"], "takes no --temperature"),
+        (["--agent", "claude-code", "--agent-path", "absent", "--effort", "none"], "has no --effort none"),
         (["--agent-path", "absent"], "--agent-path needs --agent"),
     ],
 )

@@ -23,6 +23,7 @@ from skill_replay.skills.live.agents.dialect import (
 TITLE = "Claude Code"
 COMMAND = "claude"
 API = "messages"
+IGNORED_EFFORTS: tuple[str, ...] = ("none", "minimal")
 SETTINGS: tuple[str, ...] = (".claude/settings.",)
 LOADED = re.compile(r"Base directory for this skill: (?:/tmp/\.claude)?/skills/([\w.-]+)")
 SUBAGENT_HEADER = "x-claude-code-agent-id"

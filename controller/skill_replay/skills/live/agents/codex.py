@@ -13,6 +13,7 @@ from skill_replay.skills.live.agents.dialect import PRIVATE, WAIT_SECONDS, Actio
 TITLE = "Codex"
 COMMAND = "codex"
 API = "responses"
+IGNORED_EFFORTS: tuple[str, ...] = ()
 SETTINGS: tuple[str, ...] = (".codex/",)
 LOADED = re.compile(r"<skill>\s*<name>[^<]*</name>\s*<path>/skills/([\w.-]+)/SKILL\.md</path>")
 SUBAGENT_HEADER = "x-openai-subagent"

@@ -92,6 +92,8 @@ class Dialect(Protocol):
     TITLE: str
     COMMAND: str
     API: str
+    IGNORED_EFFORTS: tuple[str, ...]
+    """The levels for which it would use its default without a word."""
     SETTINGS: tuple[str, ...]
     """How the paths of a project's own settings begin. The program never starts with those in sight."""
     LOADED: re.Pattern[str]
