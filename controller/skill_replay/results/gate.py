@@ -144,7 +144,7 @@ def _findings(comparison: Comparison, status: Status, trust: Confidence) -> Iter
     yield from _no_evidence(comparison)
     if (change := delta(comparison)) is not None:
         if race.broad_loss(comparison) if comparison.racing else change < 0:
-            beyond = ", which is more than chance explains" * comparison.racing
+            beyond = " on these cases, which is more than the agent's noise explains" * comparison.racing
             yield "mean_dropped", f"The mean score fell by {max(0, -change):.2g}{beyond}."
         if comparison.new_skill and not (
             change > 0 and any(case.score_change == "improved" for case in cases)

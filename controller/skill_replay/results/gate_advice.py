@@ -52,7 +52,11 @@ def difference(comparison: Comparison) -> Paired | None:
 def mean_score(comparison: Comparison, found: Paired) -> str:
     before, after = comparison.means
     low, high = found.interval
-    told = "more than chance explains" if found.can_tell else "these cases cannot tell that from chance"
+    told = (
+        "more than chance explains"
+        if found.can_tell
+        else "these cases are too few, or too mixed, to say so of other tasks"
+    )
     figures = (
         f"Mean score {before:.2f} → {after:.2f} ({found.mean:+.2f}; 95% interval {low:+.2f} to {high:+.2f})"
     )
@@ -142,7 +146,7 @@ def _steps(comparison: Comparison, decided: Gate) -> Iterator[Step]:
     yield from triggering.steps(comparison)
     yield from advice.inspections(comparison, "regressed")
     if "regression" in codes:
-        action = "To find the edit that did it, and get a patch that undoes just that, run blame."
+        action = "Find the edit that did it, and get a patch that undoes just that."
         regressed = (case for case in cases if case.score_change == "regressed")
         yield replace(_step(action, regressed, "find_cause"), command="skill-replay blame RUN")
     for cure, reference in dict.fromkeys((gap.cure, gap.reference) for gap in comparison.gaps):

@@ -14,6 +14,11 @@ def summary(conclusion: Conclusion) -> str:
         *conclusion.figures,
         *first_lines([*conclusion.warnings, *conclusion.missing_evidence], _MOST_SHOWN),
         *(f"Next: {step.action}" for step in conclusion.next_steps[:1]),
+        *(
+            f"{step.action.removesuffix('.')}: {step.command}"
+            for step in conclusion.next_steps
+            if step.kind == "find_cause"
+        ),
     ]
     reasons = range(1, len(conclusion.reasons) + 1)
     return "".join(f"{'  - ' * (at in reasons)}{one_line(line, 1000)}\n" for at, line in enumerate(lines))
