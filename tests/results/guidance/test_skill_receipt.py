@@ -126,3 +126,13 @@ def test_any_receipt_gets_guidance_and_its_text_stays_text(draw, value):
 def test_an_outcome_that_no_check_or_attempt_claims_is_a_gap(receipt, edit):
     edit(receipt)
     assert guidance.replay(receipt)["disposition"] == "obtain_valid_evidence"
+
+
+@pytest.mark.parametrize(
+    ("kind", "is_word"), [("skill_loaded", True), ("a_later_type", True), ("file_exists", False)]
+)
+def test_a_check_rests_on_the_bundle_s_word_unless_it_reads_the_replayed_files(kind, is_word):
+    receipt = copy.deepcopy(RECEIPT)
+    for check in (check for case in receipt["cases"] for check in case["checks"]):
+        check["type"] = kind
+    assert ("the only evidence is the recorded calls" in as_text(receipt)) == is_word

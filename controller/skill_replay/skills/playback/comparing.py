@@ -26,21 +26,13 @@ from skill_replay.skills.playback.records import (
     SkillReceipt,
     assertion_name,
 )
-from skill_replay.skills.playback.wording import CALLS, limitations, named, notes
+from skill_replay.skills.playback.wording import CALLS, limitations, named, notes, rests_on
 
 _STOPS = {
     "did_not_load": "its skill does not fit in a workspace",
     "time_limit": "it reached the time limit",
     "memory_limit": "it tried to send more than can be kept",
     "crashed": "it destroyed its workspace",
-}
-_RESTS_ON = {
-    "file_matches": "It reads a file that the replayed calls left.",
-    "output_matches": "It reads the final answer, which is the bundle's word.",
-    "tool_called": "It reads the calls, which are the bundle's word.",
-    "tool_not_called": "It reads the calls, which are the bundle's word.",
-    "skill_loaded": "It reads the calls, which are the bundle's word.",
-    "command": "It runs a command over the files that the replayed calls left, which could sway it.",
 }
 _ADD_CHECKS = (
     'Add "checks" to the cases in evals.json, such as {"type": "file_matches", "path": "notes.md", "pattern": '
@@ -87,7 +79,7 @@ def _case(number: int, case: CaseRecord, attempts: Both[tuple[Attempt, ...]], pl
         Check(
             one_line(check.name),
             inspect,
-            _RESTS_ON.get(check.type, ""),
+            rests_on(check.type),
             (f"{where}/checks/{index}",),
             words=check.title,
         )

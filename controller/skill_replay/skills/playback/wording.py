@@ -24,11 +24,13 @@ LIMITATIONS = (
     "The skills, the reasons for any loss and the descriptions of third-party tools are the bundle's word.",
     "It is no acceptance: it approves no pull request, publishes no skill and starts no run.",
 )
-# The types of check that look only at the recorded calls or the final answer.
-_OF_THE_RECORD = (
-    *("output_matches", "output_has", "output_fits", "assertion"),
-    *("tool_called", "tool_not_called", "call_count", "call_order", "calls_fit"),
-)
+_ON_FILES = "It reads the files that the replayed calls left."
+_ON_A_COMMAND = "It runs a command over the files that the replayed calls left, which could sway it."
+# The types of check that a replay works out for itself. Any other is taken to rest on the bundle's word.
+_REPLAYED = {
+    **dict.fromkeys(("file_matches", "file_exists", "file_has", "file_equals", "nothing_changed"), _ON_FILES),
+    **dict.fromkeys(("command", "program"), _ON_A_COMMAND),
+}
 CALLS = {
     "executed": "executed again",
     "mocked": "mocked",
@@ -52,6 +54,10 @@ _BASELINE = {
 WITHHELD = "(name withheld)"
 
 
+def rests_on(check_type: str) -> str:
+    return _REPLAYED.get(check_type, "It reads the calls or the final answer, which are the bundle's word.")
+
+
 def limitations(receipt: SkillReceipt, found: Comparison) -> Iterator[str]:
     yield from LIMITATIONS
     if receipt.skill_beside != "baseline":
@@ -59,7 +65,7 @@ def limitations(receipt: SkillReceipt, found: Comparison) -> Iterator[str]:
     if receipt.repeats is not None and receipt.repeats < 3:
         yield f"Models are noisy, and each arm has only {counted(receipt.repeats, 'attempt')} at a case."
     types = Counter(check.type for case in receipt.cases for check in case.checks)
-    if recorded := sum(types[kind] for kind in _OF_THE_RECORD):
+    if recorded := sum(count for kind, count in types.items() if kind not in _REPLAYED):
         yield (
             f"For {recorded} of {counted(types.total(), 'check')}, the only evidence is the recorded calls or final "
             "answer, which the bundle's author could have written to suit."
