@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from skill_replay import guidance
+from skill_replay.skills.cases.checks.names import reworded
 from support.documents import like
 from support.endpoint import NOT_CONFIGURED, call, endpoint
 
@@ -90,7 +91,7 @@ def test_it_has_a_preview_and_a_page(cli, tmp_path, file):
     assert "\n# " in text.stdout and "</html>" in page.read_text()
     assert digest(page) != before or file == f"{RUNS}/run/report.json"
     for seen in stored["guidance"]["observations"]:
-        assert all(name in text.stdout for name in seen["changes"]["regressed"])
+        assert all(reworded(name) in text.stdout for name in seen["changes"]["regressed"])
 
 
 @pytest.mark.parametrize("file", RECEIPTS)

@@ -199,7 +199,8 @@ def _noise(comparison: Comparison, codes: set[str]) -> Iterator[Step]:
     varied = any(case.score_change == "varied" for case in worst_first)
     if comparison.racing:
         doubtful = [case for case in worst_first if case.ruling and case.ruling.state == "doubtful"]
-        if worse := doubtful or [case for case in worst_first if case.delta < 0 and "mean_dropped" in codes]:
+        lower = [case for case in worst_first if case.score_drift == "lower" and "mean_dropped" in codes]
+        if worse := doubtful or lower:
             yield _step(f"Read {_named(worse)}, and look for what the draft does otherwise.", worse)
     elif "unconfirmed_regression" in codes or (varied and {"regression", "mean_dropped", "no_gain"} & codes):
         action = (

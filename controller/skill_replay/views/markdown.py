@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from skill_replay.core.text import markdown_code, markdown_text
+from skill_replay.core.text import markdown_code, markdown_text, one_line
+from skill_replay.results.comparison import quoted
 from skill_replay.results.conclusion import Conclusion, Observation, Step
 from skill_replay.views.review import Code, Line, Review, Section
 
 _MOST_LISTED = 40  # Of any one list, so that the result fits a step summary whatever it is given.
+_TITLE = re.compile("(?<= )“([^”]{1,400})”")
 _LABELS = {
     "regressed": "Regressed",
     "still_failing": "Still failing",
@@ -61,7 +63,7 @@ def _section(section: Section) -> str:
 
 
 def _bullets(texts: Iterable[str]) -> list[str]:
-    return [f"- {markdown_text(text)}" for text in texts]
+    return [f"- {_prose(text)}" for text in texts]
 
 
 def _line(pieces: Line) -> str:
@@ -80,14 +82,20 @@ def _table(rows: Sequence[Sequence[str]]) -> list[str]:
     return [lines[0], "|---" * len(rows[0]) + "|", *lines[1:]] if rows[1:] else []
 
 
+def _prose(text: str) -> str:
+    """With each check's title as code, since escapes would make its pattern read as another one in a terminal."""
+    pieces = enumerate(_TITLE.split(one_line(text, 2000)))
+    return "".join(
+        markdown_code(each)
+        if at % 2
+        else " " * each.startswith(" ") + markdown_text(each) + " " * (each[1:].endswith(" "))
+        for at, each in pieces
+    )
+
+
 def _step(step: Step) -> str:
-    # Escapes would make a check's pattern read as another one in a terminal, so it is set as code. The first
-    # release quoted the check's stored name, and later ones its title.
-    found = step.check and re.search(f' “(.{{1,400}})” | "({re.escape(step.check)})" ', step.action)
-    pieces = [step.action]
-    if found:
-        pieces = [step.action[: found.start()], Code(found[1] or found[2]), step.action[found.end() :]]
-    parts = [_sentence(pieces)]
+    # Guidance that the first release stored quotes the check's name instead.
+    parts = [_prose(step.action.replace(f' "{step.check}" ', f" {quoted(step.check or '')} "))]
     if step.command:
         parts.append(markdown_code(step.command))
     if step.evidence_refs:

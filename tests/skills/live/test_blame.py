@@ -97,6 +97,7 @@ def test_it_names_the_edit_stops_within_its_budget_resumes_and_undoes_only_that_
     author.type(obeys, "preview", "run/report.json", "--html", "page.html")
     for page in (author.run / "report.html", author.folder / "page.html"):
         assert "Which edit broke it" in page.read_text()
+        assert 'class="command"' not in page.read_text()  # It no longer advises running blame.
         assert "<b>markup" not in page.read_text()
     author.undo()
     mended = "\ufeff" + text(DRAFT[:4] + DRAFT[5:]).replace("\n", "\r\n")

@@ -98,7 +98,12 @@ def added(review: Review, run: Path) -> Review:
     section = Section(
         "blame", "Which edit broke it", lines, [["Case", "Where", "Was", "Is now"], *rows], leads=True
     )
-    return replace(review, sections=[section, *review.sections])
+    asked = {cause.case for cause in found.causes}
+    left = any(case.score_change == "regressed" and case.id not in asked for case in review.comparison.cases)
+    steps = tuple(step for step in review.conclusion.next_steps if left or step.kind != "find_cause")
+    return replace(
+        review, sections=[section, *review.sections], conclusion=replace(review.conclusion, next_steps=steps)
+    )
 
 
 def in_folder(review: Review, run: Path) -> Review:

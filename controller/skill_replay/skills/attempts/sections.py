@@ -55,7 +55,7 @@ def of(report: Report, found: Comparison) -> Iterator[Section]:
     lines = [
         [
             Code(tool[:200]),
-            f"was {'blocked' if mode == 'blocked' else 'recorded, not sent'} {_tally(*counts)} {reason}",
+            f"was {'recorded, not sent' if mode == 'surrogate' else mode} {_tally(*counts)} {reason}",
         ]
         for (mode, tool, reason), counts in report.uses.items()
         if mode != "executed"
