@@ -33,7 +33,10 @@ def test_a_path_that_is_not_known_is_explained():
     assert "RUN is the folder of the run. DIR is the folder of your trusted tasks." in shown
 
 
-def test_a_page_holds_no_path_from_outside_the_current_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    page = as_page(REPORT, Places(tmp_path / "run", (Path("/home/ines/tasks"),)))
-    assert "explain run/bundles/000004.json collapses_spaces --tasks DIR" in page and "/home" not in page
+def test_a_page_does_not_name_the_home_folder(monkeypatch):
+    monkeypatch.setenv("HOME", "/home/ines")
+    page = as_page(REPORT, Places(Path("/srv/run"), (Path("/home/ines/tasks"),)))
+    assert (
+        "explain /srv/run/bundles/000004.json collapses_spaces --tasks ~/tasks" in page
+        and "/home" not in page
+    )

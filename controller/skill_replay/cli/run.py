@@ -60,8 +60,8 @@ def command(
     review = replay(
         Request(Origin(bundle, clone, repository), commit, sha256, refs), Trust(tasks, python, cases=cases)
     )
-    places = Places(bundle, tasks)
-    folder.write_receipt(placed(review, places.portable), output)
-    click.echo(markdown.document(placed(review, places)), nl=False)
+    review = placed(review, Places(bundle, tasks))
+    folder.write_receipt(review, output)
+    click.echo(markdown.document(review), nl=False)
     if not review.delivered:
         raise SystemExit(EXIT_INCONCLUSIVE)

@@ -41,10 +41,9 @@ def as_text(document: Json, places: Places = UNKNOWN) -> str:
 
 
 def as_page(document: Json, places: Places = UNKNOWN) -> str:
-    """It may be passed on, so it names only paths from the current folder."""
     from skill_replay.views.page.markup import render
 
-    return render(placed(_review(document, places), places.portable))
+    return render(placed(_review(document, places), places))
 
 
 def _review(document: Json, places: Places) -> Review:

@@ -3,6 +3,7 @@
 Stored guidance must be the same on every machine, so its commands say `BUNDLE`, `RUN` and `--tasks DIR`.
 """
 
+import os
 import re
 import shlex
 from dataclasses import dataclass, replace
@@ -23,13 +24,6 @@ class Places:
     evidence: Path | None = None
     """The bundle, or the folder of the run."""
     tasks: tuple[Path, ...] | None = None
-
-    @property
-    def portable(self) -> "Places":
-        """For a file that may be passed on, and so holds only paths from the current folder."""
-        tasks = tuple(filter(None, map(_from_here, self.tasks or ())))
-        known = self.tasks is not None and len(tasks) == len(self.tasks)
-        return Places(self.evidence and _from_here(self.evidence), tasks if known else None)
 
 
 UNKNOWN = Places()
@@ -66,10 +60,12 @@ def _placed(step: Step, places: Places, commit: str) -> Step:
 def _word(path: Path) -> str | None:
     """The path as one word of a command. None if it would not survive being shown on one line."""
     text = f"./{path}" if str(path).startswith("-") else str(path)
-    return shlex.quote(text) if one_line(text, 500) == text else None
-
-
-def _from_here(path: Path) -> Path | None:
-    if not path.is_absolute():
-        return path
-    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else None
+    if one_line(text, 500) != text:
+        return None
+    home = os.path.expanduser("~/")  # noqa: PTH111 - `Path.home` raises for a user who has none.
+    # A page may be passed on, and need not name its author's account.
+    return (
+        f"~/{shlex.quote(text.removeprefix(home))}"
+        if home != "/" and text.startswith(home)
+        else shlex.quote(text)
+    )

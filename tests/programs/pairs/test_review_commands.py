@@ -6,14 +6,16 @@ import subprocess
 from support.programs import read_json
 
 
-def test_a_preview_is_the_reports_own_views_whatever_it_says_of_itself(cli, run, tmp_path, canary):
-    assert cli("preview", run / "report.json", "--html", page := tmp_path / "page.html").returncode == 0
+def test_a_preview_is_the_reports_own_views_whatever_it_says_of_itself(cli, run, tasks, tmp_path, canary):
+    cli("report", "--output", run, "--tasks", tasks, "--resume")  # The copy's commands name the original.
+    preview = ("preview", run / "report.json", "--tasks", tasks)
+    assert cli(*preview, "--html", page := tmp_path / "page.html").returncode == 0
     assert page.read_bytes() == (run / "report.html").read_bytes()
 
     document = read_json(run / "report.json")
     document["guidance"]["headline"] = document["summary"]["conclusion"] = canary
     (run / "report.json").write_text(json.dumps(document))
-    notice, text = cli("preview", run / "report.json").stdout.split("\n\n", 1)
+    notice, text = cli(*preview).stdout.split("\n\n", 1)
     assert "no new verification" in notice and text == (run / "report.md").read_text()
 
 

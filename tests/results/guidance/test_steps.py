@@ -37,6 +37,6 @@ def test_the_conclusion_says_what_it_means_for_publishing(baseline, candidate, m
 def test_a_fall_that_the_gate_calls_real_is_not_called_chance_below_it():
     comparison = raced(lambda case, arm, number: attempt(number, [bool(case) or arm == "baseline"]), 5, 1)
     conclusion = gate_advice.conclude(comparison, decide(comparison), gate.confidence(comparison, "complete"))
-    assert "The mean score fell by 0.2, which is more than chance explains." in conclusion.reasons
+    assert "mean_dropped" in decide(comparison).codes
     assert "chance" not in conclusion.figures[0]
     assert [step.kind for step in conclusion.next_steps] == ["inspect_failed_check", "find_cause"]

@@ -114,5 +114,5 @@ def _places(place: Place, tasks: tuple[Path, ...] | None) -> Places:
 
 
 def _written(review: Review, folder: Path, places: Places) -> Done:
-    earlier = write_report(placed(review, places.portable), folder)
-    return Done(markdown.document(placed(review, places)), review.delivered, earlier)
+    review = placed(review, places)
+    return Done(markdown.document(review), review.delivered, write_report(review, folder))

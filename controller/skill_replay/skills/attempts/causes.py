@@ -108,4 +108,4 @@ def added(review: Review, run: Path) -> Review:
 
 def in_folder(review: Review, run: Path) -> Review:
     """A skill report as its own folder shows it: with any causes, and with commands that name that folder."""
-    return placed(added(review, run), Places(run).portable)
+    return placed(added(review, run), Places(run))
