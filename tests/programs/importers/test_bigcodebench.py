@@ -2,6 +2,7 @@ from skill_replay.programs.grading.catalogue import Catalogue
 from skill_replay.programs.grading.grade import grade
 from skill_replay.programs.grading.qualification import qualify
 from skill_replay.programs.grading.task import load
+from skill_replay.programs.importers import bigcodebench
 from skill_replay.programs.importers.problems import import_file
 from support import runs
 
@@ -55,3 +56,7 @@ def test_a_reference_that_fails_is_named_with_its_error(cli, tmp_path):
     tasks = runs.import_tasks(tmp_path, [PROBLEM | {"canonical_solution": "    return [][0]\n"}])
     printed = cli("task", "qualify", "BigCodeBench/0", "--tasks", tasks).stdout
     assert "The assertion says: IndexError: list index out of range" in printed
+
+
+def test_pandas_brings_what_it_imports_only_when_asked():
+    assert bigcodebench.requirements({"pandas"})[0].splitlines()[1:] == ["matplotlib", "openpyxl", "pandas<3"]

@@ -38,6 +38,8 @@ _PACKAGES = {name: name.lower().replace("_", "-") for name in _NAMED_AS_IMPORTED
     "matplotlib": "matplotlib",
     "mpl_toolkits": "matplotlib",
 }
+# pandas imports these only when it plots, or reads or writes a workbook.
+_USED_BY_PANDAS = {"matplotlib", "openpyxl"}
 _HEADING = "# What BigCodeBench's problems import. Pin the versions before you publish results.\n"
 
 _GRADER = '''\
@@ -110,5 +112,6 @@ def _imports(statements: Iterable[ast.stmt]) -> set[str]:
 
 def requirements(modules: set[str]) -> tuple[str, set[str]]:
     """A requirements.txt for `modules`, which is empty if none needs one, and the modules that it leaves out."""
+    modules = modules | (_USED_BY_PANDAS if "pandas" in modules else set())
     lines = sorted({f"{_PACKAGES[module]}\n" for module in modules & _PACKAGES.keys()})
     return _HEADING * bool(lines) + "".join(lines), modules - _PACKAGES.keys()
