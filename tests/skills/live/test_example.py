@@ -1,6 +1,7 @@
 """The retained run with a real model, which also holds the stored format for later releases."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,8 @@ from skill_replay.skills.attempts.report import review
 from skill_replay.skills.attempts.reporting import build_report
 from skill_replay.skills.attempts.store import Store
 from skill_replay.skills.cases.formats import read_cases
-from skill_replay.skills.source.documents import load_skill
+from skill_replay.skills.playback.packing import pack
+from skill_replay.skills.source.documents import load_skill, skill_from_files
 from support.documents import like
 from support.skill_run import read_report
 
@@ -69,3 +71,38 @@ def test_an_edited_run_is_refused(tmp_path, pattern, old, new):
     with pytest.raises(ReplayError) as refusal:
         store.read_results(store.read_plan())
     assert refusal.value.code == "invalid_run"
+
+
+def test_a_race_of_ten_ordinary_cases_fits_a_bundle(tmp_path):
+    """Twice the attempts that such a race takes, each with a dozen calls and a page of writing; and long skills."""
+    example, store = Store(EXAMPLE / "run"), Store(tmp_path)
+    plan = example.read_plan()
+    attempt = next(each for each in example.read_results(plan).attempts.values() if each.calls)
+    draft, base = (
+        skill_from_files("notes", {"SKILL.md": line * 2000})
+        for line in (b"Be brief and kind.\n", b"Be kind.\n")
+    )
+    cases = tuple(replace(plan.case(attempt.key), id=str(number)) for number in range(10))
+    plan = replace(
+        plan,
+        draft=draft,
+        bases=(base,),
+        case_set=replace(plan.case_set, cases=cases),
+        tools=plan.tools[:1] * 10,
+        settings=replace(plan.settings, repeats=None),
+    )
+    shell = replace(
+        attempt.calls[0],
+        tool="shell",
+        arguments={"command": "grep -n word notes.md; " * 5},
+        result="x" * 9000,
+    )
+    write = replace(
+        shell, tool="write_file", arguments={"path": "notes.md", "content": "Some words.\n" * 250}
+    )
+    store.write_plan(plan)
+    for key in (key for key in plan.keys if key.repeat <= 7):
+        store.write_attempt(
+            plan, replace(attempt, key=key, calls=(write, *[shell] * 11), answer="Done. " * 100)
+        )
+    assert pack(tmp_path).notes[0].startswith("Packed 140 attempts at 10 cases.")
