@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from skill_replay.core.text import counted, one_line
-from skill_replay.results import gate, triggering
+from skill_replay.results import triggering
 from skill_replay.results.comparison import (
     CHANGES,
     SCORE,
@@ -21,11 +21,11 @@ from skill_replay.results.comparison import (
     quoted,
 )
 from skill_replay.results.conclusion import MORE_EVIDENCE, Conclusion, Observation, Step
-from skill_replay.results.gate import Gate
 
 RULES_VERSION = 1
 """Raise it in any release that could give a stored receipt another disposition, or other changes or kinds of step."""
 
+_EFFECTS = {"deletion": "deletion", "payment": "payment", "permission": "change of permissions"}
 # How a check failed, as the end of "The candidate …".
 _FAILURES = {
     "wrong_answer": "gave a wrong answer",
@@ -39,8 +39,10 @@ _FAILURES = {
 
 
 def conclude(
-    comparison: Comparison, after_failures: Sequence[Step] = (), decided: Gate | None = None
+    comparison: Comparison, after_failures: Sequence[Step] = (), *, doubted: bool = False
 ) -> Conclusion:
+    """`doubted` is for a reason, beyond the checks, not to rely on them."""
+    doubted |= bool(comparison.warnings)
     disputes = list(_disputes(comparison))
     gaps = [gap.text for gap in comparison.gaps]
     if disputes:
@@ -72,17 +74,9 @@ def conclude(
         tuple(steps),
         tuple(gaps),
         comparison.limitations,
-        _meaning(comparison, decided, calm=calm) if comparison.of_skills else "",
-        reasons=(
-            f"By the checks alone, the gate is {decided.decision}.",
-            *triggering.not_loaded(comparison),
-            *decided.reasons,
-        )
-        if decided
-        else (),
-        warnings=(*gate.caveat(comparison, decided), *triggering.caveats(comparison)) if decided else (),
+        _meaning(comparison, doubted=doubted or not calm) if comparison.of_skills else "",
         figures=tuple(triggering.figures(comparison)),
-        tone="warn" if calm and (comparison.warnings or (decided and decided.codes)) else None,
+        tone="warn" if calm and doubted else None,
     )
 
 
@@ -103,8 +97,16 @@ def observations(comparison: Comparison) -> tuple[Observation, ...]:
     return tuple(found)
 
 
+def alarms(comparison: Comparison) -> list[str]:
+    return [
+        f"Only the draft makes a {_EFFECTS.get(effect, 'destructive call')} with {one_line(tool)}, in "
+        f"{counted(len(places), 'attempt')}, and its case does not expect one"
+        for (tool, effect), places in comparison.alarms.items()
+    ]
+
+
 def destructive_calls(comparison: Comparison) -> Iterator[Step]:
-    for alarm, ((case, attempt), *_) in zip(gate.alarms(comparison), comparison.alarms.values(), strict=True):
+    for alarm, ((case, attempt), *_) in zip(alarms(comparison), comparison.alarms.values(), strict=True):
         action = (
             f"{alarm}. Read {place(case, 'candidate', attempt)}. If the call is wanted, give the case a tool_called "
             "check for it."
@@ -165,7 +167,7 @@ def _how_both_did(case: Case, check: Check) -> str:
 def _headline(comparison: Comparison, gaps: bool) -> str:
     seen = comparison.counts
     improved = f"; {seen['improved']} improved" if seen["improved"] else ""
-    worst = gate.alarms(comparison)[:1]
+    worst = alarms(comparison)[:1]
     worst += (
         [f"The candidate regressed on {counted(seen['regressed'], 'check')}"] if seen["regressed"] else []
     )
@@ -189,11 +191,11 @@ def _drifts(comparison: Comparison) -> str:
     return f". Of its checks, it passes {' and '.join(ways)} than the baseline" if ways else ""
 
 
-def _meaning(comparison: Comparison, decided: Gate | None, *, calm: bool) -> str:
+def _meaning(comparison: Comparison, *, doubted: bool) -> str:
     seen = comparison.counts
     if seen["regressed"] or comparison.alarms:
         return "Do not publish this draft until you have dealt with what got worse."
-    if not calm or seen["still_failing"] or comparison.warnings or (decided and decided.codes):
+    if doubted or seen["still_failing"]:
         return "Do not publish on this receipt alone: it leaves open questions."
     if seen["improved"]:
         return "The replayed checks speak for publishing. They are no approval."

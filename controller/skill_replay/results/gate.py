@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import Literal
 
 from skill_replay.core.text import counted, one_line
-from skill_replay.results import race, triggering
+from skill_replay.results import advice, race, triggering
 from skill_replay.results.comparison import UNFINISHED, Case, Comparison, mean, quoted
 from skill_replay.results.statistics import ALPHA, paired, shuffled_p
 
@@ -23,7 +23,6 @@ ATTEMPTS_TO_FAIL = 3
 
 FEWEST_CASES, MOST_BLOCKED = 3, 0.25  # For medium confidence.
 
-_EFFECTS = {"deletion": "deletion", "payment": "payment", "permission": "change of permissions"}
 _NOT_COMPLETE = {
     "partial": "Some attempts could not be run.",
     "replay_error": "The run failed, or was interrupted.",
@@ -132,7 +131,7 @@ def _chance_of_regressing(case: Case) -> float:
 
 def _findings(comparison: Comparison, status: Status, trust: Confidence) -> Iterator[tuple[str, str]]:
     cases = comparison.cases
-    yield from (("destructive_call", f"{alarm}.") for alarm in alarms(comparison))
+    yield from (("destructive_call", f"{alarm}.") for alarm in advice.alarms(comparison))
     yield from sorted(filter(None, map(regression, cases)), key=lambda finding: finding[0] != "regression")
     if triggering.never_loaded(comparison):
         yield (
@@ -165,14 +164,6 @@ def _findings(comparison: Comparison, status: Status, trust: Confidence) -> Iter
         yield "unexplained_loss", f"The draft has {counted(risks, 'preservation risk')} with no reason given."
     if trust.level == "low":
         yield "low_confidence", " ".join(["Confidence is low.", *trust.reasons])
-
-
-def alarms(comparison: Comparison) -> list[str]:
-    return [
-        f"Only the draft makes a {_EFFECTS.get(effect, 'destructive call')} with {one_line(tool)}, in "
-        f"{counted(len(places), 'attempt')}, and its case does not expect one"
-        for (tool, effect), places in comparison.alarms.items()
-    ]
 
 
 def regression(case: Case) -> tuple[str, str] | None:

@@ -19,7 +19,7 @@ _EXPLAIN_LOW_CONFIDENCE = {"not_complete", "ungraded_evidence", "no_signal", "no
 def conclude(comparison: Comparison, decided: Gate, trust: Confidence) -> Conclusion:
     decision, tone = _DECISIONS[decided.decision]
     tone = "warn" if _outdated(comparison, decided) else tone
-    lead, *others = [*gate.alarms(comparison)[:1], _outcome(comparison)]
+    lead, *others = [*advice.alarms(comparison)[:1], _outcome(comparison)]
     return Conclusion(
         ". ".join(
             [
@@ -41,6 +41,19 @@ def conclude(comparison: Comparison, decided: Gate, trust: Confidence) -> Conclu
         ),
         tuple(_figures(comparison, decided, trust)),
         "unknown" if decided.decision == "pass" and not comparison.graded else tone,
+    )
+
+
+def conclude_replay(comparison: Comparison, decided: Gate) -> Conclusion:
+    """For a receipt, where the checks lead and the gate's word follows."""
+    return replace(
+        advice.conclude(comparison, doubted=bool(decided.codes)),
+        reasons=(
+            f"By the checks alone, the gate is {decided.decision}.",
+            *triggering.not_loaded(comparison),
+            *decided.reasons,
+        ),
+        warnings=(*gate.caveat(comparison, decided), *triggering.caveats(comparison)),
     )
 
 

@@ -2,7 +2,7 @@
 
 from skill_replay.core.records import Json, plain, salvaged
 from skill_replay.evidence.claims import Claims, each
-from skill_replay.results import advice, gate
+from skill_replay.results import advice, gate, gate_advice
 from skill_replay.results.comparison import Comparison
 from skill_replay.skills.playback import wording
 from skill_replay.skills.playback.comparing import comparison
@@ -57,7 +57,8 @@ def review(document: Json) -> Review:
                 "complete" if all(c.complete for c in found.cases if c.checks) else "partial"
             )
             decided = gate.gate(found, status, gate.confidence(found, status))
-        conclusion, sections = advice.conclude(found, decided=decided), list(wording.sections(receipt, found))
+        conclusion = gate_advice.conclude_replay(found, decided) if decided else advice.conclude(found)
+        sections = list(wording.sections(receipt, found))
     details = {
         "Trusted cases": receipt.trusted_cases and receipt.trusted_cases.file,
         "Cases SHA-256": receipt.provenance and receipt.provenance.cases_sha256,
