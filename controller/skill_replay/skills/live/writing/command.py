@@ -38,6 +38,8 @@ from skill_replay_sandbox.workspace.profile import WorkspaceHost
 TRIES = 3
 
 _MANY = 30
+_COSTLY = "This may take many tokens. Ctrl-C keeps what is written, and --max-tokens sets a limit."
+_NO_TRIGGERS = "The skill has no description, or only a user may invoke it, so triggering is not tested."
 # These may come of one request alone, such as one that the model never finishes. A second in a row ends the work.
 _OF_ONE_REQUEST = frozenset({"model_timeout", "model_unfinished", "model_context_full", "model_prompt_cut"})
 
@@ -93,9 +95,7 @@ def write_missing(request: Request, listener: Listener) -> Outcome:
     listener.say(f"Base: {bases.description}")
     listener.warn(draft.warnings)
     if not wants.can_trigger(draft):
-        listener.say(
-            "The skill has no description, or only a user may invoke it, so triggering is not tested."
-        )
+        listener.say(_NO_TRIGGERS)
     given = read_reasons(request.reasons_file) if request.reasons_file else ()
     preserved = compare(bases.skills, draft, own_reasons(given, request.draft, draft, bases))
     output = Output(request.output, draft.name)
@@ -116,17 +116,14 @@ def write_missing(request: Request, listener: Listener) -> Outcome:
     require_isolation(probe.isolation(host, [request.draft, request.output, Path.home()]))
     _require_writable(request.output)
     if len(wanted) > _MANY and not (request.max_tokens or request.max_usd):
-        listener.warn(
-            ["This may take many tokens. Ctrl-C keeps what is written, and --max-tokens sets a limit."]
-        )
+        listener.warn([_COSTLY])
     listener.say(
         f"Asking {one_line(model.name)} for {counted(len(wanted), 'case')}, with {TRIES} tries each."
     )
     reader = Reader(draft, model.name, Inputs(request.output).is_beside)
+    writer = _Writer(model, budget, Keeper(reader, host, output, bases.skills, apart))
     with caught() as failure:
-        _Writer(model, budget, Keeper(reader, host, output, bases.skills, apart)).work(
-            wanted, outcome, listener
-        )
+        writer.work(wanted, outcome, listener)
     outcome.tokens, outcome.problem = budget.tokens, failure.problem or outcome.problem
     if outcome.problem and outcome.problem.code == "interrupted":
         outcome.problem = Problem("interrupted", "It was interrupted.")
