@@ -40,6 +40,7 @@ def test_the_guide_works_as_written(cli, tmp_path):
         ]
 
     assert [each.returncode for each in done] == [3, 0, 0, 3, 0, 0, 0, 0, 0], done
+    assert done[1].stdout.endswith("Next: run eval.\n")
     assert "Fail: " in done[3].stdout and ": skill-replay blame run\n" in done[3].stdout
     assert (tmp_path / SKILL).read_text() == DRAFT.replace(BASE, reworded)
     assert {each["arm"] for each in read_report(tmp_path / "run-2")["case_reports"] if each["reused"]} == {

@@ -128,7 +128,7 @@ def _write(request: "Request") -> None:
 
     with progress("Writing cases") as update:
         outcome = write_missing(request, Listener(lambda line: print(line, flush=True), warn, update))
-    click.echo(printable(outcome.summary(request.output)))
+    click.echo(printable(outcome.summary(request.draft, request.output)))
     if outcome.problem:
         more = f" To write the rest, give --cases {shlex.quote(str(request.output))} and another --output."
         raise ReplayError(outcome.problem.code, outcome.problem.message + more * bool(outcome.kept))

@@ -61,9 +61,11 @@ def command(
     stored, trust = read(file), Trust(tasks, python, cases=cases)
     kind = formats.of_result(stored.document)
     if kind.reader.CLAIMS:
+        if (kind.noun == "report") != bool(run) or not (bundle or clone or repository or run):
+            raise click.UsageError(
+                "Say where the evidence is. A report needs --run; a receipt needs --bundle, --git or --repository."
+            )
         options.require_one(bundle=bundle, git=clone, repository=repository, run=run)
-        if (kind.noun == "report") != bool(run):
-            raise click.UsageError("A report needs --run; a receipt needs --bundle, --git or --repository.")
     if run and (inputs or protocol):
         raise click.UsageError("--inputs and --protocol go with a receipt, not with --run.")
     try:

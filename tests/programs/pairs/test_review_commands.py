@@ -36,7 +36,8 @@ def test_a_signed_report_verifies_until_a_result_is_forged(cli, run, tasks, tmp_
 
 
 def test_a_report_cannot_be_verified_without_its_run_or_its_tasks(cli, run):
-    result = cli("verify", run / "report.json", "--bundle", run / "bundles/000001.json")
-    assert result.returncode == 2 and "A report needs --run" in result.stderr
+    for source in ([], ["--bundle", run / "bundles/000001.json"]):
+        result = cli("verify", run / "report.json", *source)
+        assert result.returncode == 2 and "A report needs --run" in result.stderr
     result = cli("verify", run / "report.json", "--run", run)
     assert result.returncode == 1 and "nothing is verified" in result.stderr and "--tasks" in result.stderr

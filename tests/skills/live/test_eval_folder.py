@@ -83,6 +83,13 @@ def test_each_changed_skill_is_run_on_its_bases_cases_and_gets_a_row(run, tmp_pa
     assert "1 of 4" in (tmp_path / "runs/summary.md").read_text()
 
 
+def test_a_failing_skill_points_to_blame_on_its_own_run(run, cli, tmp_path):
+    one = json.dumps({"evals": [case(1)]})
+    change(tmp_path, {"a/SKILL.md": DRAFT, "a/evals/evals.json": one}, {"a/SKILL.md": BASE})
+    assert f"To find the edit: skill-replay blame {tmp_path}/runs/a\n" in run("--repeats=3").stdout
+    assert "Name one skill's run, such as runs/a." in cli("blame", "runs", cwd=tmp_path).stderr
+
+
 def test_the_skills_share_one_budget_and_a_later_run_pays_only_for_the_rest(run, tmp_path):
     base = {"a/SKILL.md": BASE, "b/SKILL.md": BASE, "a/evals/evals.json": LAX, "b/evals/evals.json": LAX}
     change(tmp_path, base, {"a/SKILL.md": DRAFT, "b/SKILL.md": DRAFT})

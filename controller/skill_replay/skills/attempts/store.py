@@ -77,7 +77,9 @@ class Store:
 
     def require_run(self) -> None:
         if not (self.folder / PLAN).is_file():
-            raise ReplayError("no_run", f"{self.folder} holds no skill run. Name the folder that eval wrote.")
+            inner = next(self.folder.glob(f"*/{PLAN}"), None)
+            which = f"one skill's run, such as {inner.parent}" if inner else "the folder that eval wrote"
+            raise ReplayError("no_run", f"{self.folder} holds no skill run. Name {which}.")
 
     def has_attempts(self) -> bool:
         return any(self.folder.glob("arms/*.json"))

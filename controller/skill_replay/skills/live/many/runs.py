@@ -29,7 +29,10 @@ from skill_replay.skills.source.bases import BaseChoice, Bases
 
 SUMMARY = "summary.md"
 
-_NO_CASES = f"It has no cases, so nothing shows what the change does. Write its {DEFAULT_PATH}."
+_NO_CASES = (
+    "It has no cases, so nothing shows what the change does. "
+    f"Write its {DEFAULT_PATH}, or have a model write it with `skill-replay cases`."
+)
 _OWN_CASES = "The base has no cases, so these are the draft's own: the change chose what it is graded by."
 _INTERRUPTED = "The run was interrupted before this skill. Continue it with --resume."
 # GitHub's uploads leave out hidden folders, and refuse some characters.

@@ -19,6 +19,8 @@ def text(outcomes: Sequence[Outcome], survey: Survey, tokens: int) -> str:
         if notes := _notes(each):
             lines += ["", f"Skill {one_line(each.skill)}:"]
             lines += (f"  - {one_line(note, 1000)}" for note in notes)
+            steps = each.review.conclusion.next_steps if each.review else ()
+            lines += (f"  To find the edit: {step.command}" for step in steps if step.kind == "find_cause")
     return "\n".join([*lines, "", f"{_headline(outcomes)}. {_totals(survey, tokens)}", ""])
 
 

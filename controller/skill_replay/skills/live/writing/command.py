@@ -16,6 +16,7 @@ from skill_replay.core.text import counted, one_line
 from skill_replay.programs.grading.qualification import require_isolation
 from skill_replay.skills.attempts.records import Settings
 from skill_replay.skills.attempts.surroundings import equip
+from skill_replay.skills.cases.formats.evals import DEFAULT_PATH
 from skill_replay.skills.cases.formats.places import find_suite
 from skill_replay.skills.cases.formats.suite import MAX_CASES
 from skill_replay.skills.cases.inputs import Inputs
@@ -69,7 +70,7 @@ class Outcome:
     problem: Problem | None = None
     """Why some cases got no fair try."""
 
-    def summary(self, output: Path) -> str:
+    def summary(self, draft: Path, output: Path) -> str:
         if not self.wanted:
             return "No case is missing, so nothing was written."
         left = self.wanted - len(self.kept) - self.dropped
@@ -80,10 +81,11 @@ class Outcome:
                 "The prompts for triggering are unproven: a sandbox cannot say whether they are fair."
             )
         if self.kept:
+            is_found = (draft / DEFAULT_PATH).resolve() == output.resolve()
             lines += [
                 f"Wrote {output}. Read it before you rely on it: a model wrote it from the draft, so it may "
                 "expect the wrong thing, and is no independent evidence for the draft.",
-                f"Next: run eval with --cases {shlex.quote(str(output))}",
+                "Next: run eval" + ("." if is_found else f" with --cases {shlex.quote(str(output))}"),
             ]
         return "\n".join(lines)
 
