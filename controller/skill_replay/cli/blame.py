@@ -35,6 +35,10 @@ def command(
 
     Reruns only that case, with the run's model and settings. Run it again to go on after a stop.
     Exits with 1 if it is unsure of any case.
+
+    \b
+    $ skill-replay blame run
+    $ git apply run/blame/undo.patch
     """
     from skill_replay.skills.live.blame.command import Request, blame
 
