@@ -270,6 +270,8 @@ class Comparison:
     racing: bool = False
     """The number of attempts at a case was left to the race."""
     new_skill: bool = False
+    merged: bool = False
+    """The draft merges several skills."""
     unexplained_risks: int = 0
     """How many things the draft lost with no reason given."""
 

@@ -174,7 +174,8 @@ def regression(case: Case) -> tuple[str, str] | None:
     lost = lost and f" It lost {lost}."
     if state == "regressed":
         before, after = case.scores.map(fmean)
-        found = f"over {case.graded} attempts an arm, by more than chance explains (score {before:.2f} → {after:.2f})"
+        scores = f" (score {before:.2f} → {after:.2f})" if round(after - before, 2) < 0 else ""
+        found = f"over {case.graded} attempts an arm, by more than chance explains{scores}"
         return "regression", f"{_name(case)} regressed {found}.{lost}"
     if state == "suspect":
         return "unconfirmed_regression", f"{_name(case)} was still suspect when the run stopped."

@@ -124,9 +124,12 @@ def _caveats(comparison: Comparison) -> Iterator[str]:
     graded = comparison.graded
     varied = [case for case in graded if case.score_change == "varied"]
     if ahead := [case.id for case in varied if min(case.scores.candidate) > max(case.scores.baseline)]:
+        most = max(
+            len(arm) for case in comparison.cases for arm in case.attempts
+        )  # A resumed run keeps them.
         yield (
             f"The draft scored higher every time in case {one_line(', '.join(ahead))}, but chance does that too often "
-            "to call it a gain. To find out, resume with --repeats 5."
+            f"to call it a gain. To find out, resume with --repeats {max(5, most)}."
         )
     if others := len(varied) - len(ahead):
         yield f"{counted(others, 'case')} varied between attempts, so neither improved nor regressed."
@@ -158,7 +161,7 @@ def _steps(comparison: Comparison, decided: Gate) -> Iterator[Step]:
         yield _step(_common_error(comparison), (case for case in cases if case.floored))
     yield from triggering.steps(comparison)
     yield from advice.inspections(comparison, "regressed")
-    if "regression" in codes:
+    if "regression" in codes and not comparison.merged:  # blame refuses a merge.
         action = "Find the edit that did it, and get a patch that undoes just that."
         regressed = (case for case in cases if case.score_change == "regressed")
         yield replace(_step(action, regressed, "find_cause"), command="skill-replay blame RUN")

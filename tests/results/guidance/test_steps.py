@@ -40,3 +40,19 @@ def test_a_fall_that_the_gate_calls_real_is_not_called_chance_below_it():
     assert "mean_dropped" in decide(comparison).codes
     assert "chance" not in conclusion.figures[0]
     assert [step.kind for step in conclusion.next_steps] == ["inspect_failed_check", "find_cause"]
+
+
+def test_blame_is_not_advised_for_a_merge():
+    comparison = of([scored(candidate=(0, 0, 0))] * 5, merged=True)
+    conclusion = gate_advice.conclude(comparison, decide(comparison), gate.confidence(comparison, "complete"))
+    assert conclusion.headline.startswith("Fail") and not any(step.command for step in conclusion.next_steps)
+
+
+def test_resuming_is_never_advised_with_fewer_attempts_than_were_made():
+    def make(case, arm, number):
+        return attempt(number, [arm == ("baseline", "candidate", arm)[min(case, 2)], True])
+
+    comparison = raced(make, 6, 2)
+    conclusion = gate_advice.conclude(comparison, decide(comparison), gate.confidence(comparison, "complete"))
+    assert (made := comparison.cases[0].graded) > 5
+    assert any(warning.endswith(f"resume with --repeats {made}.") for warning in conclusion.warnings)

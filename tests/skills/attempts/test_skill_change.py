@@ -79,3 +79,4 @@ def test_lines_past_the_limit_are_counted(monkeypatch):
     monkeypatch.setattr(skill_change, "MAX_LINES", 3)
     change = skill_change.of([], skill("- a\n- b\n", run=b"1\n2\n3\n4\n"))
     assert (change.count("+"), change.lines_left_out) == (3, 3)
+    assert [len(file.notes) for file in change.files] == [0, 1]

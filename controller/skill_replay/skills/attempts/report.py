@@ -163,6 +163,7 @@ def comparison(report: Report) -> Comparison:
         of_skills=True,
         racing=report.settings.repeats is None,
         new_skill=not report.bases,
+        merged=len(report.bases) > 1,
         unexplained_risks=sum(not risk.explained for risk in report.preservation.risks),
     )
     return race.ruled(found) if found.racing else found

@@ -54,7 +54,8 @@ def of(bases: Sequence[Skill], draft: Skill) -> SkillChange:
             for hunk in file.hunks:
                 hunks += [hunk[:room]] if room > 0 else []
                 room -= len(hunk)
-            files.append(replace(file, hunks=tuple(hunks)))
+            cut = ["The report leaves out some or all of its lines."] if file.hunks and room < 0 else []
+            files.append(replace(file, hunks=tuple(hunks), notes=(*file.notes, *cut)))
     return SkillChange(str(size_change(bases, draft)), tuple(files), max(0, -room))
 
 
