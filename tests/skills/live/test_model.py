@@ -121,7 +121,7 @@ def test_a_slow_model_is_not_an_absent_one(serve, monkeypatch):
 def test_a_missing_extra_says_how_to_install_it(serve, monkeypatch):
     serve(lambda request: "unused")
     monkeypatch.setitem(sys.modules, "openai", None)
-    with pytest.raises(ReplayError, match=r"skill-replay\[models\]"):
+    with pytest.raises(ReplayError, match=r"pip install '\.\[models\]'"):
         Model("small")
 
 

@@ -61,7 +61,8 @@ class Endpoint:
             self._sdk = importlib.import_module(api.VENDOR.sdk)
         except ImportError:
             raise ReplayError(
-                "missing_extra", "Calling a model needs the models extra: pip install 'skill-replay[models]'"
+                "missing_extra",
+                "Calling a model needs the models extra. In skill-replay's clone: pip install '.[models]'",
             ) from None
         self._client = self._sdk.Client(
             base_url=url.partition("?")[0],

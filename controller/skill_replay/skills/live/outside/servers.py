@@ -88,7 +88,8 @@ def connect(path: Path) -> Iterator[dict[str, Server]]:
         from anyio.from_thread import start_blocking_portal
     except ImportError:
         raise ReplayError(
-            "missing_extra", "--mcp-config needs the models extra: pip install 'skill-replay[models]'"
+            "missing_extra",
+            "--mcp-config needs the models extra. In skill-replay's clone: pip install '.[models]'",
         ) from None
     with start_blocking_portal() as portal, ExitStack() as stack:
         yield {name: stack.enter_context(_server(name, entry, portal)) for name, entry in config.items()}
