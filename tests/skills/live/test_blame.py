@@ -8,7 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from skill_replay.results.comparison import Both
 from skill_replay.skills.live.blame.edits import Revision
+from skill_replay.skills.live.blame.search import Search
 from skill_replay.skills.source.documents import skill_from_files
 from support.blaming import simulate
 from support.endpoint import call, endpoint, error
@@ -182,3 +184,16 @@ def test_undoing_every_edit_gives_the_words_of_the_base(before, after):
     revision = Revision(base, draft)
     assert revision.without([]).files == draft.files
     assert revision.without(range(len(revision.edits))).text.split() == base.text.split()
+
+
+@pytest.mark.parametrize(("hint", "searches"), [(5, False), (9, True)])
+def test_another_cases_cause_is_tried_first_and_never_taken_on_trust(hint, searches):
+    tried = set()
+
+    def trial(sets):
+        tried.update(sets)
+        return [5 in undone for undone in sets]
+
+    search = Search(32, trial, Both(0.9, 0.1), frozenset({hint}))
+    search.run()
+    assert (search.found, len(tried) > 2) == ({5}, searches)

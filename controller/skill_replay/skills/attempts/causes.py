@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
 
 from skill_replay.core import strict_json
@@ -69,12 +70,12 @@ class Blame:
 
     def lines(self) -> Iterator[str]:
         """For a terminal."""
-        for cause in self.causes:
-            yield cause.sentence
-            for edit in cause.edits[:_MOST_SHOWN]:
+        for edits, causes in groupby(self.causes, lambda cause: cause.edits):
+            yield from (cause.sentence for cause in causes)
+            for edit in edits[:_MOST_SHOWN]:
                 yield f"  {edit.place}"
                 yield from (f"    {sign} {text}" for sign, text in zip("-+", edit.shown, strict=True) if text)
-            if more := cause.edits[_MOST_SHOWN:]:
+            if more := edits[_MOST_SHOWN:]:
                 yield f"  … and {len(more):,} more, which --json lists"
             yield ""
 

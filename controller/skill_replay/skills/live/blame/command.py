@@ -59,7 +59,7 @@ def blame(request: Request, progress: Progress) -> tuple[Blame, str]:
         symptoms, revision = _failing(plan, results, request.case), Revision.of(plan.bases, plan.draft)
         budget = Budget(plan.settings, request.max_tokens, request.max_usd, GO_ON)
         judge = Judge(plan.settings.judge_model, plan.settings.api, budget.meter("judge"))
-        found, guilty = [], set[int]()
+        found, guilty, latest = [], set[int](), frozenset[int]()
         with _as_in_the_run(request, plan, store, budget) as attempter:
             for done, (number, wrong) in enumerate(symptoms.items()):
                 case = plan.case_set.cases[number - 1].id
@@ -68,9 +68,12 @@ def blame(request: Request, progress: Progress) -> tuple[Blame, str]:
                 trials = Trials(
                     attempter, judge, Crew(2, budget, lambda *_: None), results, revision, number, wrong
                 )
-                search = Search(len(revision.edits), trials, wrong.chances)
+                search = Search(
+                    len(revision.edits), trials, wrong.chances, latest if len(latest) == 1 else frozenset()
+                )
                 found.append(cause := _cause(case, search, revision))
-                guilty |= search.found if cause.confirmed else set()
+                if cause.confirmed:
+                    guilty, latest = guilty | search.found, search.found
         record = Blame(
             draft_sha256=plan.draft.digest,
             cases_sha256=plan.case_set.digest,

@@ -33,11 +33,14 @@ class Search:
     chances: Both[float]
     """That an attempt goes well, without the cause and with it."""
     found: frozenset[int] = frozenset()
-    """The best answer so far."""
+    """The best answer so far. One edit that is given here, such as another case's cause, is tried before any search."""
     attempts: int = field(default=0, init=False)
 
     def run(self) -> None:
         """Returns once `found` is confirmed, and raises Unsure otherwise."""
+        if self.found and self._confirmed():
+            return
+        self.found = frozenset()
         for _ in range(_ROUNDS):
             self.found |= self._cause()
             if self.found and self._confirmed():
