@@ -91,6 +91,8 @@ _OVERLOADED = b'data: {"type": "error", "error": {"message": "Overloaded"}}\n\n'
         ("chat", chat_choice(finish_reason=None), "null"),
         ("chat", chat_choice(finish_reason="tool_calls"), "no calls"),
         ("chat", chat_choice(message=None), "no message"),
+        ("chat", completion("", usage={"prompt_tokens": 0, "completion_tokens": 0}), "no token"),
+        ("responses", apis.responses("", usage={"input_tokens": 10, "output_tokens": 0}), "no token"),
         ("chat", chat_choice(error={"message": "The context window node died"}), "node died"),
         ("chat", Raw(200, {"error": {"code": 502, "message": "Provider down"}}), "Provider down"),
         (
@@ -114,6 +116,12 @@ def test_a_200_that_is_no_finished_answer_is_tried_again_and_then_an_error(serve
     server = serve(lambda request: answer)
     error = failure(api)
     assert (error.code, len(server.requests)) == ("model_unfinished", 3) and words in error.message
+
+
+@pytest.mark.parametrize("usage", [None, {"completion_tokens": 1}])
+def test_a_models_own_silence_is_its_answer(serve, usage):
+    server = serve(lambda request: completion("", usage=usage))
+    assert (Model("m").chat(HELLO).text, len(server.requests)) == ("", 1)
 
 
 @pytest.mark.parametrize(("reason", "cut_off"), [("eos", False), ("STOP", False), ("model_length", True)])

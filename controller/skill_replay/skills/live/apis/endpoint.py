@@ -86,6 +86,11 @@ class Endpoint:
                 if self._meter:
                     self._meter(tokens)
                 reply = self._api.reply(body, turn=len(request.get("messages") or ()))
+                # A model that chooses to be silent still spends a token on stopping.
+                if body.get("usage") and not (
+                    tokens.completion or reply.text or reply.tool_calls or reply.cut_off
+                ):
+                    raise Unfinished("an empty reply, for which no token was generated")
             except Unfinished as unfinished:
                 [error] = unfinished.args
                 said = self._quoted(error)
