@@ -21,7 +21,9 @@ _MAX_ENTRY_BYTES = 16 * MIB
 # A server often passes on the outage of a service behind it as a failed result. So only the words can
 # tell, as they must for an entry that the first release kept.
 _OUTAGE = re.compile(
-    r"\b(http|status|code|error)\W{1,4}(408|429|5\d\d)\b|too many requests|rate.?limit|timed out"
+    r"\b(http(/[\d.]+)?|status|code|status_?code|(http)?error)\W{1,4}(408|429|5\d\d)\b"
+    r"|(\A|returned |responded with )(429|50[234])\b|\b5\d\d server error|too many requests|rate.?limit"
+    r"|timed out|timeout of \d+ ?ms|deadline.exceeded|socket hang up"
     r"|(service|temporarily) unavailable|bad gateway|gateway time-?out|internal server error|overloaded"
     r"|connection (failed|refused|reset)|econn(refused|reset)|etimedout|server returned an error response"
     r"|it took more than \d+ seconds",
@@ -34,9 +36,15 @@ class Outage(Answer):
 
 
 def _is_outage(answer: Answer) -> bool:
-    return isinstance(answer, Outage) or (
-        answer.failed and bool(_OUTAGE.search(answer.text.partition("\n")[0]))
-    )
+    return isinstance(answer, Outage) or (answer.failed and bool(_OUTAGE.search(_complaint(answer.text))))
+
+
+def _complaint(text: str) -> str:
+    """The part of a failed result that says what went wrong. The rest may quote a page or a document."""
+    first, _, rest = text.strip().partition("\n")
+    if first.startswith("Traceback"):
+        return rest.rpartition("\n")[2]
+    return f"{first} {rest[:500]}" if first.rstrip().endswith(("{", "[", ":")) else first
 
 
 class ReadCache:
