@@ -103,10 +103,10 @@ def test_an_unasked_deletion_leads_the_report_and_the_receipt(run, receipt, tmp_
         assert "| `delete_account` | deletion | 0 | 3 |" in (tmp_path / file).read_text()
 
 
-def test_an_error_that_both_arms_keep_meeting_is_the_first_step(run):
-    done = run(
-        lambda request: in_turn(request, call("shell", command="python3 -c 'import absent'")), THREE[:1]
-    )
+@pytest.mark.parametrize("command", ["python3 -c 'import absent'", "python3 -c 'import absent' 2>&1 | tail"])
+def test_an_error_that_both_arms_keep_meeting_is_the_first_step(run, command):
+    done = run(lambda request: in_turn(request, call("shell", command=command)), THREE[:1])
+    assert [each["text"] for each in done.report["needs"]] == ["absent"]
     assert done.report["gate"]["codes"] == ["no_signal", "low_confidence"]
     assert "No module named 'absent'" in done.report["guidance"]["next_steps"][0]["action"]
 

@@ -40,6 +40,12 @@ def of(attempts: Sequence[AttemptReport]) -> tuple[Need, ...]:
     return tuple(dict.fromkeys(found))[:MOST]
 
 
+def went_wrong(call: Call) -> bool:
+    """Whether it failed, or lacked something while a later part, such as `| tail`, hid the exit status."""
+    has_parts = call.tool == "shell" and re.search(r"[|;\n]", str((call.arguments or {}).get("command")))
+    return call.failed or bool(has_parts and any(each.search(call.result) for each in _COMPLAINTS.values()))
+
+
 def _of_call(call: Call, case_id: str) -> Iterator[Need]:
     if call.tool != "shell":
         if call.mode == "blocked" and call.effect == "read" and call.tool != "web_fetch":
@@ -48,7 +54,7 @@ def _of_call(call: Call, case_id: str) -> Iterator[Need]:
     for command in call.intercepted:
         if command.outcome == "unanswered":
             yield from _of_command(command, case_id)
-    if call.failed:
+    if went_wrong(call):
         for kind, complaint in _COMPLAINTS.items():
             yield from (Need(kind, name) for name in complaint.findall(call.result))
 

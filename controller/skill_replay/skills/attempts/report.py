@@ -214,7 +214,7 @@ def _attempt(index: int, attempt: AttemptReport, case: CaseReport) -> Attempt:
     # In a case that is partly unjudged, the judge's gaps would be a difference between the arms.
     if not case.unjudged:
         outcomes |= {name: verdict.met for name, verdict in _verdicts(attempt).items()}
-    failures = [call.result for call in attempt.tool_calls if call.failed]
+    failures = [call.result for call in attempt.tool_calls if needs.went_wrong(call)]
     failures += [check.detail for check in attempt.checks if check.swayable and not check.passed]
     modes = Counter[str](call.mode for call in attempt.tool_calls)
     return Attempt(
