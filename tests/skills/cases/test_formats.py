@@ -38,7 +38,7 @@ def grade():
 
     def grade(case, answer=ANSWER):
         tree = Tree(as_entries({**case.files, **MADE}))
-        results = grade_checks(host, case.checks, calls, answer, tree, Start(case.prompt, case.files))
+        results = grade_checks(host, case.written_checks, calls, answer, tree, Start(case.prompt, case.files))
         return "".join("+" if result.passed else "-" for result in results)
 
     return grade
@@ -88,8 +88,22 @@ def test_nvidias_dialect(suite, grade):
         }
     ).cases
     assert (first.prompt, first.expected_output, first.files) == ("Add", "14", {"input/d/in.txt": b"in"})
-    assert (first.should_trigger, second.should_trigger, second.files, second.checks) == (True, False, {}, ())
+    assert (first.should_trigger, second.should_trigger, second.files) == (True, False, {})
+    assert second.tests_only_triggering
     assert grade(first) == "-+-" and "touch x" in first.setup and first.ungraded[0].startswith("grader.py")
+
+
+def test_a_number_is_an_expected_output_and_an_assertion_of_another_shape_is_named(suite):
+    text = "- {question: Add, ground_truth: 14, assertions: [Brief, {name: sum, check: It adds}]}"
+    [case] = suite({"evals.yaml": text}).cases
+    assert (case.expected_output, case.expectations) == ("14", ("Brief",))
+    assert case.ungraded == ("the assertion sum: it has no text, description or type",)
+
+
+def test_wazas_table_of_tasks_is_read_as_people_type_it(suite):
+    table = 'ID, Prompt ,City\r\na, "Go to {{.Vars.City}}, now",Oslo\r\n  \r\n,,\r\nb,Stay\r\n'
+    cases = suite({"eval.yaml": "tasks_from: tasks.csv", "tasks.csv": table}).cases
+    assert [(case.id, case.prompt) for case in cases] == [("a", "Go to Oslo, now"), ("b", "Stay")]
 
 
 def test_a_bundle_of_the_first_release_finds_cases_whose_keys_now_mean_more(suite, grade, tmp_path):
@@ -273,7 +287,11 @@ def test_their_set_up_and_mocks_work_in_the_sandbox(suite):
             ]
             return [bench.perform(*call).result.strip() for call in calls]
 
-    assert results(claude, "echo $(ls -A) $(ls -A /tmp)") == ["Found 7", "Found 8", "b.txt data.txt"]
+    assert results(claude, "echo $(ls -A) $(ls -A /tmp | grep scaffold)") == [
+        "Found 7",
+        "Found 8",
+        "b.txt data.txt",
+    ]
     assert results(vally, "echo * $(az group list)") == ["Other", "Eight", "d one none"]
     assert results(waza, "echo * $(az group list)") == ["A", "B", "hooked some"]
 
@@ -288,6 +306,7 @@ def test_a_suite_that_gives_the_draft_as_a_sibling_is_refused(suite, tmp_path):
     ("name", "text", "words"),
     [
         ("promptfooconfig.yaml", "tests: []", "a suite for promptfoo"),
+        ("tests.yaml", "- {vars: {city: Oslo}, assert: []}", "a suite for promptfoo"),
         ("eval.yaml", "cases: {files: []}", "a suite for skill-up"),
         ("cases.toml", "[[case]]", "no format that we know"),
         ("eval.yaml", "stimuli:\n- a: [", "not valid YAML at line 2"),
@@ -350,7 +369,7 @@ def test_every_real_suite_loads_whole(corpus):
                 read_cases(folder)
             continue
         cases = read_cases(folder).cases
-        parts = ((1, len(c.checks), len(c.expectations), c.should_trigger is not None) for c in cases)
+        parts = ((1, len(c.written_checks), len(c.expectations), c.should_trigger is not None) for c in cases)
         found[folder.name] = tuple(map(sum, zip(*parts, strict=True)))
         # The corpus lacks the skills and the project files that these name.
         absent = ("the environment azsdk-mcp-mock", "the skill owasp")

@@ -112,9 +112,9 @@ def gaps(cases: Sequence[Case]) -> list[str]:
 def read_document(path: Path, document: object) -> CaseSet:
     """The cases of a file at `path` that holds `document`, which this may change. The file need not exist."""
     keys = document if isinstance(document, dict) else {}
-    reader = (
-        evals.read if isinstance(document, list) else next((_READERS[k] for k in _READERS if k in keys), None)
-    )
+    reader = next((_READERS[key] for key in _READERS if key in keys), None)
+    if isinstance(document, list) and not _is_promptfoos(document):
+        reader = evals.read
     if reader is None and path.name in claude.FILES:
         reader = claude.read
     try:
@@ -136,11 +136,20 @@ def _unknown(path: Path, document: object) -> Reader:
     """Names the format if it can. Otherwise the reader of evals.json says what a JSON file lacks."""
     named = [name for start, name in _OTHER_FILES.items() if path.name.lower().startswith(start)]
     named += [name for key, name in _OTHER_KEYS.items() if isinstance(document, dict) and key in document]
+    named += ["promptfoo"] * _is_promptfoos(document)
     if named:
         raise ReplayError(_OTHER_FORMAT, f"Cannot read {path}: it is a suite for {named[0]}. {_READ}")
     if document is None or path.suffix.lower() != ".json":
         raise invalid(str(path), f"it is empty, or in no format that we know. {_READ}")
     return evals.read
+
+
+def _is_promptfoos(document: object) -> bool:
+    """Its tests may be a bare list in a file of their own. Their prompts are elsewhere."""
+    match document:
+        case [{"vars": _, **first}, *_]:
+            return not any(key in first for key in ("prompt", "question", "query"))
+    return False
 
 
 def _label(file: Path, place: Path) -> str:

@@ -3,6 +3,7 @@
 Each function takes the keys that it understands out of an entry, so that the rest is a case of our own.
 """
 
+import json
 import re
 from pathlib import Path
 
@@ -43,6 +44,8 @@ def rename(entry: Json) -> None:
     for theirs, ours in _ALIASES.items():
         if theirs in entry and ours not in entry:
             entry[ours] = entry.pop(theirs)
+    if isinstance(answer := entry.get("expected_output"), int | float):  # As YAML reads `ground_truth: 14`.
+        entry["expected_output"] = json.dumps(answer)
 
 
 def take_graders(parts: Parts, entry: Json) -> None:
@@ -55,7 +58,8 @@ def take_graders(parts: Parts, entry: Json) -> None:
         entry["assertions"] = [each for each in assertions if _is_prose(each)]
         for fields in (Fields(each) for each in assertions if not _is_prose(each)):
             fields.skip("id", "name", "description")
-            with parts.honouring(f"the assertion {fields.text('type')}", fields):
+            label = fields.text("type") or fields.text("name") or f"with {', '.join(fields) or 'no keys'}"
+            with parts.honouring(f"the assertion {label}", fields):
                 parts.checks.append(_assertion(fields))
 
 
@@ -99,8 +103,8 @@ def _typed(value: object, kinds: tuple[str, ...]) -> bool:
 
 
 def _is_prose(assertion: object) -> bool:
-    """One whose type we do not know goes to the judge, if it describes itself."""
-    if not isinstance(assertion, dict) or "type" not in assertion:
+    """One with no type that we know goes to the judge, if it describes itself."""
+    if not isinstance(assertion, dict):
         return True
     operands = assertion.keys() & {"pattern", "command", "path", "glob"}
     return bool(assertion.keys() & {"text", "description"}) and not (
@@ -132,4 +136,6 @@ def _assertion(fields: Fields) -> Check:
             if pattern := fields.text("content_pattern"):
                 return TextHas(meanings.javascript(pattern, "m"), place="file", path=path)
             return FileExists(path)
+        case "":
+            raise Unhonoured("it has no text, description or type")
     raise Unhonoured("its type is not known")

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 import shlex
+from collections import defaultdict
 from collections.abc import Iterator
 from glob import iglob
 from pathlib import Path
@@ -76,21 +77,29 @@ def _tasks(suite: Suite, top: Fields) -> Iterator[tuple[str, Fields]]:
         if not (table := suite.find(written)):
             raise Unhonoured(f"{written} in tasks_from is missing")
         try:
-            rows = [*csv.DictReader(io.StringIO(suite.text(table).lstrip()), restval="", restkey="")]
+            lines = csv.reader(io.StringIO(suite.text(table).lstrip()), skipinitialspace=True)
+            header = [_column(name) for name in next(lines, ())]
+            rows = [defaultdict(str, zip(header, line, strict=False)) for line in lines if line]
         except csv.Error as error:
             raise Unhonoured(f"{written} is not CSV ({error})") from None
-        if rows and "prompt" not in rows[0]:
+        if rows and "prompt" not in header:
             raise Unhonoured(f"the first line of {written} has no column prompt, between commas")
         first, last = (
             Fields({"range": each}).whole("range") for each in [*top.items("range"), 1, len(rows)][:2]
         )
         for number, row in [*enumerate(rows, 1)][max(first - 1, 0) : last]:
-            if any(row.values()):
+            if any(map(str.strip, row.values())):
                 inputs = {"prompt": _filled(row["prompt"], Fields(row))}
                 yield (
                     f"row-{number}",
                     Fields({"id": row.get("id") or None, "name": row.get("name"), "inputs": inputs}),
                 )
+
+
+def _column(written: str) -> str:
+    """waza's own columns may be in any letter case. The others are variables, whose case counts."""
+    name = written.strip()
+    return name.lower() if name.lower() in ("id", "name", "prompt") else name
 
 
 def _filled(text: str, variables: Fields) -> str:
