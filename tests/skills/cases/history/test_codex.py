@@ -71,6 +71,11 @@ def test_calls_inside_exec_give_files_skills_and_side_effects(runs):
             "const a = tools.exec_command({cmd:'cat a/SKILL.md'}); let b = tools.x({}); text(b); text(a)",
             ["b", "a"],
         ),
+        (
+            "const [a, b] = await Promise.all([tools.exec_command({cmd:'cat a/SKILL.md'}), tools.x({})]);"
+            "text(b); text(a)",
+            ["b", "a"],
+        ),
     ],
 )
 def test_what_a_script_reworked_is_not_taken_for_a_files_content(runs, source, printed):
@@ -83,6 +88,14 @@ def test_what_a_script_reworked_is_not_taken_for_a_files_content(runs, source, p
 )
 def test_a_computed_or_broken_argument_is_not_guessed(argument):
     assert read_script(f"tools.exec_command({argument})").calls == [("exec_command", None)]
+
+
+def test_calls_made_side_by_side_each_get_their_result(runs):
+    source = """const [a, b] = await Promise.all([
+        tools.exec_command({cmd: "cat a.txt"}), tools.exec_command({cmd: "cat b.txt"}),
+    ]); text(a.output); text(b.output);"""
+    [run] = runs(*turn("Compare them", *script(source, "one\n", "two\n")))
+    assert as_case(run, "", source_run=False).files == {"a.txt": b"one\n", "b.txt": b"two\n"}
 
 
 def test_undone_turns_are_not_accepted_and_are_forgotten(runs):

@@ -47,6 +47,14 @@ def read_script(source: str) -> Script:
                 reader.at += 3
                 declared[name] = reader.at
                 reader.names[name] = reader.literal((";", "const", "let", "await", "text", ""))
+            case ["const" | "let" | "var", "[", _, _]:  # The results of `Promise.all`, in the calls' order.
+                reader.at += 2
+                while (name := reader.ahead()).isidentifier() or name == ",":
+                    reader.at += 1
+                    if name != ",":
+                        declared[name], reader.names[name] = reader.at, None
+                if tokens[reader.at : reader.at + 2] == ["]", "="]:
+                    reader.at += 2
             case [token, *_]:
                 reader.at += 1
                 plain &= token in _PLAIN or token in reader.names or token in ".,;()[]"
