@@ -9,7 +9,7 @@ from support.skill_run import write
 VS_CODE = """{
   // A comment, with "quotes".
   "inputs": [{"id": "api-key"}, {"id": "region", "default": "eu"}],
-  "servers": {"a": {"command": "${workspaceFolder}/run", "args": ["http://x/,]", "${input:region}",],
+  "servers": {"a": {"command": "${workspaceFolder}${/}run", "args": ["http://x/,]", "${input:region}",],
                     "env": {"KEY": "${input:api-key}", "B": "${env:MADE_UP}"}}, /* More. */}
 }"""
 

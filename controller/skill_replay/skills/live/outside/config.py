@@ -12,7 +12,7 @@ from skill_replay.core.records import Json
 from skill_replay.core.text import one_line
 from skill_replay.evidence import schema
 
-_VARIABLE = re.compile(r"\$\{(?:input:([^}]+)|(?:env:)?(\w+)(?::-([^}]*))?)\}")
+_VARIABLE = re.compile(r"\$\{(?:input:([^}]+)|(?:env:)?(\w+|/)(?::-([^}]*))?)\}")
 # VS Code allows comments, and a comma before a closing bracket. Strings are matched so that they are kept.
 _STRING = rb'("(?:[^"\\]|\\.)*+"?)'
 _COMMENT = re.compile(_STRING + rb"|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
@@ -30,7 +30,8 @@ def read_config(path: Path) -> dict[str, Json]:
     folder = path.absolute().parent
     project = folder.parent if folder.name in (".vscode", ".claude-plugin") else folder
     known = dict.fromkeys(("workspaceFolder", "CLAUDE_PLUGIN_ROOT"), str(project))
-    known |= {"workspaceFolderBasename": project.name, "userHome": str(Path.home()), "pathSeparator": os.sep}
+    known |= {"workspaceFolderBasename": project.name, "userHome": str(Path.home())}
+    known |= dict.fromkeys(("pathSeparator", "/"), os.sep)
     inputs = document["inputs"] if isinstance(document.get("inputs"), list) else []
     defaults = {str(each.get("id")): each.get("default") for each in inputs if isinstance(each, dict)}
 
