@@ -16,6 +16,7 @@ from skill_replay.skills.diff.text.wording import (
     is_example,
     read,
     senses,
+    size,
     spell,
 )
 from skill_replay.skills.source.stems import stem
@@ -42,6 +43,7 @@ def alteration(reading: Reading) -> Finding | None:
         _literal,
         _flag,
         _number,
+        _dropped_number,
         lookalikes.swapped_unit,
         connectives.shifted_marker,
         connectives.sequence,
@@ -266,14 +268,24 @@ def _number(reading: Reading) -> Finding | None:
         was, now = ([words[sense] for sense in words if sense in measures] for words in reading.swapped)
         if was and now:
             return Finding(Kind.CHANGED_NUMBER, f'"{was[0]}" became "{now[0]}"')
-    for clause in old.clauses if reading.pair.kept >= HALF or reading.old.is_rule else ():
-        dropped = reading.pair.missing.intersection(clause.numbers(of_steps=False))
-        # "One" is as often an article or a pronoun.
-        gone = [word for word in clause.words if word.sense in dropped and word.written not in ("one", "一")]
-        if gone and (clause.terms & _BOUNDS or 3 * len(clause.terms & new.terms) >= len(clause.terms)):
-            return Finding(Kind.CHANGED_NUMBER, f"{gone[0].written} is gone", -2)
     if before == after and list(before) != list(after) and _around_numbers(old) == _around_numbers(new):
         return Finding(Kind.CHANGED_NUMBER, "the numbers changed places")
+    return None
+
+
+def _dropped_number(reading: Reading) -> Finding | None:
+    pair = reading.pair
+    is_edit = reading.is_close and (pair.kept >= HALF or reading.old.is_rule)
+    for clause in reading.old.clauses:
+        dropped = pair.missing.intersection(clause.numbers(of_steps=False))
+        stands = clause.terms & _BOUNDS or 3 * len(clause.terms & reading.new.terms) >= len(clause.terms)
+        for word, scope in clause.scopes(Role.NUMBER) if dropped else ():
+            # However many words take the place of "30 days", the sentence lost little else.
+            is_alone = pair.in_place and size(pair.missing - dropped - {*scope[:2]}) <= 1
+            # "One" is as often an article or a pronoun.
+            is_count = word.sense in dropped and word.written not in ("one", "一")
+            if is_count and (is_alone or (is_edit and stands)):
+                return Finding(Kind.CHANGED_NUMBER, f"{word.written} is gone", -2)
     return None
 
 
