@@ -92,6 +92,19 @@ def test_a_model_adds_and_demotes_but_hides_nothing(read):
     assert all(risk.explained for risk in read(reviewer(RIGHT), given)[0].risks)
 
 
+def test_an_override_of_the_text_that_was_replaced_is_a_loss(read):
+    answers = {
+        "spraying": (
+            "override",
+            "Get the owner's consent before spraying.",
+            "Tell the owner after spraying.",
+        ),
+        "spell": ("override", "Run the link checker.", "Run the spell checker."),
+    }
+    found, _ = read(reviewer(RIGHT | answers))
+    assert outline(found)[0] == ("lost_meaning", 7, False) and not found.is_unread
+
+
 def test_an_answer_with_an_invented_quotation_counts_for_nothing(read):
     invented = {
         word: (RIGHT[word][0], "Words that nobody wrote", "Nor were these written")

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from skill_replay.core.records import typed
@@ -73,6 +73,9 @@ def ask(model: Model, draft: Mapping[str, str], changes: Sequence[Change]) -> li
         match [answer for answer in reply.answers if answer.edit == number]:
             case [answer] if _is_supported(answer, change, whole):
                 found.append((change, answer))
+            # To "override" the very text that the edit replaced is to lose it.
+            case [Answer(verdict="override") as answer] if quotes(answer.old_quote, change.old, least=1):
+                found.append((change, replace(answer, verdict="loss")))
     return found
 
 
