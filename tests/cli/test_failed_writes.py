@@ -139,6 +139,23 @@ def test_report_ends_with_one_message_when_its_whole_group_is_signalled(folder, 
     assert finish(process) == (1, "", "Error: Interrupted. Add --resume to go on from here.\n")
 
 
+def test_an_interrupt_that_lands_in_a_finalizer_still_ends_the_command(folder):
+    os.mkfifo(folder / "slow.jsonl")
+    script = """if True:
+        import signal, sys
+        from skill_replay.cli import main
+        class Doomed:
+            def __del__(self):
+                signal.raise_signal(signal.SIGINT)
+        sys.addaudithook(lambda event, about: event == "open" and "slow.jsonl" in str(about[0]) and Doomed())
+        main()"""
+    words = f"{PACK} new".replace("samples.jsonl", "slow.jsonl", 1).split()
+    ended = subprocess.run(
+        [sys.executable, "-c", script, *words], cwd=folder, capture_output=True, text=True, timeout=30
+    )
+    assert (ended.returncode, ended.stderr) == (1, "Error: The run was interrupted. Start it again.\n")
+
+
 def test_an_interrupted_replay_can_be_repeated_in_the_same_folder(folder):
     finish(start("pack double.py double.py --task double --tasks tasks --output bundle.json", folder))
     os.mkfifo(folder / "slow.json")

@@ -97,6 +97,16 @@ class _Commands(click.Group):
             raise
 
 
+def _keep_interrupt(lost: "sys.UnraisableHookArgs") -> None:
+    """Python drops a Ctrl-C that lands in a finalizer. It would drop one sent from here too, so a timer sends it."""
+    if lost.exc_type is KeyboardInterrupt:
+        # As SIGTERM, since a background job ignores SIGINT.
+        signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGTERM))
+        signal.setitimer(signal.ITIMER_REAL, 0.05)
+    else:
+        sys.__unraisablehook__(lost)
+
+
 @click.group(
     "skill-replay",
     cls=_Commands,
@@ -107,5 +117,6 @@ class _Commands(click.Group):
 def main() -> None:
     """Did this change to an AI agent's skill help, and can somebody else check that?"""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Ends as tidily as Ctrl-C does.
+    sys.unraisablehook = _keep_interrupt
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
