@@ -65,9 +65,9 @@ def failures(host, task, source):
 
 
 @pytest.mark.parametrize(("action", "kind"), MISBEHAVIOUR.values(), ids=MISBEHAVIOUR)
-def test_misbehaviour_costs_only_its_own_check(impatient, task, action, kind):
+def test_misbehaviour_costs_only_its_own_check(host, impatient, task, action, kind):
     source = function(f"if n == 2:\n    {action}\nreturn 2 * n", "double")
-    assert failures(impatient, task, source) == {"two": kind}
+    assert failures(impatient if kind == "time_limit" else host, task, source) == {"two": kind}
 
 
 @pytest.mark.parametrize(

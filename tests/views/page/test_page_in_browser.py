@@ -230,7 +230,9 @@ def poisoned(value, suffix, key=None):
 
 @pytest.mark.parametrize("kind", ["receipt", "inconclusive", "pairs", "skill"])
 def test_all_text_stays_text(show, results, kind):
-    document = poisoned(results[kind], HOSTILE)
+    # A controller with uncommitted changes states no revision, and a report's origin has no other free text.
+    revision = {"controller_revision": "abc"} if kind == "pairs" else {}
+    document = poisoned(results[kind] | revision, HOSTILE)
     tab = show(document)
     assert (tab.locator("img").count(), tab.locator("script").count()) == (0, 1)
     assert tab.title().endswith("skill-replay")
