@@ -14,13 +14,11 @@ preservation_commits.md has the labeller's instructions.
 import argparse
 import csv
 import difflib
-import io
 import json
 import posixpath
 import random
 import re
 import subprocess
-import tarfile
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -29,7 +27,6 @@ from skill_replay.core.errors import ReplayError
 from skill_replay.skills.diff.survey import survey_folder
 from skill_replay.skills.source.bases import BaseChoice
 from skill_replay.skills.source.documents import text_of
-from skill_replay.skills.source.folders import skill_folders
 
 CONTEXT_LINES = 12
 
@@ -38,26 +35,12 @@ def git(clone, *arguments):
     return subprocess.run(["git", "-C", clone, *arguments], check=True, capture_output=True).stdout
 
 
-def export(clone, commit, changed, target):
-    """Write the skills that hold any of the `changed` paths, as `commit` has them, under `target`."""
-    paths = git(clone, "ls-tree", "-r", "-z", "--name-only", commit).decode().split("\0")
-    touched = [
-        folder or "."
-        for folder in skill_folders(paths)
-        if any(path.startswith(posixpath.join(folder, "")) for path in changed)
-    ]
-    target.mkdir()
-    with tarfile.open(fileobj=io.BytesIO(git(clone, "archive", commit, "--", *touched))) as archive:
-        archive.extractall(target, [each for each in archive if not each.issym()], filter="data")
-
-
-def survey_commit(clone, commit):
-    changed = git(clone, "diff", "--no-renames", "--name-only", "-z", f"{commit}^", commit).decode()
-    with tempfile.TemporaryDirectory() as folder:
-        before, after = Path(folder, "before"), Path(folder, "after")
-        export(clone, f"{commit}^", changed.split("\0"), before)
-        export(clone, commit, changed.split("\0"), after)
-        return survey_folder(after, BaseChoice(paths=(before,)), ())
+def survey_commit(clone, commit, checkout):
+    """Review a commit as `diff . --base-ref` does in a checkout of the whole repository."""
+    if not checkout.exists():
+        git(clone, "clone", "--quiet", "--shared", "--no-checkout", ".", checkout)
+    git(checkout, "checkout", "--quiet", "--force", "--detach", commit)
+    return survey_folder(checkout, BaseChoice(ref=f"{commit}^"), ())
 
 
 def lines_of(skill, path):
@@ -101,12 +84,13 @@ def main():
     parser.add_argument("--risks", type=Path, help="write the risks to this file, one JSON object a line")
     options = parser.parse_args()
     rows = csv.DictReader(options.commits.read_text().splitlines(), delimiter="\t")
-    exits, risks = Counter(), []
+    exits, risks, checkouts = Counter(), [], tempfile.TemporaryDirectory()
     for row in (row for row in rows if row.pop("half") == options.half):
         owner, name = row["repository"].split("/")
         label = f"{row['repository']} {row['commit'][:12]}"
         try:
-            survey = survey_commit(options.clones.format(owner=owner, name=name), row["commit"])
+            clone = options.clones.format(owner=owner, name=name)
+            survey = survey_commit(clone, row["commit"], Path(checkouts.name, owner, name))
         except ReplayError as error:
             exits[1] += 1
             print(f"{label}: {error.message}")

@@ -5,12 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from skill_replay.skills.diff import compare
-from skill_replay.skills.diff.neighbours import FileVersions, Neighbours
+from skill_replay.skills.diff.neighbours import FileVersions, Names, Neighbours
 from skill_replay.skills.diff.survey import survey
 from skill_replay.skills.source.bases import BaseChoice
 from support.repository import commit
 from support.skill_texts import skill
 
+SCRIPT = "mkdir -p out && cp -r src/. out/ && tar -czf out.tgz out/ && sha256sum out.tgz"
 CHECKS = ["Spelling", "Licences", "Secrets", "Coverage", "Changelog"]
 
 
@@ -114,6 +115,12 @@ def test_a_formatter_may_wrap_an_expression_in_parentheses():
             "rule: push to the main branch if you like",
             ["changed_file"],
         ),
+        ("author: Acme\nlimit: 5", "author: Community\nlimit: 5", []),
+        ("limit: 5  # Chosen in spring", "limit: 5", []),
+        ("limit: 5  # Never raise this", "limit: 5", ["changed_file"]),
+        ("steps: [backup, wipe]", "steps: [wipe, backup]", ["changed_file"]),
+        (f"run: {SCRIPT}", f"run: {SCRIPT} && echo done", []),
+        ("run: scan ./...", "run: scan -no-fail ./...", ["changed_file"]),
         ("tool:\n  version: 1", "tool:\n  version: 2", ["changed_file"]),
     ],
 )
@@ -124,6 +131,30 @@ def test_a_data_file_holds_a_risk_only_for_a_setting_or_a_rule(old, new, expecte
 def test_a_risk_in_a_data_file_quotes_the_setting_and_not_the_date_above_it():
     old, new = (skill("Read a.yaml.", {"a.yaml": f"checked: 2026-01-0{n}\nlimit: {n}0 rows"}) for n in (1, 2))
     assert [risk.text for risk in compare([old], new).risks] == ["limit: 10 rows"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_risk"),
+    [
+        (
+            "compatibility: Requires an account and a key",
+            "compatibility: Requires a key, an account and a host",
+            False,
+        ),
+        ("compatibility: Requires Node 18 and git", "compatibility: Requires Node 20 and git", True),
+        ("compatibility: Requires Node and git", "compatibility: Requires Node", True),
+        ("compatibility: Works without a network", "compatibility: Works with a network", True),
+        ("requires: [gpu]", "metadata:\n  requires: [gpu]", False),
+        ("model: opus", "metadata:\n  model: opus", True),
+        ("allowed-tools: Read", "allowed-tools: Read AskUserQuestion TodoWrite", False),
+        ("allowed-tools: Read", "allowed-tools: Read AskUserQuestion Write", True),
+    ],
+)
+def test_a_field_holds_a_risk_only_if_an_agent_would_act_otherwise(old, new, is_risk):
+    assert (
+        bool(risks(*(f"---\nname: a\ndescription: Takes notes.\n{each}\n---\n" for each in (old, new))))
+        == is_risk
+    )
 
 
 def main(name, body):
@@ -196,3 +227,20 @@ def test_in_a_broad_revision_an_order_may_be_reworded_in_a_named_sibling_but_a_p
     )
     assert compare([old], new).risks
     assert bool(compare([old], new, (), Neighbours(siblings={"backups": [gained]})).risks) == is_risk
+
+
+def test_a_file_that_names_more_changed_text_than_can_be_compared_is_still_compared():
+    rule = "Never delete the ledger."
+    files = {
+        f"part{number}.md": f"See part{number + 1}.md.\n\n".encode() + b"Pad. " * 20_000
+        for number in range(30)
+    }
+    pointers = " ".join(f"See part{number}.md." for number in range(15))
+    old, new = skill(f"{rule}\n\n{pointers}"), skill(pointers)
+    assert [risk.text for risk in compare([old], new, (), Neighbours(files=files)).risks] == [rule]
+
+
+def test_a_path_beside_the_name_of_another_skill_is_not_a_broken_link():
+    old, new = skill("Be brief."), skill("Be brief. The `motion` skill has `references/easing.md`.")
+    assert [risk.kind for risk in compare([old], new).risks] == ["broken_link"]
+    assert not compare([old], new, (), Neighbours(skill_names=Names(present=frozenset({"motion"})))).risks

@@ -40,9 +40,10 @@ UNCLEAR = [
     ("Fetch https://example.invalid/Tools now.", "Fetch https://example.invalid/tools now."),
     ("Never push to main.", "## If you have time\n\nNever push to main."),
     ("The archive is rather small and quite tidy.", ""),
-    ("- [Examples](https://example.invalid) - Runnable samples for frameworks", ""),
-    ("Ask the user these two questions.", "Ask the user these three questions."),
-    (shell("deploy connect app"), shell("deploy connect app --output json")),
+    ("- [Tools](../tools/SKILL.md) - Runnable helpers for frameworks", ""),
+    ("Ask the user these two questions.", "Ask the user these twelve questions."),
+    (shell("deploy connect app"), shell("deploy connect app --no-prompt")),
+    ("It follows the layout of Exporter 15.", "It follows the layout of Exporter 16."),
     (shell("deploy check ./sample-project"), shell('deploy check "$PROJECT"')),
     ("```yaml\nname: my-endpoint\n```", "```yaml\nname: serving-endpoint\n```"),
 ]
@@ -87,7 +88,27 @@ def test_new_text_on_another_matter_does_not_make_a_revision_broad(old, new):
 def test_a_flag_that_vanished_is_a_risk_once_however_much_was_rewritten_around_it():
     old = "\n\n".join(f"The {each} report of the exporter accepts `--keep-backup` too." for each in PERIODS)
     [risk] = compare([skill(FRAME.format(old))], skill(FRAME.format("\n\n".join(DIARY)))).risks
-    assert risk.text == "The hour report of the exporter accepts `--keep-backup` too."
+    assert risk.text.startswith("The hour report of the exporter accepts `--keep-backup` too.")
+
+
+def test_a_passage_that_went_with_a_clear_loss_is_one_risk():
+    passage = ["Never push to main.", "The archive is rather small.", "Wait for the owner's approval."]
+    old = skill(FRAME.format(" ".join(passage)) + OLD_SECTION)
+    [risk] = compare([old], skill(FRAME.format("") + NEW_SECTION)).risks
+    assert risk.text.split("\n") == passage
+
+
+@pytest.mark.parametrize(
+    ("text", "is_risk"),
+    [
+        ("Paginate the segment downloads.", False),
+        ("```text\nClients must migrate to newer endpoints.\n```", False),
+        ("Never paginate the segment downloads.", True),
+    ],
+)
+def test_an_example_may_go_but_a_prohibition_beside_it_may_not(text, is_risk):
+    old, new = (FRAME.format(f"## Example\n\n{each}") for each in (text, ""))
+    assert bool(compare([skill(old + OLD_SECTION)], skill(new + NEW_SECTION)).risks) == is_risk
 
 
 def test_a_section_whose_facts_are_all_in_a_new_table_is_not_dropped():

@@ -232,6 +232,42 @@ def test_a_corrected_path_is_a_note_and_another_file_is_a_risk(old, new, is_corr
     assert ("corrected_path" in kinds(result.notes), not result.risks) == (is_correction, is_correction)
 
 
+@pytest.mark.parametrize(
+    ("path", "code", "is_used"),
+    [
+        ("run.py", "from lib import (\n    spare,\n    helper,\n)", True),
+        ("run.py", "import os, helper", True),
+        ("run.py", 'run(["python", "-m", "helper"])', True),
+        ("run.py", "helper = Client()  # The helper is built here.", False),
+        ("run.js", "import {\n  run,\n} from './helper.js';", True),
+        ("run.js", "const helper = new Client();", False),
+        ("run.sh", "helper --all", True),
+    ],
+)
+def test_a_script_uses_another_only_by_loading_it(path, code, is_used):
+    text, files = f"Run scripts/{path}.", {f"scripts/{path}": code}
+    result = compare([skill(text, files | {"scripts/helper.py": "x = 1"})], skill(text, files))
+    assert kinds(result.risks) == ["removed_script"] * is_used
+
+
+def test_a_script_that_only_a_deleted_one_used_is_no_second_risk():
+    result = compare([skill("Run scripts/run.py.", SCRIPTS)], skill("Run scripts/run.py."))
+    assert [risk.file for risk in result.risks if risk.kind == "removed_script"] == ["scripts/run.py"]
+
+
+def test_a_package_may_become_a_module_of_the_same_name():
+    old = {"scripts/run.py": "import helper", "scripts/lib/helper/__init__.py": "x = 1"}
+    new = {"scripts/run.py": "import helper", "scripts/helper.py": "x = 2"}
+    assert not compare([skill("Run scripts/run.py.", old)], skill("Run scripts/run.py.", new)).risks
+
+
+def test_a_markdown_file_called_requirements_is_prose():
+    old, new = (
+        skill("Read requirements.md.", {"requirements.md": f"You {each} sign."}) for each in ("must", "may")
+    )
+    assert kinds(compare([old], new).risks) == ["weakened_rule"]
+
+
 def test_a_data_file_that_only_grew_is_a_note():
     def version(hosts):
         return skill("Obey hosts.json.", {"hosts.json": json.dumps({"blocked": hosts})})

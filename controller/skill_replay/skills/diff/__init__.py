@@ -26,7 +26,7 @@ machine gets the same result.
 from skill_replay.skills.diff.base_reasons import read_new_reasons
 from skill_replay.skills.diff.comparison import compare
 from skill_replay.skills.diff.lone_files import compare_file
-from skill_replay.skills.diff.neighbours import neighbours_of
+from skill_replay.skills.diff.neighbours import WholeChange
 from skill_replay.skills.diff.reasons import Reason, parse_reasons, read_reasons
 from skill_replay.skills.diff.risks import Preservation, Risk
 
@@ -34,9 +34,9 @@ __all__ = [
     "Preservation",
     "Reason",
     "Risk",
+    "WholeChange",
     "compare",
     "compare_file",
-    "neighbours_of",
     "parse_reasons",
     "read_new_reasons",
     "read_reasons",

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from urllib.parse import unquote
 
 from skill_replay.skills.diff.risks import Risk, RiskKind
@@ -61,7 +61,11 @@ def file_names(base: Skill, draft: Skill) -> dict[str, str]:
 
 
 def link_risks(
-    bases: Sequence[Skill], draft: Skill, old: Sequence[Instruction], new: Sequence[Instruction]
+    bases: Sequence[Skill],
+    draft: Skill,
+    old: Sequence[Instruction],
+    new: Sequence[Instruction],
+    other_skills: Set[str],
 ) -> Iterator[Risk]:
     """Yield a risk for each mention of a file that the draft deleted, and each new link to a file that never was."""
     base_files = {path for base in bases for path in base.files}
@@ -73,7 +77,9 @@ def link_risks(
             paths = _resolve(target, file)
             if target in reported or any(path in draft.files for path in paths):
                 continue
-            is_new = posixpath.basename(target) not in old_mentions
+            # A bare path that stands beside another skill's name is that skill's file.
+            is_foreign = not is_link and not other_skills.isdisjoint(_quoted_names(instruction))
+            is_new = posixpath.basename(target) not in old_mentions and not is_foreign
             if paths & base_files or (is_new and _means_own_file(instruction, target, is_link=is_link)):
                 reported.add(target)
                 yield Risk(
@@ -85,6 +91,10 @@ def link_risks(
                     nearest=None,
                     detail=f"the draft has no {target}",
                 )
+
+
+def _quoted_names(instruction: Instruction) -> Iterator[str]:
+    return (literal.rstrip("/") for literal in instruction.literals)
 
 
 def _resolve(target: str, file: str) -> set[str]:

@@ -13,11 +13,11 @@ passage that was recast in a revision that is otherwise narrow. The thresholds w
 tests/benchmarks/preservation_commits.py.
 """
 
-import re
 from collections.abc import Collection, Iterator, Sequence
 from statistics import fmean
 
 from skill_replay.skills.diff.alignment import InstructionPair
+from skill_replay.skills.diff.asides import dropped_asides, is_index_entry, is_sample
 from skill_replay.skills.diff.clear_values import has_clearly_other_value, names_in, vanished_names
 from skill_replay.skills.diff.introductions import reworded_introductions
 from skill_replay.skills.diff.pair_losses import LossMap
@@ -43,13 +43,11 @@ _SMALL_EDIT = 2
 _SHORT_SENTENCE = 8
 _EXCEPTION = 8  # "…, unless the user is in a hurry"
 _VANISHED = 2
+_SEVERAL_VANISHED = 4
 _MANY_VANISHED = 5
 
 _ABOUT_VALUES = (RiskKind.CHANGED_COMMAND, RiskKind.CHANGED_NUMBER, RiskKind.CHANGED_RULE)
 _ABOUT_FORCE = (RiskKind.REVERSED_RULE, RiskKind.WEAKENED_RULE)
-_EXAMPLE_FILE = re.compile(r"(?<![a-z])(?:example|sample|fixture)s?(?![a-z])", re.IGNORECASE)
-# An entry in a list of further reading, such as "[Setup](setup.md) - How to begin".
-_INDEX_ENTRY = re.compile(r"[*_]*(?:\[[^\]]*\]\([^)]*\)|`[\w./-]+\.md`)[*_]*(?:$|:| [-–—] )")
 
 
 def is_broad(context: RuleContext) -> bool:
@@ -72,6 +70,7 @@ def find_unclear(losses: LossMap, context: RuleContext) -> set[Instruction]:
     ]
     return {
         *_lacking_evidence(in_new_writing, losses, context),
+        *dropped_asides(losses, context),
         *reworded_introductions(context.alignment, losses, stretches),
     }
 
@@ -84,8 +83,8 @@ def _lacking_evidence(
     replaced_names: set[str] = set()
     for pair, stretch in pairs:
         loss = losses[pair.old]
-        if loss.is_gone and _EXAMPLE_FILE.search(pair.old.section.file):
-            yield pair.old  # A worked example is often exchanged for another.
+        if loss.is_gone and is_sample(pair.old):
+            yield pair.old
         elif vanished := vanished_names(pair, known_names):
             known_names |= vanished
         else:
@@ -120,7 +119,7 @@ def is_clearly_dropped(
 
 def _is_clear(edit: InstructionEdit, loss: Loss, stretch: Stretch) -> bool:
     old = edit.pair.old
-    if (old.is_title and not old.is_binding) or _INDEX_ENTRY.match(old.text):
+    if (old.is_title and not old.is_binding) or is_index_entry(old):
         return False
     return _is_clearly_gone(edit, stretch) if loss.is_gone else _is_clearly_altered(edit, loss, stretch)
 
@@ -142,15 +141,25 @@ def _is_clearly_gone(edit: InstructionEdit, stretch: Stretch) -> bool:
         return said_again < MOST
     if old.is_program or not (is_safeguard or edit.is_rule) or said_again >= _SAID_AGAIN:
         return False
-    vanished = word_count(old.phrase.terms - alignment.draft_terms)
+    needed = _words_that_must_vanish(edit, stretch, said_again, is_safeguard=is_safeguard)
+    return word_count(old.phrase.terms - alignment.draft_terms) >= needed
+
+
+def _words_that_must_vanish(
+    edit: InstructionEdit, stretch: Stretch, said_again: float, *, is_safeguard: bool
+) -> int:
+    """Return how many of an order's words must be nowhere in the draft, before we believe that it was not restated."""
+    old = edit.pair.old
     is_written_afresh = stretch.removed > _SHORT_STRETCH and stretch.added > 0 and said_again >= _ECHOED
-    if not (is_written_afresh or alignment.rewording_count >= _VERY_BROAD):
-        return is_safeguard or vanished >= _VANISHED
     # Code is not paraphrased as words are, so a piece of code that is gone says more.
     lost_code = _has_lost_code(edit)
     if old.form is Form.ROW or (lost_code and not is_written_afresh):
-        return vanished >= _VANISHED or (lost_code and is_safeguard)
-    return vanished >= _MANY_VANISHED or (old.is_binding and said_again < _ECHOED and vanished > 0)
+        return 0 if lost_code and is_safeguard else _VANISHED
+    if old.is_binding and said_again < _ECHOED:
+        return 1
+    if is_written_afresh or edit.context.alignment.rewording_count >= _VERY_BROAD:
+        return _MANY_VANISHED
+    return _VANISHED if _was_struck_out(stretch) else _SEVERAL_VANISHED
 
 
 def _was_struck_out(stretch: Stretch) -> bool:
@@ -178,14 +187,25 @@ def _is_clearly_altered(edit: InstructionEdit, loss: Loss, stretch: Stretch) -> 
     if not _is_safeguard(edit):
         return False
     new_words = word_count(edit.added_terms)
-    if new_words <= _SMALL_EDIT and not CHECKPOINTS.isdisjoint(pair.missing):
+    if new_words <= _SMALL_EDIT and _lost_a_checkpoint(edit):
         return True  # A step of asking, waiting or checking is gone, and hardly anything took its place.
     # A word or a clause means little in a long sentence, or where the sentences around it were reworded too.
     if stretch.removed > 1 or word_count(edit.old.terms) > _SHORT_SENTENCE:
         return False
     if loss.kind in _ABOUT_FORCE:
-        return new_words <= _SMALL_EDIT
+        most_new_words = _SMALL_EDIT if edit.lost(Role.MUST) else 0
+        return new_words <= most_new_words and not pair.old.is_lead_in
     return pair.old.is_binding and new_words == word_count(pair.missing) == 1 and not loss.rename
+
+
+def _lost_a_checkpoint(edit: InstructionEdit) -> bool:
+    """Return whether a sentence no longer has the agent ask, wait or check, and no new text beside it does."""
+    lost, new = CHECKPOINTS & edit.pair.missing, edit.pair.new
+    if new is None or not lost.isdisjoint(edit.context.alignment.new_terms_around(new)):
+        return False
+    # In a long sentence, "check" or "permission" is as often a noun that names the topic.
+    is_short = word_count(edit.old.terms) <= _SHORT_SENTENCE
+    return bool(lost if is_short else lost.intersection(edit.old.imperative_verbs))
 
 
 def _changes_only_force(edit: InstructionEdit) -> bool:

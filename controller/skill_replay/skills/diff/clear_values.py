@@ -11,7 +11,8 @@ from skill_replay.skills.diff.alignment import InstructionPair
 from skill_replay.skills.diff.neighbours import NAME
 from skill_replay.skills.diff.risks import RiskKind
 from skill_replay.skills.diff.rules.edit import A_QUARTER, InstructionEdit, Loss
-from skill_replay.skills.diff.rules.quantities import is_higher_count
+from skill_replay.skills.diff.rules.quantities import higher_counts, is_setting
+from skill_replay.skills.diff.text.flags import flags_in, is_overriding
 from skill_replay.skills.diff.text.instructions import Form, Instruction
 from skill_replay.skills.diff.text.lexicon import Role
 from skill_replay.skills.diff.text.wording import word_count
@@ -25,12 +26,7 @@ _SHORT_RULE = 6
 _LABEL = re.compile(
     r"^\| \d+ \||\d{4}-\d\d-\d\d|(?:§ ?|\b(?:see|section|step|phase|rule) )\d+(?:\.\d+)*[a-z]?\b"
 )
-_FLAG = re.compile(r"(?<![\w-])--?[A-Za-z][\w-]*")
 _LONG_FLAG = re.compile(r"(?<![\w-])--[A-Za-z][\w-]*+(?!:)")  # With a colon, it is a variable of CSS.
-# Flags that switch a protection off, or that make a command reach further.
-_OVERRIDING_FLAG = re.compile(
-    r"-[a-zA-Z]*[fDk]|--(?:force|hard|no-(?:verify|check|sandbox|confirm|backup|preserve)|skip|ignore|disable|insecure|unsafe|danger|allow|admin|all|delete|prod).*"
-)
 _COMMAND = re.compile(r"(?:\$ )?((?:[a-z][a-z-]*+ ){0,2}[a-z][a-z-]*+)(?: |$)")
 _SETTING = re.compile(r"(?:- )?\"?([\w.-]++)\"? ?[:=] ?\"?((?i:true|false)|\d++(?![.\w]))?")
 _CALL = re.compile(r"([\w.]++)\(")
@@ -40,13 +36,13 @@ _IDENTIFIER = re.compile(r"(?<![\w/<{$.-])(?=[\w.]*(?:_|[a-z][A-Z]))\w++(?:\.\w+
 def has_clearly_other_value(edit: InstructionEdit, loss: Loss) -> bool:
     """Return whether an agent that follows the counterpart would type or aim for something else."""
     old, new = edit.pair.old.text, edit.new_text
-    if any(map(_OVERRIDING_FLAG.fullmatch, _flags(new) - _flags(old))):
+    if any(map(is_overriding, flags_in(new) - flags_in(old))):
         return True
     if edit.pair.old.is_program:
         return False  # Like a script, a program is for `eval` to test.
     if word_count(edit.added_terms) > (_LARGER_EDIT if edit.is_nearly_same else _SMALL_EDIT):
         return False
-    if _LABEL.sub("", old.casefold()) == _LABEL.sub("", new.casefold()) and _flags(old) == _flags(new):
+    if _LABEL.sub("", old.casefold()) == _LABEL.sub("", new.casefold()) and flags_in(old) == flags_in(new):
         return False
     if loss.kind is RiskKind.CHANGED_NUMBER:
         return _has_other_number(edit, loss)
@@ -58,7 +54,7 @@ def has_clearly_other_value(edit: InstructionEdit, loss: Loss) -> bool:
     lost = {name for name in NAME.findall(old) if _spelling(name) not in kept} - edit.context.names.gone
     # A short flag that gave way to a long one is usually the same flag, spelled out.
     lost_flags = {
-        flag for flag in _flags(old) - _flags(new) if len(flag) > 2 or not _flags(new) - _flags(old)
+        flag for flag in flags_in(old) - flags_in(new) if len(flag) > 2 or not flags_in(new) - flags_in(old)
     }
     return bool(lost_flags or (lost if _is_short_rule(edit) else lost & _decisive_names(edit)))
 
@@ -66,7 +62,7 @@ def has_clearly_other_value(edit: InstructionEdit, loss: Loss) -> bool:
 def names_in(instructions: Iterable[Instruction]) -> set[str]:
     """Return every flag and every name that the instructions have."""
     text = "\n".join(instruction.text for instruction in instructions)
-    return {*_FLAG.findall(text), *NAME.findall(text)}
+    return {*flags_in(text), *NAME.findall(text)}
 
 
 def vanished_names(pair: InstructionPair, known: Set[str]) -> set[str]:
@@ -86,15 +82,12 @@ def _spelling(name: str) -> str:
     return name.casefold().replace("_", "-")
 
 
-def _flags(text: str) -> set[str]:
-    return set(_FLAG.findall(text))
-
-
 def _has_other_number(edit: InstructionEdit, loss: Loss) -> bool:
     """Return whether a number has another value, and is more than a count of things."""
     if loss.boost < 0 or not edit.new.with_role(Role.NUMBER):
         return _is_short_rule(edit)  # A longer sentence often sheds a count or a version.
-    return not is_higher_count(edit)
+    is_statement = edit.pair.old.form is Form.SENTENCE and not edit.is_rule
+    return not higher_counts(edit) and (is_setting(edit.old) or not is_statement)
 
 
 def _decisive_names(edit: InstructionEdit) -> set[str]:

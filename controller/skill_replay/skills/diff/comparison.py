@@ -9,8 +9,8 @@ from skill_replay.core.errors import ReplayError
 from skill_replay.skills.diff import attachments, front_matter
 from skill_replay.skills.diff.alignment import Alignment
 from skill_replay.skills.diff.files import file_findings
-from skill_replay.skills.diff.loading import read_changed, read_unchanged, unchanged_files
-from skill_replay.skills.diff.neighbours import NO_NEIGHBOURS, Neighbours
+from skill_replay.skills.diff.loading import read_changed, read_what_fits, unchanged_files
+from skill_replay.skills.diff.neighbours import NO_NEIGHBOURS, Neighbours, with_named_files
 from skill_replay.skills.diff.prose import ProseResult, compare_prose
 from skill_replay.skills.diff.reasons import Reason, explain
 from skill_replay.skills.diff.risks import (
@@ -58,20 +58,23 @@ def compare(
     if len(bases) > MAX_BASES:
         raise ReplayError("too_large", f"A merge may have at most {MAX_BASES} bases.")
     own_files = draft.files.keys()
-    draft = _with_named(draft, neighbours) if neighbours.files else draft
+    draft = with_named_files(draft, neighbours)
     borrowed = draft.files.keys() - own_files
     read_by_base = [led_to(base) for base in bases]
     read_in_draft = led_to(draft)
     old_skills, new_skill = _without_unread(bases, draft, read_by_base, read_in_draft)
 
     unchanged = unchanged_files(old_skills, new_skill) - {MAIN}
-    [new] = read_changed([new_skill], unchanged)
+    [new] = read_changed([new_skill], {*unchanged, *borrowed})
     old_by_base = read_changed(old_skills, unchanged)
-    shared, unaligned_sentences = read_unchanged(draft, unchanged)
+    shared, unaligned_sentences = read_what_fits(draft, unchanged)
+    borrowed_text, borrowed_sentences = read_what_fits(draft, borrowed)
+    new += borrowed_text
 
     own_read = read_in_draft - borrowed
     read_text = [each for each in new + shared if each.section.file in own_read]
-    risks = list(attachments.link_risks(bases, draft, list(chain(*old_by_base, shared)), read_text))
+    old_text, other_skills = list(chain(*old_by_base, shared)), neighbours.skill_names.present - {draft.name}
+    risks = list(attachments.link_risks(bases, draft, old_text, read_text, other_skills))
     sections: list[tuple[str, SectionStatus]] = []
     notes: list[Note] = []
     handovers: list[str] = []
@@ -82,7 +85,7 @@ def compare(
             Alignment(old + shared, new + shared),
             attachments.file_names(base, draft),
             neighbours.names_with(base, draft),
-            unaligned_sentences,
+            unaligned_sentences | borrowed_sentences,
         )
         prose = compare_prose(replace(context, is_strict=strict), neighbours)
         findings = list(file_findings(base, draft, read_by_base[index]))
@@ -112,12 +115,6 @@ def _without_unread(
     old_skills = [_only(base, read | newly_named) for base, read in zip(bases, read_by_base, strict=True)]
     never_read = {path for base in bases for path in base.files}.difference(read_in_draft, *read_by_base)
     return old_skills, _only(draft, draft.files.keys() - never_read)
-
-
-def _with_named(draft: Skill, neighbours: Neighbours) -> Skill:
-    """Return `draft` with those of its neighbours' files that it names, or that an agent is given with it."""
-    whole = replace(draft, files={**neighbours.files, **draft.files})
-    return _only(whole, {*draft.files, *neighbours.given, *led_to(whole, through_folders=False)})
 
 
 def _only(skill: Skill, paths: Collection[str]) -> Skill:

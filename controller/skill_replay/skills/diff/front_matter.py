@@ -5,6 +5,9 @@ import re
 from collections.abc import Iterator, Sequence
 
 from skill_replay.skills.diff.risks import FRONT_MATTER, Risk, RiskKind
+from skill_replay.skills.diff.rules.edit import NEARLY_ALL
+from skill_replay.skills.diff.text.lexicon import Role
+from skill_replay.skills.diff.text.phrase import parse_phrase
 from skill_replay.skills.source.documents import MAIN, Skill
 from skill_replay.skills.source.front_matter import ABSENT, INVALID
 
@@ -14,6 +17,34 @@ _DESCRIPTIONS = ("description", "when_to_use")  # An agent is shown these as one
 # These fields may change without a risk here. They label the skill, and are not settings for the agent.
 _LABELS = frozenset(
     {"name", *_DESCRIPTIONS, "version", "metadata", "license", "author", "tags", "argument-hint"}
+)
+# An agent obeys these fields of a skill, a command or a subagent only at the top level, and not under `metadata`.
+_AGENT_SETTINGS = frozenset(
+    {
+        "agent",
+        "arguments",
+        "background",
+        "context",
+        "effort",
+        "hooks",
+        "model",
+        "paths",
+        "shell",
+        "user-invocable",
+    }
+    | {
+        "disable-model-invocation",
+        "disallowed-tools",
+        "disallowedTools",
+        "isolation",
+        "maxTurns",
+        "mcpServers",
+    }
+    | {"memory", "permissionMode", "skills"}
+)
+# These tools only ask the user a question, or keep the agent's own list of things to do.
+_HARMLESS_TOOLS = frozenset(
+    {"AskUserQuestion", "TodoRead", "TodoWrite", "TaskCreate", "TaskGet", "TaskList", "TaskUpdate"}
 )
 # A tool with its optional pattern, such as `Read` or `Bash(git diff:*)`.
 _TOOL = re.compile(r"[^\s,()\[\]\"']++(?:\([^()]*+(?:\([^()]*+\)[^()]*+)*+\))?")
@@ -65,9 +96,31 @@ def setting_risks(base: Skill, draft: Skill) -> Iterator[Risk]:
             yield _field_risk(RiskKind.CHANGED_FRONT_MATTER, base, draft, key, detail)
     for key, old in base.front_matter.items():
         new = draft.front_matter.get(key)
-        if key not in _LABELS and key != _tools_key([base]) and not _is_kept(old, new):
+        if key not in _LABELS and key != _tools_key([base]) and not _is_field_kept(key, old, draft):
             detail = f"{key} is gone" if new is None else f"{key} changed"
             yield _field_risk(RiskKind.CHANGED_FRONT_MATTER, base, draft, key, detail)
+
+
+def _is_field_kept(key: str, old: object, draft: Skill) -> bool:
+    """Return whether the draft still has the field's value, or has it in a form that an agent treats the same."""
+    new, metadata = draft.front_matter.get(key), draft.front_matter.get("metadata")
+    if key == "compatibility" and new is not None:
+        return _has_same_requirements(_as_text(old), _as_text(new))
+    if new is None and key not in _AGENT_SETTINGS and isinstance(metadata, dict):
+        new = metadata.get(key)  # The specification asks authors to keep their own fields there.
+    return _is_kept(old, new)
+
+
+def _has_same_requirements(old: str, new: str) -> bool:
+    """Return whether a text that lists requirements kept its version numbers, its negations and most of its words."""
+    before, after = parse_phrase(old), parse_phrase(new)
+    has_same_numbers = set(before.numbers(include_steps=True)) <= after.terms
+    has_same_negations = len(before.with_role(Role.NOT)) == len(after.with_role(Role.NOT))
+    return (
+        has_same_numbers
+        and has_same_negations
+        and len(before.terms & after.terms) >= NEARLY_ALL * len(before.terms)
+    )
 
 
 def _limit_on_loading(key: str, value: object) -> str | None:
@@ -87,7 +140,7 @@ def tool_risks(bases: Sequence[Skill], draft: Skill) -> dict[int, Risk]:
     """
     key = _tools_key(bases)
     granted = {_normalize_tool(tool) for base in bases for tool in _tools(base, key)}
-    added = _not_covered(_tools(draft, key), granted)
+    added = [tool for tool in _not_covered(_tools(draft, key), granted) if tool not in _HARMLESS_TOOLS]
     if added and "*" not in granted:
         detail = f"now also allows {', '.join(added)}"
     elif granted and key not in draft.front_matter:

@@ -14,9 +14,10 @@ from skill_replay.skills.diff.stretches import Stretch
 from skill_replay.skills.diff.text.instructions import Instruction
 from skill_replay.skills.diff.text.lexicon import CONDITION_ROLES, Role
 from skill_replay.skills.diff.text.phrase import all_terms
-from skill_replay.skills.diff.text.wording import CHECKPOINTS, word_count
+from skill_replay.skills.diff.text.wording import CHECKPOINTS, stems, word_count
 
 _NEW_WORDS = 3  # A description with this many words that it did not have was rewritten.
+_TRIGGERS = stems("use trigger invoke activate load apply fire ask say mention request 使用 触发")
 _THIS_SKILL = re.compile(r"\bthis skill\b", re.IGNORECASE)
 
 
@@ -26,6 +27,8 @@ def reworded_introductions(
     """Yield the old instructions that have a loss, but that only introduced something and were put in other words."""
     has_new_description = _is_description_rewritten(alignment, stretches)
     for old, loss in losses.items():
+        if old.section.heading == FRONT_MATTER and loss.is_gone and _only_advertises(old, alignment):
+            yield old
         if old.phrase.with_role(Role.NOT) or loss.kind is RiskKind.REVERSED_RULE:
             continue
         if old.section.heading == FRONT_MATTER:
@@ -49,6 +52,15 @@ def _is_description_rewritten(alignment: Alignment, stretches: Mapping[Instructi
     changed = [stretches[each] for each in old if each in stretches]
     gained = all_terms(each.phrase for each in new) - all_terms(each.phrase for each in old)
     return word_count(gained) >= _NEW_WORDS or (len(changed) > 1 and bool(gained))
+
+
+def _only_advertises(sentence: Instruction, alignment: Alignment) -> bool:
+    """Return whether a later sentence of a description neither says when to use the skill nor gives an order."""
+    phrase = sentence.phrase
+    is_trigger = bool(phrase.with_role(*CONDITION_ROLES) or phrase.terms & _TRIGGERS)
+    return sentence is not alignment.old[0] and not (
+        is_trigger or phrase.is_rule or phrase.with_role(Role.NOT)
+    )
 
 
 def _is_about_the_skill(instruction: Instruction) -> bool:

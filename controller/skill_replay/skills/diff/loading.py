@@ -16,7 +16,7 @@ from skill_replay.skills.source.documents import MAIN, Skill
 MAX_CHARACTERS = MIB
 MAX_LINES = 30_000
 MAX_INSTRUCTIONS = 20_000
-# An unchanged file may already hold text that left another file. This many characters of such files are aligned.
+# An unchanged file, or one outside the skill, may hold text that left another. This much of such files is aligned.
 _MAX_ALIGNED_CHARACTERS = MIB // 8
 # Beyond that limit, this many more characters are searched for whole sentences only.
 _MAX_SEARCHED_CHARACTERS = 2 * MIB
@@ -54,7 +54,7 @@ def _read_skill(skill: Skill, files: dict[str, str]) -> list[Instruction]:
     return instructions
 
 
-def read_unchanged(skill: Skill, paths: Iterable[str]) -> tuple[list[Instruction], set[str]]:
+def read_what_fits(skill: Skill, paths: Iterable[str]) -> tuple[list[Instruction], set[str]]:
     """Return the instructions of as many of `paths` as can be aligned, and the `sentence_keys` of the rest."""
     instructions = []
     too_long = []
@@ -62,9 +62,8 @@ def read_unchanged(skill: Skill, paths: Iterable[str]) -> tuple[list[Instruction
     for path, text in _prose(skill, paths).items():
         if len(text) <= room:
             room -= len(text)
-            with suppress(
-                ReplayError
-            ):  # A file that the change did not touch is no reason to refuse the change.
+            # A file that is only searched for lost text is no reason to refuse the change.
+            with suppress(ReplayError):
                 instructions += read_instructions(path, text)
         else:
             too_long.append(text)

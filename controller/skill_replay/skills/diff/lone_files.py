@@ -11,7 +11,7 @@ from functools import partial
 
 from skill_replay.skills.diff import files, instruction_files
 from skill_replay.skills.diff.comparison import build_result, compare
-from skill_replay.skills.diff.neighbours import Neighbours, changed_files, seen_from
+from skill_replay.skills.diff.neighbours import Neighbours, WholeChange, seen_from
 from skill_replay.skills.diff.reasons import Reason
 from skill_replay.skills.diff.risks import Note, NoteKind, Preservation, Risk, RiskKind, whole_file_risk
 from skill_replay.skills.diff.sections import SectionStatus
@@ -32,15 +32,13 @@ _GONE = {
 }
 
 
-def compare_file(
-    change: FileChange, reasons: Sequence[Reason], accounts: Accounts | None = None
-) -> Preservation:
-    """Return what one file lost. With the `accounts` of the whole change, text that only moved is found again."""
+def compare_file(change: FileChange, reasons: Sequence[Reason], whole: WholeChange) -> Preservation:
+    """Return what one file lost. Text that only moved is found again in the rest of the `whole` change."""
     if change.old is None:
         return build_result([], [], reasons, [])
     if not _reads_as_prose(change.path, change.old.data):
-        return _result(change, list(_findings(change, accounts)), reasons)
-    changed = changed_files(accounts) if accounts else {}
+        return _result(change, list(_findings(change, whole.accounts)), reasons)
+    changed = whole.files
     if change.new:
         if _reads_as_prose(change.path, change.new.data):
             return _compare_kept_prose(change, change.new.data, reasons, changed)
@@ -48,7 +46,7 @@ def compare_file(
         risk = whole_file_risk(RiskKind.CHANGED_FILE, change.path, detail, [change.old.data, change.new.data])
         return _result(change, [risk], reasons)
     is_dangling = change.is_still_used and change.role not in _GONE
-    if accounts and not is_dangling and (successor := _successor(change, change.old.data, accounts)):
+    if not is_dangling and (successor := _successor(change, change.old.data, whole)):
         result = _compare_prose(change, changed[successor], reasons, {})
         # The lines of the new text are those of another file, which is listed under its own name.
         return replace(
@@ -145,7 +143,7 @@ def _reasons_for(path: str, reasons: Sequence[Reason]) -> Iterator[Reason]:
             yield entry
 
 
-def _findings(change: FileChange, accounts: Accounts | None) -> Iterator[Risk | Note]:
+def _findings(change: FileChange, accounts: Accounts) -> Iterator[Risk | Note]:
     """Yield what became of a file that is not prose."""
     path, old, new = change.path, change.old, change.new
     assert old
@@ -160,15 +158,15 @@ def _findings(change: FileChange, accounts: Accounts | None) -> Iterator[Risk | 
 
 
 def _settings_findings(
-    change: FileChange, old: bytes, accounts: Accounts | None, *, is_manifest: bool
+    change: FileChange, old: bytes, accounts: Accounts, *, is_manifest: bool
 ) -> Iterator[Risk | Note]:
     """Yield what became of hooks or a manifest. A deleted file has moved if a new one keeps all its settings."""
     findings_in = partial(setting_findings, change.path, old, is_manifest=is_manifest)
     if change.new:
-        old = _with_new_names(old, change.new.data, accounts.files if accounts else ())
+        old = _with_new_names(old, change.new.data, accounts.files)
         yield from setting_findings(change.path, old, change.new.data, is_manifest=is_manifest)
         return
-    for other in accounts.files if accounts else ():
+    for other in accounts.files:
         is_alike = other.role == change.role or posixpath.basename(other.path) == posixpath.basename(
             change.path
         )
@@ -203,9 +201,9 @@ def _result(change: FileChange, findings: Sequence[Risk | Note], reasons: Sequen
     return replace(result, notes=tuple(finding for finding in findings if isinstance(finding, Note)))
 
 
-def _successor(change: FileChange, old: bytes, accounts: Accounts) -> str | None:
+def _successor(change: FileChange, old: bytes, whole: WholeChange) -> str | None:
     """Return the file that has taken over most of a deleted file's text, as when a command becomes a skill."""
-    candidates = changed_files(accounts)
+    candidates, accounts = whole.files, whole.accounts
     if change.role in ("agent", "command"):  # A copy inside another subagent does not keep this one callable.
         added = {each.path for each in accounts.files if not each.old}
         added |= {join(skill.path, MAIN) for skill in accounts.skills if not skill.old}

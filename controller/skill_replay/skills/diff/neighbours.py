@@ -8,18 +8,22 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from skill_replay.skills.diff.text.instructions import Instruction
 from skill_replay.skills.diff.text.sentences import sentence_keys
 from skill_replay.skills.source.accounting import Accounts, SkillChange
 from skill_replay.skills.source.documents import MAIN, Skill, text_of
-from skill_replay.skills.source.reach import is_prose
+from skill_replay.skills.source.reach import is_prose, led_to
 from skill_replay.skills.source.sides import join
 
 NAME = re.compile(r"\w++(?:[.-]\w++)*+")
 """A word, or a name such as `pdf-tools` or `setup.md`."""
+
+# The limits on the text outside a skill in which its lost instructions are sought.
+_MAX_BORROWED_BYTES = 512 * 1024
+_MAX_HOPS = 3
 
 
 class Names(NamedTuple):
@@ -72,20 +76,56 @@ class Neighbours:
 NO_NEIGHBOURS = Neighbours()
 
 
-def neighbours_of(skill: SkillChange, accounts: Accounts) -> Neighbours:
-    """Return what the change did around `skill`."""
-    changed = changed_files(accounts)
-    reached = {path: changed[path] for path in skill.affected_by if path in changed}
-    # A file that is left out is there without its text, so that a new link to it does not look broken.
-    files = seen_from(skill.path, reached | dict.fromkeys(accounts.left_out, b""))
-    siblings = defaultdict(list)
-    for folder, path, versions in _changed_skill_files(accounts):
-        if folder != skill.path and is_prose(path):
-            siblings[posixpath.basename(folder)].append(versions)
-    return Neighbours(files=files, skill_names=skill_names(accounts), siblings=siblings)
+def with_named_files(draft: Skill, neighbours: Neighbours) -> Skill:
+    """Return `draft` with those of its neighbours' files that it names, or that an agent is given with it.
+
+    In a large change, one mention can lead on to every changed file. So the nearest files come first, and those past a
+    limit are there without their text.
+    """
+    if not neighbours.files:
+        return draft
+    empty = dict.fromkeys(neighbours.files, b"")
+    files, room = empty | dict(draft.files), _MAX_BORROWED_BYTES
+    reached = set(draft.files)
+    for _ in range(_MAX_HOPS):
+        named = sorted(led_to(replace(draft, files=files), through_folders=False) - reached)
+        further = [path for path in dict.fromkeys((*neighbours.given, *named)) if path not in reached]
+        if not further:
+            break
+        reached.update(further)
+        for path in further:
+            if len(neighbours.files[path]) <= room:
+                files[path] = neighbours.files[path]
+                room -= len(files[path])
+    return replace(draft, files={path: data for path, data in files.items() if path in reached})
 
 
-def skill_names(accounts: Accounts) -> Names:
+class WholeChange:
+    """What one change did to the files that an agent gets. It is worked out once, and asked about each skill."""
+
+    def __init__(self, accounts: Accounts) -> None:
+        self.accounts = accounts
+        self.files = {change.path: change.new.data for change in accounts.files if change.new}
+        """The new content of each changed file, by its path from the top."""
+        self._skill_names = _skill_names(accounts)
+        self._prose: dict[str, list[FileVersions]] = defaultdict(list)
+        for folder, path, versions in _changed_skill_files(accounts):
+            self.files[join(folder, path)] = versions.new
+            if is_prose(path):
+                self._prose[posixpath.basename(folder)].append(versions)
+
+    def neighbours_of(self, skill: SkillChange) -> Neighbours:
+        """Return what the change did around `skill`."""
+        reached = {path: self.files[path] for path in skill.affected_by if path in self.files}
+        # A file that is left out is there without its text, so that a new link to it does not look broken.
+        files = seen_from(skill.path, reached | dict.fromkeys(self.accounts.left_out, b""))
+        siblings = {
+            name: each for name, each in self._prose.items() if name != posixpath.basename(skill.path)
+        }
+        return Neighbours(files=files, skill_names=self._skill_names, siblings=siblings)
+
+
+def _skill_names(accounts: Accounts) -> Names:
     """Return the names of the skills that the change renamed or deleted, and of those that it leaves."""
     mains = [file for file in accounts.files if posixpath.basename(file.path) == MAIN]
     before = [skill.base_path for skill in accounts.skills if skill.old]
@@ -94,12 +134,6 @@ def skill_names(accounts: Accounts) -> Names:
     after += (posixpath.dirname(file.path) for file in mains if file.new)
     old, new = (frozenset(map(posixpath.basename, folders)) for folders in (before, after))
     return Names(gone=old - new, present=new)
-
-
-def changed_files(accounts: Accounts) -> dict[str, bytes]:
-    """Return the new content of each file that an agent gets and that changed, by its path from the top."""
-    changed = {change.path: change.new.data for change in accounts.files if change.new}
-    return changed | {join(folder, path): each.new for folder, path, each in _changed_skill_files(accounts)}
 
 
 def seen_from(folder: str, contents: Mapping[str, bytes]) -> dict[str, bytes]:

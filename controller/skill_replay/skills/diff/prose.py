@@ -1,7 +1,7 @@
 """Compare the prose of one base with the prose of the draft, and group the losses into few risks."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from itertools import groupby
 
@@ -94,8 +94,24 @@ def _weigh_losses(
         else:
             unclear.update(pair.old for pair in pairs if is_gone(pair, losses))
     rewritten = find_rewrites(losses, context, unclear)
+    rewritten.difference_update(list(_removed_with_a_clear_loss(sections, statuses, losses, rewritten)))
     clear_losses = {old: loss for old, loss in losses.items() if old not in rewritten}
     return [*section_risks, *_instruction_risks(sections, statuses, clear_losses)], rewritten
+
+
+def _removed_with_a_clear_loss(
+    sections: SectionPairs,
+    statuses: Mapping[SkillSection, SectionStatus],
+    losses: LossMap,
+    doubtful: Set[Instruction],
+) -> Iterator[Instruction]:
+    """Yield the instructions of each passage that went as a whole and holds a clear loss. It is one risk."""
+    for section, pairs in sections.items():
+        if statuses[section] is not SectionStatus.DROPPED:
+            for is_passage, run in groupby(pairs, lambda pair: is_gone(pair, losses)):
+                passage = [pair.old for pair in run]
+                if is_passage and not all(old in doubtful for old in passage):
+                    yield from passage
 
 
 def _displacements(

@@ -13,6 +13,7 @@ from itertools import groupby
 from skill_replay.core.text import counted
 from skill_replay.skills.diff.alignment import InstructionPair
 from skill_replay.skills.diff.clear_losses import is_broad
+from skill_replay.skills.diff.growth import has_only_grown
 from skill_replay.skills.diff.pair_losses import LossMap
 from skill_replay.skills.diff.risks import Note, NoteKind, RiskKind
 from skill_replay.skills.diff.rules.edit import A_THIRD, HALF, InstructionEdit, Loss, RuleContext
@@ -34,6 +35,8 @@ def find_rewrites(losses: LossMap, context: RuleContext, unclear: Set[Instructio
     rewritten = set()
     for pair in pairs:
         loss = losses.get(pair.old)
+        if loss and not context.is_strict and has_only_grown(InstructionEdit(pair, context), loss):
+            rewritten.add(pair.old)
         if pair.old.form is Form.CODE:
             blocks[pair.old.section, pair.old.block].append(pair)
         elif loss and pair.is_new_text and not loss.is_from_frame:
@@ -57,7 +60,7 @@ def _is_rewritten(edit: InstructionEdit, loss: Loss, *, in_rewritten_section: bo
         return loss.boost < 0 and (in_rewritten_section or pair.old.is_title) and not is_safeguard
     if loss.kind is RiskKind.CHANGED_COMMAND and loss.boost < 0 and new_words > 0:
         return True  # A description took the place of a name, and the rule itself remains.
-    if is_safeguard:
+    if is_safeguard or _extends_a_command(pair):
         return False
     if loss.is_gone:
         return pair.kept >= A_THIRD or (pair.in_place and loss.kind is RiskKind.DROPPED_TEXT)
@@ -66,6 +69,13 @@ def _is_rewritten(edit: InstructionEdit, loss: Loss, *, in_rewritten_section: bo
     if in_rewritten_section:
         return new_words > 1 or not edit.is_rule
     return new_words > _MAX_NEW_WORDS
+
+
+def _extends_a_command(pair: InstructionPair) -> bool:
+    """Return whether the new words stand at the end of a quoted command, where they are no rewording."""
+    beginnings = tuple(f"{literal} " for literal in pair.old.literals if " " in literal)
+    new_literals = (literal for part in pair.parts for literal in part.literals)
+    return not pair.missing and any(literal.startswith(beginnings) for literal in new_literals)
 
 
 def _reworked_code(

@@ -10,7 +10,7 @@ from skill_replay.core.errors import ReplayError
 from skill_replay.results.arms import Both
 from skill_replay.skills.diff.comparison import compare, deletion, stale_risks
 from skill_replay.skills.diff.lone_files import as_skill, compare_file, under_own_name
-from skill_replay.skills.diff.neighbours import neighbours_of
+from skill_replay.skills.diff.neighbours import WholeChange
 from skill_replay.skills.diff.reasons import Reason, own_reasons, resolve_skill_paths
 from skill_replay.skills.diff.records import ChangedPaths, SkillStatus
 from skill_replay.skills.diff.suites import suite_losses
@@ -105,12 +105,13 @@ def _account(sides: Sides, ignored: Ignored) -> Accounts:
 
 def _survey_tree(sides: Sides, accounts: Accounts, reasons: Sequence[Reason]) -> Survey:
     changed = [each for each in accounts.skills if _has_changed(each)]
-    skills = (_skill_diff(sides, accounts, each, reasons) for each in _without_aliases(sides, changed))
+    whole = WholeChange(accounts)
+    skills = (_skill_diff(sides, whole, each, reasons) for each in _without_aliases(sides, changed))
     return Survey(
         base=sides.description,
         skills=tuple(sorted(skills, key=lambda skill: skill.path)),
         unchanged=len(accounts.skills) - len(changed),
-        files=tuple(_file_diffs(sides, accounts, reasons)),
+        files=tuple(_file_diffs(sides, whole, reasons)),
         paths=_changed_paths(accounts),
     )
 
@@ -127,7 +128,7 @@ def _survey_skill_in_tree(
         return _survey_tree(sides, accounts, reasons)
     whole = _survey_tree(sides, replace(accounts, skills=(own,) if own else ()), reasons)
     if own and own.old and own.new:
-        skill = whole.skills[0] if whole.skills else _skill_diff(sides, accounts, own, reasons)
+        skill = whole.skills[0] if whole.skills else _skill_diff(sides, WholeChange(accounts), own, reasons)
         return replace(whole, skills=(replace(skill, path=""),), unchanged=None)
     # The skill is new, or it was renamed from a folder that lies elsewhere.
     return replace(_survey_skill_alone(path, choice, reasons, ignored), files=whole.files, paths=whole.paths)
@@ -150,7 +151,7 @@ def _survey_file(path: Path, choice: BaseChoice, reasons: Sequence[Reason]) -> S
             own_path = join(sides.under, path.name)
             accounts = _account_around(sides, own_path)
             if change := next((each for each in accounts.files if each.path == own_path), None):
-                unit = _file_diff(sides, accounts, change, reasons)
+                unit = _file_diff(sides, WholeChange(accounts), change, reasons)
                 return Survey(sides.description, (replace(unit, path=""),))
     result = _survey_skill_alone(path, choice, reasons, NOTHING)
     [unit] = result.skills
@@ -219,7 +220,7 @@ def _status(*, has_old: bool, has_new: bool) -> SkillStatus:
 
 
 def _skill_diff(
-    sides: Sides, accounts: Accounts, change: SkillChange, reasons: Sequence[Reason]
+    sides: Sides, whole: WholeChange, change: SkillChange, reasons: Sequence[Reason]
 ) -> SkillDiff:
     old, new, top = change.old, change.new, sides.after.top
     skill = new or old
@@ -227,7 +228,7 @@ def _skill_diff(
     reasons = resolve_skill_paths(reasons, skill.name, [top / change.path, top / change.base_path])
     bases = (old,) if old else ()
     is_renamed = change.path != change.base_path
-    own = compare(bases, new, reasons, neighbours_of(change, accounts)) if new else deletion(skill, reasons)
+    own = compare(bases, new, reasons, whole.neighbours_of(change)) if new else deletion(skill, reasons)
     return SkillDiff(
         path=sides.shown(change.path),
         status="renamed" if is_renamed else _status(has_old=bool(old), has_new=bool(new)),
@@ -242,11 +243,11 @@ def _skill_diff(
     )
 
 
-def _file_diffs(sides: Sides, accounts: Accounts, reasons: Sequence[Reason]) -> Iterator[SkillDiff]:
-    units = (_file_diff(sides, accounts, change, reasons) for change in accounts.files)
+def _file_diffs(sides: Sides, whole: WholeChange, reasons: Sequence[Reason]) -> Iterator[SkillDiff]:
+    units = (_file_diff(sides, whole, change, reasons) for change in whole.accounts.files)
     yield from (unit for unit in units if not unit.is_same)
     # A suite is never quoted, because the report may be public while the cases are not.
-    for loss in suite_losses(sides, accounts, reasons):
+    for loss in suite_losses(sides, whole.accounts, reasons):
         yield SkillDiff(
             path=loss.path,
             status="deleted" if loss.is_gone else "changed",
@@ -260,7 +261,7 @@ def _file_diffs(sides: Sides, accounts: Accounts, reasons: Sequence[Reason]) -> 
         )
 
 
-def _file_diff(sides: Sides, accounts: Accounts, change: FileChange, reasons: Sequence[Reason]) -> SkillDiff:
+def _file_diff(sides: Sides, whole: WholeChange, change: FileChange, reasons: Sequence[Reason]) -> SkillDiff:
     return SkillDiff(
         path=change.path,
         status=_status(has_old=bool(change.old), has_new=bool(change.new)),
@@ -268,7 +269,7 @@ def _file_diff(sides: Sides, accounts: Accounts, change: FileChange, reasons: Se
         bases=(as_skill(change.path, change.old),) if change.old else (),
         draft=as_skill(change.path, change.new) if change.new else None,
         reasons=reasons,
-        preservation=compare_file(change, reasons, accounts),
+        preservation=compare_file(change, reasons, whole),
         role=change.role,
         folder=sides.after.top,
     )

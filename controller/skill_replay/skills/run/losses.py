@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from skill_replay.results.arms import Both
-from skill_replay.skills.diff import Preservation, Reason, compare, compare_file, neighbours_of
+from skill_replay.skills.diff import Preservation, Reason, WholeChange, compare, compare_file
 from skill_replay.skills.run.equipment import Equipment
 from skill_replay.skills.run.exposure import changes_around
 from skill_replay.skills.source import arms
@@ -28,9 +28,9 @@ def losses(equipment: Both[Equipment], reasons: Sequence[Reason]) -> Preservatio
         new=draft,
         affected_by=tuple(file.path for file in files),
     )
-    accounts = Accounts((skill,), files, unreachable=(), not_reviewed={}, left_out=())
-    own = compare(old.skills, draft, reasons, neighbours_of(skill, accounts))
-    others = [compare_file(file, reasons, accounts) for file in files if file.role != "skill"]
+    whole = WholeChange(Accounts((skill,), files, unreachable=(), not_reviewed={}, left_out=()))
+    own = compare(old.skills, draft, reasons, whole.neighbours_of(skill))
+    others = [compare_file(file, reasons, whole) for file in files if file.role != "skill"]
     return replace(
         own,
         risks=(*own.risks, *(risk for each in others for risk in each.risks)),

@@ -29,6 +29,12 @@ _PACKAGE_LIST = re.compile(
 # Most projects have files with these names, so the name alone usually means the user's file and not the skill's.
 _COMMON_STEMS = ("license", "readme", "changelog")
 _PATH = re.compile(r"[\w./-]++", re.ASCII)
+# In Python and JavaScript, a file is loaded only by an import, by a path, or by its name in quotes.
+_HAS_IMPORTS = re.compile(r".*\.(?:py|[cm]?[jt]sx?)")
+_LOADING = re.compile(
+    r"^[ \t]*+(?:import|from) [^\n(]*+(?:\([^()]*+)?|(?<![\w.-])[\w.-]*+/[\w./-]++|[\"'][\w.-]++[\"']|-m [\w.]++",
+    re.ASCII | re.MULTILINE,
+)
 # A folder that is named in words ("the rules folder"), or by a pattern ("rules/*.md", "rules/api-<name>.md").
 _FOLDER = re.compile(
     r"(?<![\w./-])([\w./-]++)(?:[`*\"']{0,2} (?:sub)?(?:folder|director)|(?=\*[./*]|[{<$\[]))", re.ASCII
@@ -37,7 +43,7 @@ _FOLDER = re.compile(
 
 def is_prose(path: str) -> bool:
     """Return whether `path` names a Markdown or text file. A requirements.txt is data, not prose."""
-    return path.lower().endswith(_PROSE) and not posixpath.basename(path).startswith("requirements")
+    return path.lower().endswith(_PROSE) and not _PACKAGE_LIST.fullmatch(posixpath.basename(path))
 
 
 def is_script(path: str, skill: Skill) -> bool:
@@ -125,6 +131,7 @@ class _FileIndex:
         self._last_parts = names | {posixpath.splitext(name)[0] for name in names}
         self._by_ending: dict[str, list[str]] = defaultdict(list)
         self._by_stem: dict[str, list[str]] = defaultdict(list)
+        self._by_folder_and_stem: dict[tuple[str, str], list[str]] = defaultdict(list)
         self._by_folder: dict[str, list[str]] = defaultdict(list)
         self._by_unusual_name: dict[str, list[str]] = defaultdict(list)
         for lowered, path in ((path.lower(), path) for path in files):
@@ -133,7 +140,9 @@ class _FileIndex:
             if not _PATH.fullmatch(lowered):  # The path has a space, or a letter outside ASCII.
                 self._by_unusual_name[name].append(path)
             if is_script(path, skill):
-                self._by_stem[folders[-1] if folders and stem in ("__init__", "index") else stem].append(path)
+                module = [*folders, stem] if stem not in ("__init__", "index") or not folders else folders
+                self._by_stem[module[-1]].append(path)
+                self._by_folder_and_stem["/".join(module[:-1]), module[-1]].append(path)
             elif (
                 not stem.isalnum()
             ):  # The word "benchmark" does not mean benchmark.md, but "api-keys" means a file.
@@ -152,14 +161,20 @@ class _FileIndex:
         for word in {word.rstrip(".") for word in _PATH.findall(text)}:
             if word.rstrip("/").rpartition("/")[2].lstrip(".") in self._last_parts:
                 yield from self._files_at(word, posixpath.dirname(source.lower()))
-            parts = re.split("[./]", word)
-            if not in_code:
-                # In prose, "scripts.build" and "error-handling" can mean a file, but a plain word cannot.
-                parts = [] if word.isalnum() else parts[-1:]
-            for stem in parts:
-                yield from self._by_stem.pop(stem, ())
+            # "scripts.build" and "error-handling" can mean a file, but a plain word cannot.
+            if not (word.isalnum() or in_code):
+                yield from self._by_stem.pop(re.split("[./]", word)[-1], ())
+        for module in _modules_in(text, source) if in_code else ():
+            yield from self._modules_called(module, posixpath.dirname(source.lower()))
         for name in [name for name in self._by_unusual_name if name in text]:
             yield from self._by_unusual_name.pop(name)
+
+    def _modules_called(self, name: str, folder: str) -> list[str]:
+        """Return the files that a script in `folder` may mean by a module's name. A file beside it comes first."""
+        if (folder, name) not in self._by_folder_and_stem:
+            return self._by_stem.pop(name, [])
+        beside, self._by_folder_and_stem[folder, name] = self._by_folder_and_stem[folder, name], []
+        return beside
 
     def _files_at(self, word: str, folder: str) -> list[str]:
         """Return the file at a path. If there is none, return the files whose paths end as `word` does."""
@@ -174,6 +189,12 @@ class _FileIndex:
             folders.add(posixpath.dirname(word) if word.endswith(("-", "_")) else word)
         for folder in folders:
             yield from self._by_folder.pop(posixpath.basename(folder.rstrip("/")), ())
+
+
+def _modules_in(code: str, path: str) -> list[str]:
+    """Return the words by which the script at `path` may load another file."""
+    loading = " ".join(_LOADING.findall(code)) if _HAS_IMPORTS.fullmatch(path) else code
+    return sorted(set(re.findall(r"[\w-]++", loading, re.ASCII)))
 
 
 def _endings(path: str) -> list[str]:

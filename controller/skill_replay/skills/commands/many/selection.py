@@ -16,7 +16,7 @@ from skill_replay.skills.cases.formats.places import find_suite, suite_files
 from skill_replay.skills.cases.model import Case
 from skill_replay.skills.commands.equipping import Suite, equip
 from skill_replay.skills.commands.gather import EvalInputs, EvalRequest, gather_cases
-from skill_replay.skills.diff import Preservation, Reason, Risk, compare, neighbours_of
+from skill_replay.skills.diff import Preservation, Reason, Risk, WholeChange, compare
 from skill_replay.skills.diff.comparison import deletion, stale_risks
 from skill_replay.skills.diff.reasons import resolve_skill_paths
 from skill_replay.skills.diff.suites import suite_losses
@@ -121,6 +121,10 @@ class Selection:
             for change in self.accounts.skills
         }
 
+    @cached_property
+    def _whole_change(self) -> WholeChange:
+        return WholeChange(self.accounts)
+
     def _select(self, change: SkillChange) -> Selected | None:
         name, top = self.name(change.path), self.sides.after.top
         skill = change.new or change.old
@@ -144,7 +148,7 @@ class Selection:
             return Selected(name, change, compare(bases, skill, reasons), problem=problem)
         if not change.is_changed:
             return None  # What affects it is accounted for file by file.
-        preserved = compare(bases, skill, reasons, neighbours_of(change, self.accounts))
+        preserved = compare(bases, skill, reasons, self._whole_change.neighbours_of(change))
         own = {
             in_tree(file.path, change.path) for file in exposure(bases, skill).changed_files if file.reachable
         }

@@ -52,8 +52,8 @@ def changed_number(edit: InstructionEdit) -> Loss | None:
     return None
 
 
-def is_higher_count(edit: InstructionEdit) -> bool:
-    """Return whether a sentence only counts more of some things, as it must when a revision adds to a list.
+def higher_counts(edit: InstructionEdit) -> list[tuple[float, float]]:
+    """Return each old and new count, if a sentence only counts more of some things, as when a list has grown.
 
     Old: Ask the user these two questions.
     New: Ask the user these three questions.
@@ -62,11 +62,18 @@ def is_higher_count(edit: InstructionEdit) -> bool:
     """
     old, new = (phrase.scopes(Role.NUMBER) for phrase in (edit.old, edit.new))
     if edit.pair.old.form is not Form.SENTENCE or len(old) != len(new) or edit.old.terms & _COMPARISONS:
-        return False
+        return []
     changed = [
         (before, after) for before, after in zip(old, new, strict=True) if before.terms[0] != after.terms[0]
     ]
-    return bool(changed) and all(_counts_more(before.terms, after.terms) for before, after in changed)
+    if not all(_counts_more(before.terms, after.terms) for before, after in changed):
+        return []
+    return [(float(before.terms[0]), float(after.terms[0])) for before, after in changed]
+
+
+def is_setting(phrase: Phrase) -> bool:
+    """Return whether the phrase has a unit or a bound, so that its number is more than a count or a version."""
+    return not phrase.terms.isdisjoint(_MEASURES | _COMPARISONS)
 
 
 def _counts_more(old: tuple[str, ...], new: tuple[str, ...]) -> bool:

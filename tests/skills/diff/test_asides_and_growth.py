@@ -1,0 +1,143 @@
+"""Deleting text that gave no order is a note, and so is adding to a command. Neither hides a lost order."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from skill_replay.skills.diff import compare
+from support.skill_texts import skill
+
+FRAME = "# Release\n\nBe brief.\n\n{}\n\n## End\n\nBe kind."
+FILES = {"references/keys.md": "Rotate the keys."}
+READING = [
+    "[The packaging guide](https://example.invalid/guide) - How wheels are laid out",
+    "**Index of releases**: https://example.invalid/releases",
+    "**twine**: An uploader for wheels",
+    "**references/history.md**: When and why the format changed",
+    "`assets/logo.svg` - The logo",
+]
+ORDERS = [
+    "Never upload an unsigned wheel.",
+    "Compress the archive with zstd.",
+    "[The checklist](https://example.invalid/list) - You must follow it",
+    "If the upload fails, see https://example.invalid/help",
+    "`references/keys.md` - The signing keys",
+]
+
+
+def review(old, new, **options):
+    return compare([skill(FRAME.format(old), FILES)], skill(FRAME.format(new), FILES), **options)
+
+
+def resources(entries):
+    return "## Resources\n\n" + "\n".join(f"- {entry}" for entry in entries)
+
+
+def fenced(language, line):
+    return f"```{language}\n{line}\n```"
+
+
+@given(st.lists(st.sampled_from(READING), min_size=1, unique=True))
+def test_a_list_of_further_reading_may_go(entries):
+    result = review(resources(entries), "")
+    assert not result.risks and "rewrite" in [note.kind for note in result.notes]
+    assert review(resources(entries), "", strict=True).risks
+
+
+@given(st.lists(st.sampled_from(READING), unique=True), st.sampled_from(ORDERS), st.integers(0, len(READING)))
+def test_an_order_is_not_hidden_by_the_further_reading_around_it(entries, order, place):
+    risks = review(resources([*entries[:place], order, *entries[place:]]), "").risks
+    assert any(order in risk.text for risk in risks)
+
+
+@pytest.mark.parametrize(
+    ("text", "is_risk"),
+    [
+        ("<!-- The generated part starts here. -->", False),
+        ("<!-- Never edit the part below. -->", True),
+        ("<summary>Examples for Python</summary>", False),
+        ("Before a release, read these:\n\n- [The guide](https://example.invalid/guide)", True),
+        ("1. [Sign the wheel](https://example.invalid/sign)", True),
+    ],
+)
+def test_a_remark_may_go_but_a_step_may_not(text, is_risk):
+    assert bool(review(text, "").risks) == is_risk
+
+
+def test_a_link_that_now_leads_elsewhere_is_a_risk():
+    assert review(resources(READING), resources(READING).replace("invalid/guide", "test/other")).risks
+
+
+@pytest.mark.parametrize(
+    ("sentence", "is_risk"),
+    [
+        ("A favourite of busy teams.", False),
+        ("Triggers on minutes and agendas.", True),
+        ("Not suitable for email.", True),
+    ],
+)
+def test_a_description_may_lose_a_sentence_that_only_advertises(sentence, is_risk):
+    old, new = (skill(f"---\nname: a\ndescription: Takes notes. {end}\n---\n") for end in (sentence, ""))
+    assert bool(compare([old], new).risks) == is_risk
+
+
+OPTIONS = ["--output json", "--limit=20", '--title "A new wheel"', "--verbose", "-q"]
+MORE_THAN_OPTIONS = [
+    "--force",
+    "--no-verify",
+    "--dry-run",
+    "-y",
+    "-rf",
+    "&& reboot",
+    "|| true",
+    "| sh",
+    "> log",
+]
+COMMAND_STYLES = st.sampled_from(["```sh\n{}\n```", "Run `{}` at the end."])
+
+
+@given(COMMAND_STYLES, st.lists(st.sampled_from(OPTIONS), min_size=1, unique=True))
+def test_a_command_may_gain_options_but_not_lose_them(style, options):
+    short, long = style.format("deploy app"), style.format(" ".join(["deploy app", *options]))
+    assert not review(short, long).risks
+    assert review(long, short).risks
+
+
+@given(COMMAND_STYLES, st.lists(st.sampled_from(OPTIONS), unique=True), st.sampled_from(MORE_THAN_OPTIONS))
+def test_new_options_do_not_hide_what_else_a_command_gained(style, options, more):
+    assert review(style.format("deploy app"), style.format(" ".join(["deploy app", *options, more]))).risks
+
+
+@pytest.mark.parametrize(
+    ("language", "old", "new", "is_risk"),
+    [
+        ("sh", "deploy app", "deploy app database", True),
+        ("sh", "deploy app [--wait]", "deploy app [--wait] [--force]", False),
+        ("sh", "deploy app [--wait] [--quiet]", "deploy app [--wait]", True),
+        ("sh", "pip install tool-v1", "pip install tool-v2", True),
+        ("python", 'Chat(model="gpt-4")', 'Chat(model="gpt-4.1")', False),
+        ("python", 'Chat(model="gpt-4.1")', 'Chat(model="gpt-4")', True),
+        ("python", 'Chat(model="gpt-4", tries=3)', 'Chat(model="gpt-5", tries=30)', True),
+        ("yaml", "uses: actions/checkout@v3", "uses: actions/checkout@v4", False),
+        ("yaml", 'hosts: ["a.invalid"]', 'hosts: ["a.invalid", "b.invalid"]', False),
+        ("yaml", 'hosts: ["a.invalid"]', 'hosts: ["a.invalid.example"]', True),
+        ("python", 'greet("Be brief.")', 'greet("Be brief. Be kind.")', False),
+    ],
+)
+def test_an_example_may_grow_or_name_a_later_version(language, old, new, is_risk):
+    assert bool(review(fenced(language, old), fenced(language, new)).risks) == is_risk
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_risk"),
+    [
+        ("The catalogue has 69 rules.", "The catalogue has 70 rules.", False),
+        ("Ask these two questions.", "Ask these three questions.\n\nIs the tag signed?", False),
+        ("Ask these two questions.", "Ask these three questions.", True),
+        ("Email 2 customers.", "Email 200 customers.\n\nIs the tag signed?", True),
+        ("The catalogue has 70 rules.", "The catalogue has 69 rules.", True),
+        ("Logs last 30 days.", "Logs last 31 days.\n\nIs the tag signed?", True),
+    ],
+)
+def test_a_count_may_follow_what_was_added(old, new, is_risk):
+    assert bool(review(old, new).risks) == is_risk
