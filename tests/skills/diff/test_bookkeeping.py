@@ -48,6 +48,8 @@ def test_a_comment_may_name_another_commit_but_an_instruction_may_not():
         ("<!-- SPDX-FileCopyrightText: Copyright (c) 2026 Acme. All rights reserved. -->", "", False),
         ("Copyright notices must stay in each file.", "", True),
         ("**Tested with:** exporter 0.11.7", "**Tested with:** exporter 0.12.5", False),
+        ("**Created**: 2025-12-20 **Last Updated**: 2025-12-21", "", False),
+        ("**Version:** always use the newest release", "", True),
         ("**Version 0.1.0**", "**Version 1.0.0**", False),
         ("Version 2 of the exporter reads tables.", "Version 3 of the exporter reads tables.", True),
         ("**Pattern 1: Batch the uploads**", "**Pattern 2: Batch the uploads**", False),
@@ -145,6 +147,7 @@ def test_a_risk_in_a_data_file_quotes_the_setting_and_not_the_date_above_it():
         ("compatibility: Requires Node and git", "compatibility: Requires Node", True),
         ("compatibility: Works without a network", "compatibility: Works with a network", True),
         ("requires: [gpu]", "metadata:\n  requires: [gpu]", False),
+        ("last_verified_at: 2026-04-30T17:45:00Z", "last_verified_at: 2026-05-05T01:25:00Z", False),
         ("model: opus", "metadata:\n  model: opus", True),
         ("allowed-tools: Read", "allowed-tools: Read AskUserQuestion TodoWrite", False),
         ("allowed-tools: Read", "allowed-tools: Read AskUserQuestion Write", True),
@@ -240,7 +243,25 @@ def test_a_file_that_names_more_changed_text_than_can_be_compared_is_still_compa
     assert [risk.text for risk in compare([old], new, (), Neighbours(files=files)).risks] == [rule]
 
 
-def test_a_path_beside_the_name_of_another_skill_is_not_a_broken_link():
-    old, new = skill("Be brief."), skill("Be brief. The `motion` skill has `references/easing.md`.")
-    assert [risk.kind for risk in compare([old], new).risks] == ["broken_link"]
-    assert not compare([old], new, (), Neighbours(skill_names=Names(present=frozenset({"motion"})))).risks
+@pytest.mark.parametrize(
+    ("added", "is_risk"),
+    [
+        ("The `unknown` skill has `references/easing.md`.", False),
+        ("Under `motion/`, read `references/easing.md`.", False),
+        ("Under `src/`, read `references/easing.md`.", True),
+        ("The `motion` skill follows [these curves](references/easing.md).", True),
+    ],
+)
+def test_a_path_beside_the_name_of_another_skill_is_that_skills_file(added, is_risk):
+    neighbours = Neighbours(skill_names=Names(present=frozenset({"motion"})))
+    assert bool(compare([skill("Be brief.")], skill(f"Be brief. {added}"), (), neighbours).risks) == is_risk
+
+
+def test_the_inputs_of_a_skills_tests_hold_no_risk_unless_the_text_names_them():
+    kept = {"tests/test_voice.py": 'read("fixtures/founder.md")'}
+    old = kept | {"tests/fixtures/founder.md": "Never use slang."}
+    for text, expected in [
+        ("Run tests/test_voice.py, or all of `tests/`.", []),
+        ("Read tests/fixtures/founder.md.", ["broken_link", "removed_file"]),
+    ]:
+        assert sorted(risks(text, text, old, kept)) == expected

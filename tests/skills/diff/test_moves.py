@@ -32,7 +32,28 @@ def naming_b(words):
     return PLUGIN | {"skills/a/SKILL.md": skill_text("a", words), "skills/b/SKILL.md": B}
 
 
+def listing(*folders):
+    return {
+        ".claude-plugin/plugin.json": json.dumps({"name": "kit", "skills": [f"./{each}" for each in folders]})
+    }
+
+
+LISTED = listing("lib/a", "lib/b") | {"lib/a/SKILL.md": A, "lib/b/SKILL.md": B}
+RENAME_LISTED = {"lib/b/SKILL.md": None, "lib/c/SKILL.md": C}
+CALLING = PLUGIN | {
+    "skills/a/SKILL.md": skill_text("a", "Always start with `/plan`."),
+    "commands/plan.md": GIT,
+}
+
+
+def calling(command):
+    return {"skills/a/SKILL.md": skill_text("a", f"Always start with `/{command}`.")}
+
+
 LOSSES = {
+    "a listed skill with its entry": (LISTED, listing("lib/a") | {"lib/b/SKILL.md": None}, "deleted_skill"),
+    "a renamed skill that is not listed": (LISTED, listing("lib/a") | RENAME_LISTED, "deleted_skill"),
+    "another command": (CALLING, calling("kit:ship"), "changed_rule"),
     "a project's skill": (*moved(".claude/skills/a/SKILL.md", "archive/a/SKILL.md", A), "deleted_skill"),
     "a plugin's skill": (*moved("skills/a/SKILL.md", "skills/old/a/SKILL.md", A, PLUGIN), "deleted_skill"),
     "instructions": (*moved("CLAUDE.md", "Attic/CLAUDE.md", RULE), "removed_file"),
@@ -64,6 +85,10 @@ LOSSES = {
     ),
 }
 HARMLESS = {
+    "a renamed skill with its entry": (LISTED, listing("lib/a", "lib/c") | RENAME_LISTED),
+    "a command's full name": (CALLING, calling("kit:plan")),
+    "a renamed command": (CALLING, calling("draft") | {"commands/plan.md": None, "commands/draft.md": GIT}),
+    "a link from the top": (naming_b("Be brief."), naming_b("Be brief. See [b](skills/b/SKILL.md).")),
     "a skill for another agent": moved(".claude/skills/a/SKILL.md", ".agents/skills/a/SKILL.md", A),
     "a skill behind a link": (
         {".claude/skills/a/SKILL.md": A},
@@ -101,6 +126,20 @@ def test_what_an_agent_still_gets_is_no_risk(tmp_path, base, change):
     found = surveyed(branch(tmp_path, base, change))
     assert not found.risks
     assert not (found.units and "Nothing changed" in phrases.headline(found))
+
+
+def test_a_stale_name_is_one_risk_however_many_copies_of_the_skill_were_renamed(tmp_path):
+    base, change = {}, {}
+    for copy in ("one", "two", "three"):
+        base |= {f"{copy}/a/SKILL.md": skill_text("a", "Use the `b` skill."), f"{copy}/b/SKILL.md": B + copy}
+        change |= {f"{copy}/b/SKILL.md": None, f"{copy}/c/SKILL.md": C + copy}
+    found = surveyed(branch(tmp_path, base, change))
+    places = [
+        (unit.base_path, risk.detail.partition(":")[0])
+        for unit in found.units
+        for risk in unit.preservation.risks
+    ]
+    assert places == [(f"{copy}/b", f"{copy}/a/SKILL.md") for copy in ("one", "three", "two")]
 
 
 def test_what_an_agent_may_now_skip_is_a_note(tmp_path):

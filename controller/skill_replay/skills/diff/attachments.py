@@ -14,6 +14,7 @@ from skill_replay.skills.source.reach import is_prose as is_prose
 _OWN_FOLDERS = ("references/", "scripts/", "assets/")
 _LINK = re.compile(r"\]\(<?([^\s()<>#?:]++)[)#>? ]")
 _LINK_LABEL = re.compile(r"\[[^\[\]]*+\]\(")
+_NAMED_SKILL = re.compile(r"`/?[\w:-]++`(?:'s)? skill\b")
 _PLACEHOLDER = re.compile(r"[\[{*$]")
 _PATH = re.compile(r"[\w./-]++", re.ASCII)
 # Ways in which authors write "the folder of this skill".
@@ -77,8 +78,7 @@ def link_risks(
             paths = _resolve(target, file)
             if target in reported or any(path in draft.files for path in paths):
                 continue
-            # A bare path that stands beside another skill's name is that skill's file.
-            is_foreign = not is_link and not other_skills.isdisjoint(_quoted_names(instruction))
+            is_foreign = _is_in_another_skill(instruction, target, other_skills, is_link=is_link)
             is_new = posixpath.basename(target) not in old_mentions and not is_foreign
             if paths & base_files or (is_new and _means_own_file(instruction, target, is_link=is_link)):
                 reported.add(target)
@@ -93,8 +93,17 @@ def link_risks(
                 )
 
 
-def _quoted_names(instruction: Instruction) -> Iterator[str]:
-    return (literal.rstrip("/") for literal in instruction.literals)
+def _is_in_another_skill(
+    instruction: Instruction, target: str, other_skills: Set[str], *, is_link: bool
+) -> bool:
+    """Return whether a path leads through another skill's folder, or is a bare path beside another skill's name."""
+    folders = [] if target.startswith(_OWN_FOLDERS) else target.split("/")[:-1]
+    if not other_skills.isdisjoint(folders):
+        return True
+    quoted = (literal.strip("/") for literal in instruction.literals)
+    return not is_link and (
+        not other_skills.isdisjoint(quoted) or bool(_NAMED_SKILL.search(instruction.text))
+    )
 
 
 def _resolve(target: str, file: str) -> set[str]:

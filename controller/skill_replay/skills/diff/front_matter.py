@@ -46,6 +46,8 @@ _AGENT_SETTINGS = frozenset(
 _HARMLESS_TOOLS = frozenset(
     {"AskUserQuestion", "TodoRead", "TodoWrite", "TaskCreate", "TaskGet", "TaskList", "TaskUpdate"}
 )
+# A date or a commit, which records when the skill was written or checked.
+_STAMP = re.compile(r"\d{4}-\d\d-\d\d(?:[T ][\d:.+Z-]++)?|[0-9a-f]{40}")
 # A tool with its optional pattern, such as `Read` or `Bash(git diff:*)`.
 _TOOL = re.compile(r"[^\s,()\[\]\"']++(?:\([^()]*+(?:\([^()]*+\)[^()]*+)*+\))?")
 _MAX_PATTERNS = 200
@@ -106,9 +108,11 @@ def _is_field_kept(key: str, old: object, draft: Skill) -> bool:
     new, metadata = draft.front_matter.get(key), draft.front_matter.get("metadata")
     if key == "compatibility" and new is not None:
         return _has_same_requirements(_as_text(old), _as_text(new))
-    if new is None and key not in _AGENT_SETTINGS and isinstance(metadata, dict):
+    if key in _AGENT_SETTINGS:
+        return _is_kept(old, new)
+    if new is None and isinstance(metadata, dict):
         new = metadata.get(key)  # The specification asks authors to keep their own fields there.
-    return _is_kept(old, new)
+    return _STAMP.fullmatch(_as_text(old)) is not None or _is_kept(old, new)
 
 
 def _has_same_requirements(old: str, new: str) -> bool:

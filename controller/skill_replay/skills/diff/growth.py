@@ -27,7 +27,10 @@ def has_only_grown(edit: InstructionEdit, loss: Loss) -> bool:
         return False
     old, new = pair.old.text, edit.new_text
     is_example_code = pair.old.form is Form.CODE and pair.old.fence is not None
-    if is_example_code and (_has_longer_strings(old, new) or _names_newer_versions(old, new)):
+    is_statement = pair.old.form is Form.SENTENCE and not (edit.is_rule or pair.old.literals)
+    if (is_example_code or is_statement) and _names_newer_versions(old, new):
+        return True
+    if is_example_code and _has_longer_strings(old, new):
         return True
     return _gained_only_options(old, new) or _counts_what_was_added(edit)
 
@@ -59,7 +62,7 @@ def _has_longer_strings(old: str, new: str) -> bool:
 
 
 def _names_newer_versions(old: str, new: str) -> bool:
-    """Return whether a line of code differs only by naming a later model or release."""
+    """Return whether a text differs only by naming a later model or release."""
     before, after = (
         [tuple(map(int, re.split("[.-]", each))) for each in _VERSION_IN_NAME.findall(text)]
         for text in (old, new)

@@ -5,7 +5,7 @@ Prose is compared as if it were the SKILL.md of a skill, and the result is then 
 
 import posixpath
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 from functools import partial
 
@@ -164,7 +164,9 @@ def _settings_findings(
     findings_in = partial(setting_findings, change.path, old, is_manifest=is_manifest)
     if change.new:
         old = _with_new_names(old, change.new.data, accounts.files)
-        yield from setting_findings(change.path, old, change.new.data, is_manifest=is_manifest)
+        findings = setting_findings(change.path, old, change.new.data, is_manifest=is_manifest)
+        gone = _parts_gone(accounts)
+        yield from (each for each in findings if not _lists_one_of(gone, each))
         return
     for other in accounts.files:
         is_alike = other.role == change.role or posixpath.basename(other.path) == posixpath.basename(
@@ -179,6 +181,25 @@ def _settings_findings(
         yield whole_file_risk(RiskKind.BROKEN_SETTINGS, change.path, _GONE["manifest"], [old])
     else:
         yield from findings_in(b"{}")
+
+
+def _parts_gone(accounts: Accounts) -> set[str]:
+    """Return the old paths of the skills, commands and subagents that the change deleted or moved."""
+    left = (
+        skill.base_path
+        for skill in accounts.skills
+        if skill.old and (not skill.new or skill.path != skill.base_path)
+    )
+    deleted = (file.path for file in accounts.files if file.role in ("agent", "command") and not file.new)
+    return {*left, *deleted}
+
+
+def _lists_one_of(paths: Set[str], finding: Risk | Note) -> bool:
+    """Return whether a manifest only lost its entry for one of `paths`. That file's own review says what was lost."""
+    if not isinstance(finding, Risk) or finding.kind is not RiskKind.CHANGED_SETTING:
+        return False
+    root = posixpath.dirname(posixpath.dirname(finding.file))
+    return posixpath.normpath(join(root, finding.text)).removesuffix(f"/{MAIN}") in paths
 
 
 def _with_new_names(old: bytes, new: bytes, changes: Sequence[FileChange]) -> bytes:

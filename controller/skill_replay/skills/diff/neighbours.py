@@ -126,13 +126,16 @@ class WholeChange:
 
 
 def _skill_names(accounts: Accounts) -> Names:
-    """Return the names of the skills that the change renamed or deleted, and of those that it leaves."""
+    """Return the names of the skills, commands and subagents that the change took away, and of those that it leaves."""
     mains = [file for file in accounts.files if posixpath.basename(file.path) == MAIN]
     before = [skill.base_path for skill in accounts.skills if skill.old]
     before += (posixpath.dirname(file.path) for file in mains if file.old)
     after = [skill.path for skill in accounts.skills if skill.new]
     after += (posixpath.dirname(file.path) for file in mains if file.new)
-    old, new = (frozenset(map(posixpath.basename, folders)) for folders in (before, after))
+    callable_files = [file for file in accounts.files if file.role in ("agent", "command")]
+    before += (file.path.removesuffix(".md") for file in callable_files if file.old)
+    after += (file.path.removesuffix(".md") for file in callable_files if file.new)
+    old, new = (frozenset(map(posixpath.basename, paths)) for paths in (before, after))
     return Names(gone=old - new, present=new)
 
 

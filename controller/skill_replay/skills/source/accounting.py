@@ -6,7 +6,8 @@ not reviewed, or the repository has asked for it to be left out.
 
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -95,7 +96,7 @@ def account(sides: Sides, is_left_out: PathTest = lambda _: False) -> Accounts:
     reached = {home: changed_and_reached(sides, *pair) for home, pair in pairs.items()}
     drafts = [pair.candidate for pair in pairs.values()]
     skills = _with_renames(sides, [_skill_change(folder, pairs, reached) for folder in folders])
-    skills = tuple(_with_stale_mentions(sides, skill, drafts) for skill in skills)
+    skills = _with_stale_mentions(sides, skills, drafts)
 
     own = {join(folder, path) for folder in folders for path in _own_paths(folder, *pairs[folder])}
     files, covered = _reviewed_files(sides, pairs, reached, own)
@@ -265,10 +266,23 @@ def _with_renames(sides: Sides, skills: list[SkillChange]) -> tuple[SkillChange,
     return tuple(by_path.values())
 
 
-def _with_stale_mentions(sides: Sides, skill: SkillChange, drafts: list[Contents]) -> SkillChange:
-    if not (skill.old and skill.base_path) or (skill.new and skill.path == skill.base_path):
-        return skill
-    return replace(skill, stale_mentions=tuple(moves.stale_mentions(sides, skill.base_path, drafts)))
+def _with_stale_mentions(
+    sides: Sides, skills: Sequence[SkillChange], drafts: list[Contents]
+) -> tuple[SkillChange, ...]:
+    """Give each stale mention to the skill that it means. Of several skills with one name, that is the nearest."""
+    meant: dict[moves.StaleMention, list[str]] = defaultdict(list)
+    for skill in skills:
+        if skill.old and skill.base_path and not (skill.new and skill.path == skill.base_path):
+            for mention in moves.stale_mentions(sides, skill.base_path, drafts):
+                meant[mention].append(skill.base_path)
+    by_folder = defaultdict(list)
+    for mention, folders in meant.items():
+        nearest = max(folders, key=lambda folder: len(posixpath.commonpath([folder, mention.path])))
+        by_folder[nearest].append(mention)
+    return tuple(
+        replace(skill, stale_mentions=tuple(by_folder[skill.base_path])) if skill.old else skill
+        for skill in skills
+    )
 
 
 def file_change(path: str, sides: Both[Side], contents: Both[Contents]) -> FileChange:

@@ -112,6 +112,8 @@ def led_to(skill: Skill, *, through_folders: bool = True) -> set[str]:
     reached, unread = {MAIN}, [MAIN]
     while unread:
         source = unread.pop()
+        if source.startswith("tests/") and is_script(source, skill):
+            continue  # What a test reads is its input, and not an agent's.
         text = unquote(text_of(skill.files[source]) or "").lower().replace("\\_", "_").replace("\\", "/")
         named = set(index.take_files(text, source, in_code=is_script(source, skill)))
         if through_folders:
@@ -153,7 +155,8 @@ class _FileIndex:
                     self._by_ending[posixpath.splitext(ending)[0]].append(path)
                 elif stem not in _COMMON_STEMS:
                     self._by_ending[ending].append(path)
-            for folder in folders:
+            # Naming the folder of the tests does not send an agent to read their inputs.
+            for folder in () if lowered.startswith("tests/fixtures/") else folders:
                 self._by_folder[folder].append(path)
 
     def take_files(self, text: str, source: str, *, in_code: bool) -> Iterator[str]:

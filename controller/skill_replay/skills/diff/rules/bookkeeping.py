@@ -10,7 +10,8 @@ _CONTENTS_ENTRY = re.compile(r"[\d. ]*+[*_]*+\[[^\]]*+\]\(#[^)]*+\)[*_]*+")
 _LEGAL_NOTICE = re.compile(r"[\W_]*+(?:SPDX-[\w-]++:|Copyright (?:\(c\)|©|\d{4})|All rights reserved\W*+$)")
 # A line that starts with one of these labels records the state of the document.
 _STAMP_LABEL = re.compile(
-    r"\*\*version v?\d|[*_]*+(?:version|current version|tested with|last updated|last verified)[*_]*+:",
+    r"\*\*version v?\d|[*_]*+"
+    r"(?:(?:current )?version|tested with|created|author|(?:last )?(?:updated|verified|reviewed))[*_]*+:",
     re.IGNORECASE,
 )
 # The number of a label such as "Pattern 2:" or "Q5:".
@@ -19,20 +20,19 @@ _DATE_OR_COMMIT = re.compile(r"\b(?:\d{4}-\d\d-\d\d|[0-9a-f]{7,64})\b")
 
 
 def is_no_instruction(instruction: Instruction) -> bool:
-    """Return whether `instruction` is a legal notice, or only a link to a heading, as in a table of contents."""
+    """Return whether `instruction` is a legal notice, a stamp such as the document's version, or a contents entry."""
     text = instruction.text
+    is_stamp = _STAMP_LABEL.match(text) and instruction.fence is None and not instruction.phrase.is_rule
     return instruction.form is not Form.CODE and bool(
-        _CONTENTS_ENTRY.fullmatch(text) or _LEGAL_NOTICE.match(text)
+        is_stamp or _CONTENTS_ENTRY.fullmatch(text) or _LEGAL_NOTICE.match(text)
     )
 
 
 def is_only_restamped(pair: InstructionPair) -> bool:
-    """Return whether only a stamp differs: the document's version, a label's number, or a date in a comment."""
+    """Return whether the only difference is a label's number, or a date or a commit in a comment."""
     old, new = pair.old, pair.new
     if new is None or old.form is Form.CODE or old.text == new.text:
         return False
-    if _STAMP_LABEL.match(old.text) and not old.phrase.is_rule:
-        return pair.in_place and bool(_STAMP_LABEL.match(new.text))
     stamp, rest = (_DATE_OR_COMMIT, "") if old.text.startswith("<!--") else (_LABEL_NUMBER, r"\1")
     return stamp.sub(rest, old.text) == stamp.sub(rest, new.text)
 

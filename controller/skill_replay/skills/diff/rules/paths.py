@@ -13,6 +13,7 @@ _WORD = re.compile(r"(?:\$\{?\w++\}?|\{\w++\}|<[\w-]++>)?[\w./~#@-]*[\w/]|\w")
 _NAME_OR_OPERATOR = re.compile(rf"(?:--?)?{NAME.pattern}|[<>=!&|$%]")
 _EXTENSION = re.compile(r"\.[a-z][a-z0-9]{0,7}$")
 _DOCUMENTS_AND_SCRIPTS = (".md", ".py", ".sh", ".js", ".mjs", ".ts")
+_NAMESPACED = re.compile(r"(?<![\w/.])/[\w-]++:([\w-]++)")
 _LINK_TARGET = re.compile(r"\]\(([^\s()]++)\)")
 
 
@@ -21,7 +22,23 @@ def corrected_path(pair: InstructionPair, context: RuleContext) -> str | None:
     if pair.new is None or not pair.is_new_text or pair.old.forbidden != pair.new.forbidden:
         return None
     old, new = pair.old.text, pair.new.text
-    return _other_place(old, new, context.file_names) or _followed_rename(old, new, context.names)
+    return (
+        _other_place(old, new, context.file_names)
+        or _followed_rename(old, new, context.names)
+        or _gained_namespace(old, new)
+    )
+
+
+def _gained_namespace(old_text: str, new_text: str) -> str | None:
+    """Find a text that now calls a plugin's command by its full name.
+
+    Old: Start with `/plan`.
+    New: Start with `/kit:plan`.
+    """
+    full_name = _NAMESPACED.search(new_text)
+    if full_name and old_text != new_text and _NAMESPACED.sub(r"/\1", new_text) == old_text:
+        return f"/{full_name[1]} became {full_name[0]}."
+    return None
 
 
 def _followed_rename(old_text: str, new_text: str, names: Names) -> str | None:
