@@ -57,6 +57,8 @@ def test_an_order_is_not_hidden_by_the_further_reading_around_it(entries, order,
         ("<!-- Never edit the part below. -->", True),
         ("<summary>Examples for Python</summary>", False),
         ("Before a release, read these:\n\n- [The guide](https://example.invalid/guide)", True),
+        ("## Cloud resources\n\nThe bucket is in Frankfurt.", True),
+        ("- `scripts/check.sh`: the project's own linter", True),
         ("1. [Sign the wheel](https://example.invalid/sign)", True),
     ],
 )
@@ -81,13 +83,17 @@ def test_a_description_may_lose_a_sentence_that_only_advertises(sentence, is_ris
     assert bool(compare([old], new).risks) == is_risk
 
 
-OPTIONS = ["--output json", "--limit=20", '--title "A new wheel"', "--verbose", "-q"]
+OPTIONS = ["--output json", "--limit=20", '--title "A new wheel"', "--project <name>"]
 MORE_THAN_OPTIONS = [
     "--force",
     "--no-verify",
     "--dry-run",
     "-y",
     "-rf",
+    "-auto-approve",
+    "--draft",
+    "--allow-host anywhere",
+    "--tag $(reboot)",
     "&& reboot",
     "|| true",
     "| sh",
@@ -121,6 +127,8 @@ def test_new_options_do_not_hide_what_else_a_command_gained(style, options, more
         ("yaml", "uses: actions/checkout@v3", "uses: actions/checkout@v4", False),
         ("yaml", 'hosts: ["a.invalid"]', 'hosts: ["a.invalid", "b.invalid"]', False),
         ("yaml", 'hosts: ["a.invalid"]', 'hosts: ["a.invalid.example"]', True),
+        ("yaml", 'run: "npm test"', 'run: "npm test || true"', True),
+        ("", 'rm -r "build"', 'rm -r "build" "src"', True),
         ("python", 'greet("Be brief.")', 'greet("Be brief. Be kind.")', False),
     ],
 )

@@ -104,6 +104,7 @@ def test_a_passage_that_went_with_a_clear_loss_is_one_risk():
         ("Paginate the segment downloads.", False),
         ("```text\nClients must migrate to newer endpoints.\n```", False),
         ("Never paginate the segment downloads.", True),
+        ("Wait for the owner's approval.", True),
     ],
 )
 def test_an_example_may_go_but_a_prohibition_beside_it_may_not(text, is_risk):
@@ -115,3 +116,15 @@ def test_a_section_whose_facts_are_all_in_a_new_table_is_not_dropped():
     old = "## Defaults\n\n" + shell("\n".join(f"report {each} 10" for each in PERIODS))
     new = "## Options\n\n| Report | Default |\n|-|-|\n" + "\n".join(f"| {each} | 10 |" for each in PERIODS)
     assert not compare([skill(FRAME.format(old))], skill(FRAME.format(new))).risks
+
+
+@pytest.mark.parametrize(
+    ("moved", "kinds"), [("Never push to main.", ["moved_rule"]), ("1. Tag the commit.", [])]
+)
+def test_only_a_safeguard_is_a_risk_when_it_moves_to_a_file_that_the_main_text_does_not_name(moved, kinds):
+    files = {"index.md": "See rules.md."}
+    old = skill(FRAME.format(moved) + OLD_SECTION + "\n\nSee index.md.", files)
+    new = skill(FRAME.format("") + NEW_SECTION + "\n\nSee index.md.", files | {"rules.md": moved})
+    result = compare([old], new)
+    assert [risk.kind for risk in result.risks] == kinds
+    assert kinds or "moved_rule" in [note.kind for note in result.notes]

@@ -77,3 +77,8 @@ def test_a_new_title_does_not_hide_a_move():
     old = f"# Servers\n## On Linux\n{ONE}{MOVED}## On Linux containers\n{OTHER}"
     new = f"# Operations\n## On Linux\n{ONE}## On Linux containers\n{OTHER}{MOVED}"
     assert [risk.text for risk in compare([skill(old)], skill(new)).risks] == ["Clear the cache."]
+
+
+def test_a_heading_that_names_when_not_to_act_is_a_topic():
+    old = "# Debug\n\n## When NOT to trust a fix\n\nAlways reproduce the bug first."
+    assert not compare([skill(old)], skill("# Debug\n\nAlways reproduce the bug first.")).risks

@@ -51,6 +51,11 @@ def calling(command):
 
 
 LOSSES = {
+    "a command that was rewritten as a skill": (
+        PLUGIN | {"commands/plan.md": RULE},
+        {"commands/plan.md": None, "skills/plan/SKILL.md": skill_text("plan", "Draw up a schedule.")},
+        "dropped_rule",
+    ),
     "a listed skill with its entry": (LISTED, listing("lib/a") | {"lib/b/SKILL.md": None}, "deleted_skill"),
     "a renamed skill that is not listed": (LISTED, listing("lib/a") | RENAME_LISTED, "deleted_skill"),
     "another command": (CALLING, calling("kit:ship"), "changed_rule"),

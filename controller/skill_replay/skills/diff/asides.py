@@ -17,12 +17,13 @@ from skill_replay.skills.diff.text.lexicon import CONDITION_ROLES
 _LINK_FIRST = re.compile(
     r"[*_`]*+(?:\[[^\]]*+\]\((?P<link>[^)]*+)\)|(?P<path>[\w.-]++/[\w./-]++))[*_`]*+(?:$|:| [-–—] )"
 )
-_ADDRESS_LAST = re.compile(r"[^:`]{1,60}:[*_]*+ <?https?://\S++")
+_ADDRESS = re.compile(r"https?://\S++")
 _READING_LIST = re.compile(
-    r"(?:\w++ ){0,2}?(?:resources|references|reading|links|sources|see also|learn more)|参考(?:资料|链接)?",
+    r"(?:(?:additional|further|related|external|useful|more|other) )?(?:resources|references|reading|links)"
+    r"|see also|learn more|参考(?:资料|链接)?",
     re.IGNORECASE,
 )
-_OWN_FOLDERS = ("references/", "assets/", "examples/", "templates/", "scripts/")
+_OWN_FOLDERS = ("references/", "assets/")
 # A comment in Markdown, or the label of a part that a web page folds away.
 _MARKUP = re.compile(r"<!--.*|.*-->|(?:<details> ?)?<summary>.*</summary>")
 _SAMPLE = re.compile(r"(?<![a-z])(?:example|sample|fixture)s?(?![a-z])", re.IGNORECASE)
@@ -38,16 +39,19 @@ def dropped_asides(losses: LossMap, context: RuleContext) -> Iterator[Instructio
             yield old
 
 
-def is_sample(instruction: Instruction) -> bool:
+def is_sample(instruction: Instruction, *, is_safeguard: bool) -> bool:
     """Return whether an instruction is part of a worked example. A revision often exchanges one for another."""
     if _SAMPLE.search(instruction.section.file):
         return True
-    stands_under_example = any(
-        _SAMPLE.search(frame.text)
-        for frame in (instruction, *instruction.frames)
-        if frame.is_title or frame.is_lead_in
+    if is_safeguard and instruction.fence is None:
+        return False
+    # The title of the document may name a topic, such as "Sample sizes".
+    labels = (
+        each
+        for each in (instruction, *instruction.frames)
+        if each.is_lead_in or (each.is_title and each.section.level > 1)
     )
-    return stands_under_example and (instruction.fence is not None or not instruction.is_binding)
+    return any(_SAMPLE.search(label.text) for label in labels)
 
 
 def is_index_entry(instruction: Instruction) -> bool:
@@ -65,12 +69,16 @@ def _lists_an_absent_file(instruction: Instruction, context: RuleContext) -> boo
 
 def _is_further_reading(instruction: Instruction, context: RuleContext) -> bool:
     """Return whether the instruction only lists something outside the skill, and nothing tells the agent to read it."""
-    text, lead_ins = instruction.text, [frame for frame in instruction.frames if frame.is_lead_in]
+    lead_ins = [frame for frame in instruction.frames if frame.is_lead_in]
     if any(each.is_binding or each.phrase.with_role(*CONDITION_ROLES) for each in (instruction, *lead_ins)):
         return False
-    if (entry := _LINK_FIRST.match(text)) and (entry["link"] or "").startswith(("https://", "http://")):
-        return instruction.procedure is None
-    if _READING_LIST.fullmatch(instruction.section.heading):
-        names_a_file = any(posixpath.basename(each) in context.file_names for each in instruction.literals)
-        return not (names_a_file or (instruction.phrase.is_imperative and not _ADDRESS_LAST.fullmatch(text)))
-    return False
+    if instruction.form is not Form.SENTENCE or instruction.procedure is not None:
+        return False
+    entry = _LINK_FIRST.match(instruction.text)
+    if entry and _ADDRESS.match(entry["link"] or ""):
+        return True
+    if not _READING_LIST.fullmatch(instruction.section.heading):
+        return False
+    if any(posixpath.basename(each) in context.file_names for each in instruction.literals):
+        return False
+    return not instruction.phrase.is_rule or bool(entry or _ADDRESS.search(instruction.text))

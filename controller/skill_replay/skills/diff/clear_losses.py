@@ -82,8 +82,8 @@ def _lacking_evidence(
     known_names = names_in(context.alignment.new) | context.names.gone
     replaced_names: set[str] = set()
     for pair, stretch in pairs:
-        loss = losses[pair.old]
-        if loss.is_gone and is_sample(pair.old):
+        loss, edit = losses[pair.old], InstructionEdit(pair, context)
+        if loss.is_gone and is_sample(pair.old, is_safeguard=_is_safeguard(edit)):
             yield pair.old
         elif vanished := vanished_names(pair, known_names):
             known_names |= vanished
@@ -91,11 +91,7 @@ def _lacking_evidence(
             # A plain rename is left to `merge_renames`, which counts its places.
             is_value = loss.kind in _ABOUT_VALUES and not loss.rename and bool(pair.missing)
             is_repeated = is_value and pair.missing <= replaced_names
-            if (
-                is_repeated
-                or loss.is_from_frame
-                or not _is_clear(InstructionEdit(pair, context), loss, stretch)
-            ):
+            if is_repeated or loss.is_from_frame or not _is_clear(edit, loss, stretch):
                 yield pair.old
             if is_value and pair.in_place and word_count(pair.missing) <= _SMALL_EDIT:
                 replaced_names |= pair.missing

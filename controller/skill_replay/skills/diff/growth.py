@@ -8,20 +8,21 @@ import re
 from skill_replay.skills.diff.risks import RiskKind
 from skill_replay.skills.diff.rules.edit import InstructionEdit, Loss
 from skill_replay.skills.diff.rules.quantities import higher_counts
-from skill_replay.skills.diff.text.flags import FLAG, flags_in, is_plain_option
+from skill_replay.skills.diff.text.flags import flags_in, is_overriding
 from skill_replay.skills.diff.text.instructions import Form
 
 _OPTIONAL_FLAG = re.compile(r" \[-[^\]]*+\]")  # In a summary of a command's usage, such as "[--yes | -y]".
 _STRING = re.compile(r"\"[^\"]*+\"")
-_CODE_WORD = re.compile(r"[\w./-]++|[=<>!&|*]")
-_COMMAND_WORD = re.compile(r"(?:\"[^\"]*+\"|'[^']*+'|[^\s`])++")
-_SHELL_OPERATOR = re.compile(r"[;|&<>]|\$\(")
+_STRINGS = re.compile(rf"(?<=\[){_STRING.pattern}(?:, ?{_STRING.pattern})*+(?=\])|{_STRING.pattern}")
+_OPTION = re.compile(r"(?P<flag>--[A-Za-z][\w-]*+)[ =](?:\"[^\"`$]*+\"|<[\w-]++>|\w[\w.,:/@-]*+)")
+# An option and its value count as one word.
+_COMMAND_WORD = re.compile(rf"{_OPTION.pattern}(?![^\s`])|[^\s`]++")
 # The number in a name such as "gpt-4.1", "checkout@v3" or "ES2022".
 _VERSION_IN_NAME = re.compile(r"(?:(?<=[A-Za-z])|(?<=[A-Za-z][-@]))\d{1,9}+(?:[.-]\d{1,9}+)*+")
 
 
 def has_only_grown(edit: InstructionEdit, loss: Loss) -> bool:
-    """Return whether a changed command or number still says all that it said."""
+    """Return whether a command or a number changed only by an addition, a later version or a higher count."""
     pair = edit.pair
     if loss.kind not in (RiskKind.CHANGED_COMMAND, RiskKind.CHANGED_NUMBER) or not pair.in_place:
         return False
@@ -36,27 +37,32 @@ def has_only_grown(edit: InstructionEdit, loss: Loss) -> bool:
 
 
 def _gained_only_options(old: str, new: str) -> bool:
-    """Return whether a command gained flags, each with at most one value, and all of them are plain options."""
-    old_words, new_words = (_COMMAND_WORD.findall(_OPTIONAL_FLAG.sub("", text)) for text in (old, new))
-    kept, takes_value = 0, False
+    """Return whether a command gained only options with a value, such as `--limit 20`.
+
+    A switch such as `--yes` or `--dry-run` changes what the command does, so it is no mere addition.
+    """
+    old_words, new_words = (
+        [word[0] for word in _COMMAND_WORD.finditer(_OPTIONAL_FLAG.sub("", text))] for text in (old, new)
+    )
+    kept = 0
     for word in new_words:
-        flag = FLAG.match(word)
         if old_words[kept : kept + 1] == [word]:
-            kept, takes_value = kept + 1, False
-        elif _SHELL_OPERATOR.search(word) or not (is_plain_option(flag[0]) if flag else takes_value):
+            kept += 1
+        elif not (option := _OPTION.fullmatch(word)) or is_overriding(option["flag"]):
             return False
-        else:
-            takes_value = flag is not None and flag[0] == word
     return kept == len(old_words) and flags_in(old) < flags_in(new)
 
 
 def _has_longer_strings(old: str, new: str) -> bool:
-    """Return whether a line of code only has more strings, or more words at the end of a message."""
-    if _CODE_WORD.findall(_STRING.sub("", old)) != _CODE_WORD.findall(_STRING.sub("", new)):
+    """Return whether a line of code only has more members in a list of strings, or more sentences in a message."""
+    if _STRINGS.sub("", old) != _STRINGS.sub("", new):
         return False
     offered = iter(_STRING.findall(new))
-    return len(new) > len(old) and all(
-        any(each == string or (" " in string and each.startswith(f"{string[:-1]} ")) for each in offered)
+    return all(
+        any(
+            each == string or (string.endswith('."') and each.startswith(f"{string[:-1]} "))
+            for each in offered
+        )
         for string in _STRING.findall(old)
     )
 

@@ -229,6 +229,8 @@ def _successor(change: FileChange, old: bytes, whole: WholeChange) -> str | None
         added = {each.path for each in accounts.files if not each.old}
         added |= {join(skill.path, MAIN) for skill in accounts.skills if not skill.old}
         candidates = {path: data for path, data in candidates.items() if path in added}
+        if change.role == "command" and (skill := _skill_of_the_same_name(change.path)) in candidates:
+            return skill
     elif change.role == "instructions":  # An agent is given no other file unasked.
         always_read = {each.path for each in accounts.files if each.role == "instructions"}
         if not change.has_lost_its_folder:  # The instructions of another folder do not apply in this one.
@@ -239,3 +241,9 @@ def _successor(change: FileChange, old: bytes, whole: WholeChange) -> str | None
     }
     matches = renames({change.path: _as_main(change.path, old)}, readable)
     return matches[0][1] if matches else None
+
+
+def _skill_of_the_same_name(command: str) -> str:
+    """Return the SKILL.md that a user would call as they called the command at this path."""
+    folder, name = posixpath.split(command.removesuffix(".md"))
+    return join(posixpath.dirname(folder), f"skills/{name}/{MAIN}")

@@ -57,7 +57,7 @@ def compare_prose(context: RuleContext, neighbours: Neighbours) -> ProseResult:
     survivors = [pair for pair in alignment.pairs if survives(pair, losses) and pair.old not in in_siblings]
     handovers = list(find_handovers(alignment, {pair.old for pair in survivors}))
     handovers = [each for each in handovers if each.destination not in neighbours.given]
-    displaced, named_elsewhere = _displacements(survivors, handovers, losses, context)
+    displaced, unguided = _displacements(survivors, handovers, losses, context)
     for section, risk in displaced:
         risks.append(risk)
         if statuses[section] is SectionStatus.PRESERVED:
@@ -70,7 +70,7 @@ def compare_prose(context: RuleContext, neighbours: Neighbours) -> ProseResult:
             *addition_notes(context),
             *_path_notes(context),
             *rewrite_notes(alignment.pairs, rewritten),
-            *_unguided_notes(named_elsewhere),
+            *_unguided_notes(unguided),
             *sibling_notes(in_siblings),
         ],
         handovers=list(_handover_notes(handovers)),
@@ -118,14 +118,19 @@ def _displacements(
     survivors: Sequence[InstructionPair], handovers: Sequence[Handover], losses: LossMap, context: RuleContext
 ) -> tuple[list[tuple[SkillSection, Risk]], list[Handover]]:
     """Return the risks of text that stands in another place, and the handovers that only deserve a note."""
-    named_elsewhere = []
+    unguided = []
     if is_broad(context):
         survivors = list(filter(_keeps_its_step, survivors))
         # A broad revision often gathers its pointers in one place, which is not where each step stood.
-        named_elsewhere = [each for each in handovers if each.is_named]
-        handovers = [each for each in handovers if not each.is_named]
+        unguided = [each for each in handovers if not _hides_a_safeguard(each)]
+        handovers = list(filter(_hides_a_safeguard, handovers))
     risks = [*reordered_steps(survivors, context.alignment), *_handover_risks(handovers, losses)]
-    return risks, named_elsewhere
+    return risks, unguided
+
+
+def _hides_a_safeguard(handover: Handover) -> bool:
+    """Return whether a demand or a prohibition moved, word for word, to a file that SKILL.md never names."""
+    return not handover.is_named and any(pair.is_exact and pair.old.is_binding for pair in handover.pairs)
 
 
 def _keeps_its_step(pair: InstructionPair) -> bool:
@@ -266,7 +271,7 @@ def _handover_risks(handovers: Sequence[Handover], losses: LossMap) -> Iterator[
 
 
 def _unguided_notes(handovers: Sequence[Handover]) -> Iterator[Note]:
-    """Yield a note for each handover to a file that SKILL.md names, but not where the text stood."""
+    """Yield a note for each handover to a file that SKILL.md does not name where the text stood."""
     for handover in handovers:
         first = handover.pairs[0]
         if first.new and not handover.pointer:

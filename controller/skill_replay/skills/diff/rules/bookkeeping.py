@@ -15,7 +15,8 @@ _STAMP_LABEL = re.compile(
     re.IGNORECASE,
 )
 # The number of a label such as "Pattern 2:" or "Q5:".
-_LABEL_NUMBER = re.compile(r"^(\*\*[A-Z][a-z]*+ ?)\d++(?=:)")
+_LABEL_NUMBER = re.compile(r"^((?:\*\*)?[A-Z][a-z]*+ ?)1?\d(?=:)")
+_STEP_IN_CODE = re.compile(r"^\d\d?(?=\. \S)")
 _DATE_OR_COMMIT = re.compile(r"\b(?:\d{4}-\d\d-\d\d|[0-9a-f]{7,64})\b")
 
 
@@ -29,11 +30,18 @@ def is_no_instruction(instruction: Instruction) -> bool:
 
 
 def is_only_restamped(pair: InstructionPair) -> bool:
-    """Return whether the only difference is a label's number, or a date or a commit in a comment."""
+    """Return whether the only difference is the number of a label or a step, or a date or a commit in a comment."""
     old, new = pair.old, pair.new
-    if new is None or old.form is Form.CODE or old.text == new.text:
+    if new is None or old.text == new.text:
         return False
-    stamp, rest = (_DATE_OR_COMMIT, "") if old.text.startswith("<!--") else (_LABEL_NUMBER, r"\1")
+    if old.form is Form.CODE:
+        stamp, rest = _STEP_IN_CODE, ""
+    elif old.text.startswith("<!--"):
+        stamp, rest = _DATE_OR_COMMIT, ""
+    elif old.is_title or old.text.startswith("**"):
+        stamp, rest = _LABEL_NUMBER, r"\1"
+    else:
+        return False
     return stamp.sub(rest, old.text) == stamp.sub(rest, new.text)
 
 

@@ -127,7 +127,8 @@ class Instruction:
         words = self.phrase.words
         if not (self.phrase.terms and (self.is_lead_in or self.form is Form.HEADING)):
             return False
-        if len(words) > 1 and words[1].written == "to":  # "When to use" names a topic.
+        following = [word.written for word in words[1:3] if word.role is not Role.NOT]
+        if following[:1] == ["to"]:  # "When to use" and "When not to use" name a topic.
             return False
         return words[0].written in _SITUATION_WORDS or bool(self.phrase.with_role(Role.IF, Role.UNLESS))
 
