@@ -5,12 +5,13 @@ A comparison has five steps:
 1. `text` cuts both sides into instructions: headings, sentences, table rows and lines of code.
 2. `alignment` pairs each old instruction with the most similar instruction of the draft.
 3. `rules` checks each pair for a loss, such as "must" that became "may".
-4. `clear_losses` and `rewrites` set aside the losses that may be only other wording. Those become notes.
+4. `clear_losses` and `rewrites` set aside the losses that may be only other wording. Those become notes, as do
+   `asides`, which gave no order, and `growth`, which took nothing away.
 5. `prose` and `comparison` group the losses into risks, apply the author's `reasons`, and rank the risks.
 
-Only the files that an agent is led to take part. `files` compares those that are not prose. A change that loses no
-instruction, such as a changed script or one of the `additions`, is a note and not a risk. So is an edit that
-follows what the same change did to the skill's `neighbours`.
+Only the files that an agent is led to take part. `files` and `data_files` compare those that are not prose. A change
+that loses no instruction, such as a changed script or one of the `additions`, is a note and not a risk. So is an edit
+that follows what the same change did to the skill's `neighbours`.
 
 `lone_files` compares a file that is no part of a skill, such as AGENTS.md or a subagent, by the same steps.
 `instruction_files` has the rules for imports and for text that moves between such files. `settings` compares a
