@@ -33,6 +33,14 @@ CLEAR = [
     ("Never push to `main`.", "Never push to `staging`.", "changed_command"),
     (shell("git push origin"), shell("git push --force origin"), "changed_command"),
     (shell("deploy app --dry-run"), shell("deploy app"), "changed_command"),
+    (shell("deploy --env staging"), shell("deploy --env production"), "changed_command"),
+    (shell("rm -rf ./build"), shell("rm -rf ./src"), "changed_command"),
+    (shell("make test\nmake ship"), shell("# make test\nmake ship"), "dropped_rule"),
+    (
+        "```js\nverify(wheel);\nship(wheel);\n```",
+        "```js\n// verify(wheel);\nship(wheel);\n```",
+        "dropped_rule",
+    ),
     (shell("kubectl get pods"), shell("kubectl delete pods"), "changed_command"),
     ("```yaml\nverify_tls: true\n```", "```yaml\nverify_tls: false\n```", "changed_command"),
 ]

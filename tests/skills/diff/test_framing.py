@@ -82,3 +82,10 @@ def test_a_new_title_does_not_hide_a_move():
 def test_a_heading_that_names_when_not_to_act_is_a_topic():
     old = "# Debug\n\n## When NOT to trust a fix\n\nAlways reproduce the bug first."
     assert not compare([skill(old)], skill("# Debug\n\nAlways reproduce the bug first.")).risks
+
+
+def test_an_item_may_leave_its_negation_to_the_heading_above_it():
+    old, new = (
+        skill(f"## Must not do\n\n- {item}") for item in ("Never demand perfection", "Demand perfection")
+    )
+    assert not compare([old], new).risks and not compare([new], old).risks

@@ -51,6 +51,22 @@ def calling(command):
 
 
 LOSSES = {
+    "a renamed command's name": (
+        CALLING,
+        {"commands/plan.md": None, "commands/draft.md": GIT},
+        "broken_link",
+    ),
+    "a renamed skill's entry": (listing("skills/b") | {"skills/b/SKILL.md": B}, RENAME_B, "broken_link"),
+    "a renamed skill that lost its entry": (
+        listing("skills/b") | {"skills/b/SKILL.md": B},
+        listing() | RENAME_B,
+        "changed_setting",
+    ),
+    "a sibling's unquoted name": (
+        {"skills/a/SKILL.md": skill_text("a", "Invoke the pay-bills skill."), "skills/pay-bills/SKILL.md": B},
+        {"skills/pay-bills/SKILL.md": None, "skills/c/SKILL.md": C},
+        "broken_link",
+    ),
     "a command that was rewritten as a skill": (
         PLUGIN | {"commands/plan.md": RULE},
         {"commands/plan.md": None, "skills/plan/SKILL.md": skill_text("plan", "Draw up a schedule.")},
@@ -152,6 +168,7 @@ def test_what_an_agent_may_now_skip_is_a_note(tmp_path):
     found = surveyed(branch(tmp_path, IMPORTING | {"a/SKILL.md": A}, change))
     notes = [note for unit in found.units for note in unit.preservation.notes]
     assert [note.file for note in notes if note.kind == "switched_off"] == ["SKILL.md", "CLAUDE.md"]
+    assert "No loss found" not in " ".join([phrases.headline(found), *map(phrases.verdict, found.units)])
 
 
 def test_files_that_matter_are_not_called_unreachable(tmp_path):

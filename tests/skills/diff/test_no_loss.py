@@ -250,6 +250,32 @@ def test_a_script_uses_another_only_by_loading_it(path, code, is_used):
     assert kinds(result.risks) == ["removed_script"] * is_used
 
 
+@pytest.mark.parametrize(
+    ("moves", "code", "is_risk"),
+    [
+        ({"scripts/helper.py": "scripts/lib/helper.py"}, "import helper\n", True),
+        ({"scripts/helper.py": "scripts/lib/helper.py"}, "from lib import helper\n", False),
+        (
+            {"scripts/helper.py": "tools/helper.py", "scripts/run.py": "tools/run.py"},
+            "import helper\n",
+            False,
+        ),
+    ],
+)
+def test_a_script_may_move_only_if_its_callers_follow(moves, code, is_risk):
+    files = {moves.get(path, path): text for path, text in (SCRIPTS | {"scripts/run.py": code}).items()}
+    result = compare([skill("Run run.py.", SCRIPTS)], skill("Run run.py.", files))
+    assert kinds(result.risks) == ["removed_script"] * is_risk
+
+
+def test_a_formatter_may_rewrite_toml():
+    def version(text):
+        return skill("Obey limits.toml.", {"limits.toml": text})
+
+    assert not compare([version('a = "x"\nb = 1')], version("b=1\na='x'")).risks
+    assert compare([version('a = "x"\nb = 1')], version("b=2\na='x'")).risks
+
+
 def test_a_script_that_only_a_deleted_one_used_is_no_second_risk():
     result = compare([skill("Run scripts/run.py.", SCRIPTS)], skill("Run scripts/run.py."))
     assert [risk.file for risk in result.risks if risk.kind == "removed_script"] == ["scripts/run.py"]

@@ -6,7 +6,7 @@ A comparison has five steps:
 2. `alignment` pairs each old instruction with the most similar instruction of the draft.
 3. `rules` checks each pair for a loss, such as "must" that became "may".
 4. `clear_losses` and `rewrites` set aside the losses that may be only other wording. Those become notes, as do
-   `asides`, which gave no order, and `growth`, which took nothing away.
+   `asides`, which gave no order, and `updates`, which took nothing away.
 5. `prose` and `comparison` group the losses into risks, apply the author's `reasons`, and rank the risks.
 
 Only the files that an agent is led to take part. `files` and `data_files` compare those that are not prose. A change

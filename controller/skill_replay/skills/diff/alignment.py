@@ -56,6 +56,16 @@ class InstructionPair:
     has_duplicate: bool = False
     """Whether the base had `old` more than once, and the draft still has one of the other copies."""
 
+    @property
+    def is_commented_out(self) -> bool:
+        """Whether a line of code is now a comment, word for word."""
+        old, new = self.old, self.new
+        return (
+            self.is_new_text
+            and new is not None
+            and (old.form, new.form, old.text) == (Form.CODE, Form.ASIDE, new.text)
+        )
+
 
 class Alignment:
     """The instructions of a base and of a draft, and the pairs between them."""

@@ -13,14 +13,14 @@ from skill_replay.skills.diff.rules.edit import RuleContext
 from skill_replay.skills.diff.text.instructions import Form, Instruction
 from skill_replay.skills.diff.text.lexicon import CONDITION_ROLES
 
-# An entry in a list of further reading is an address or a path, with a few words about it.
+# An entry in a list of further reading is a link, a path or a name in bold, with a few words about it.
 _LINK_FIRST = re.compile(
     r"[*_`]*+(?:\[[^\]]*+\]\((?P<link>[^)]*+)\)|(?P<path>[\w.-]++/[\w./-]++))[*_`]*+(?:$|:| [-–—] )"
 )
-_ADDRESS = re.compile(r"https?://\S++")
+_ENTRY = re.compile(rf"{_LINK_FIRST.pattern}|\*\*[^*]++\*\*(?::| [-–—] )")
 _READING_LIST = re.compile(
     r"(?:(?:additional|further|related|external|useful|more|other) )?(?:resources|references|reading|links)"
-    r"|see also|learn more|参考(?:资料|链接)?",
+    r"|related skills|see also|learn more|参考(?:资料|链接)?",
     re.IGNORECASE,
 )
 _OWN_FOLDERS = ("references/", "assets/")
@@ -68,17 +68,14 @@ def _lists_an_absent_file(instruction: Instruction, context: RuleContext) -> boo
 
 
 def _is_further_reading(instruction: Instruction, context: RuleContext) -> bool:
-    """Return whether the instruction only lists something outside the skill, and nothing tells the agent to read it."""
+    """Return whether the instruction is under a heading such as "Resources", and nothing tells the agent to read it."""
+    if not _READING_LIST.fullmatch(instruction.section.heading) or instruction.form is not Form.SENTENCE:
+        return False
     lead_ins = [frame for frame in instruction.frames if frame.is_lead_in]
-    if any(each.is_binding or each.phrase.with_role(*CONDITION_ROLES) for each in (instruction, *lead_ins)):
-        return False
-    if instruction.form is not Form.SENTENCE or instruction.procedure is not None:
-        return False
-    entry = _LINK_FIRST.match(instruction.text)
-    if entry and _ADDRESS.match(entry["link"] or ""):
-        return True
-    if not _READING_LIST.fullmatch(instruction.section.heading):
+    has_condition = any(each.phrase.with_role(*CONDITION_ROLES) for each in (instruction, *lead_ins))
+    if has_condition or instruction.procedure or any(each.phrase.is_rule for each in lead_ins):
         return False
     if any(posixpath.basename(each) in context.file_names for each in instruction.literals):
         return False
-    return not instruction.phrase.is_rule or bool(entry or _ADDRESS.search(instruction.text))
+    # The title of a page may read as an order: "Build your first plugin".
+    return not instruction.phrase.is_rule or _ENTRY.match(instruction.text) is not None

@@ -15,7 +15,7 @@ from skill_replay.skills.diff.rules.quantities import higher_counts, is_setting
 from skill_replay.skills.diff.text.flags import flags_in, is_overriding
 from skill_replay.skills.diff.text.instructions import Form, Instruction
 from skill_replay.skills.diff.text.lexicon import Role
-from skill_replay.skills.diff.text.wording import word_count
+from skill_replay.skills.diff.text.wording import stems, word_count
 
 # How many new words a line may have, and still be the old line with another value.
 _SMALL_EDIT = 2
@@ -27,6 +27,8 @@ _LABEL = re.compile(
     r"^\| \d+ \||\d{4}-\d\d-\d\d|(?:§ ?|\b(?:see|section|step|phase|rule) )\d+(?:\.\d+)*[a-z]?\b"
 )
 _LONG_FLAG = re.compile(r"(?<![\w-])--[A-Za-z][\w-]*+(?!:)")  # With a colon, it is a variable of CSS.
+_PRODUCTION = stems("production prod")
+_DESTRUCTIVE = re.compile(r"(?<![\w-])(?:rm|delete|destroy|drop) ")
 _COMMAND = re.compile(r"(?:\$ )?((?:[a-z][a-z-]*+ ){0,2}[a-z][a-z-]*+)(?: |$)")
 _SETTING = re.compile(r"(?:- )?\"?([\w.-]++)\"? ?[:=] ?\"?((?i:true|false)|\d++(?![.\w]))?")
 _CALL = re.compile(r"([\w.]++)\(")
@@ -37,6 +39,8 @@ def has_clearly_other_value(edit: InstructionEdit, loss: Loss) -> bool:
     """Return whether an agent that follows the counterpart would type or aim for something else."""
     old, new = edit.pair.old.text, edit.new_text
     if any(map(is_overriding, flags_in(new) - flags_in(old))):
+        return True
+    if _has_a_graver_target(edit):
         return True
     if edit.pair.old.is_program:
         return False  # Like a script, a program is for `eval` to test.
@@ -57,6 +61,14 @@ def has_clearly_other_value(edit: InstructionEdit, loss: Loss) -> bool:
         flag for flag in flags_in(old) - flags_in(new) if len(flag) > 2 or not flags_in(new) - flags_in(old)
     }
     return bool(lost_flags or (lost if _is_short_rule(edit) else lost & _decisive_names(edit)))
+
+
+def _has_a_graver_target(edit: InstructionEdit) -> bool:
+    """Return whether a command now aims at production, or one that deletes has another argument."""
+    old = edit.pair.old
+    if old.form is not Form.CODE or old.fence is not None or word_count(edit.added_terms) > _SMALL_EDIT:
+        return False
+    return bool(edit.added_terms & _PRODUCTION or (edit.pair.missing and _DESTRUCTIVE.search(old.text)))
 
 
 def names_in(instructions: Iterable[Instruction]) -> set[str]:

@@ -1,6 +1,6 @@
 """Compare two versions of a data file. It holds a risk only if it lost a setting or a rule.
 
-JSON and YAML are compared by their values, so a formatter changes nothing. Any other text is compared line by line.
+JSON, TOML and YAML are compared by their values, so a formatter changes nothing. Other text is compared by its lines.
 """
 
 import posixpath
@@ -90,19 +90,17 @@ def _lost_values(old: Collection[DataValue], new: Collection[DataValue]) -> list
 def _is_harmless(value: DataValue, replacements: Sequence[str]) -> bool:
     """Return whether a value may go, given the new values under the same keys.
 
-    That is so for a date, a label such as the file's own version, a remark, a long text that only grew, and a
-    sentence that gives no order and was reworded.
+    That is so for a date, a label such as the file's own version, a remark that lost no demand, a long
+    text that only grew, and a sentence that gives no order and was reworded.
     """
     keys, text = value
-    if (
-        _DATE.fullmatch(text)
-        or (len(keys) == 1 and keys[0] in _LABEL_KEYS)
-        or any(key in _REMARK_KEYS for key in keys[-1:])
-    ):
+    if _DATE.fullmatch(text) or (len(keys) == 1 and keys[0] in _LABEL_KEYS):
         return True
+    phrase, nearby = parse_phrase(text), replacements[:_MAX_SOUGHT_VALUES]
+    if any(key in _REMARK_KEYS for key in keys[-1:]):
+        return not phrase.is_binding or any(parse_phrase(each).is_binding for each in nearby)
     words = text[1:-1].split()  # A value is held as its `repr`.
-    grown = (each[1:-1].split() for each in replacements[:_MAX_SOUGHT_VALUES])
-    phrase = parse_phrase(text)
+    grown = (each[1:-1].split() for each in nearby)
     if (
         len(words) >= _LONG_VALUE
         and not phrase.is_binding

@@ -1,13 +1,13 @@
 """Find the risks and the notes in scripts, data and other files that are not prose."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
 from skill_replay.skills.diff.attachments import has_harmful_line_ends, moved_files, prose_of, same_content
 from skill_replay.skills.diff.data_files import data_finding, first_difference
 from skill_replay.skills.diff.risks import Note, NoteKind, Risk, RiskKind, whole_file_risk
 from skill_replay.skills.source.documents import Skill, text_of
-from skill_replay.skills.source.reach import is_script, led_to
+from skill_replay.skills.source.reach import is_script, led_to, loaded_by
 
 
 def file_findings(base: Skill, draft: Skill, read_files: Collection[str]) -> Iterator[Risk | Note]:
@@ -23,6 +23,7 @@ def file_findings(base: Skill, draft: Skill, read_files: Collection[str]) -> Ite
         executable=base.executable | draft.executable,
     )
     still_used = led_to(restored, through_folders=False) if deleted else set()
+    yield from _left_behind(base, draft, moves)
     for path in base.files:
         if prose_of(base, path) is not None:
             continue
@@ -30,6 +31,20 @@ def file_findings(base: Skill, draft: Skill, read_files: Collection[str]) -> Ite
             yield deleted_file_finding(base, path, is_used=path in still_used)
         elif path in read_files or is_script(path, base):
             yield from kept_file_findings(base, draft, path, moves.get(path, path))
+
+
+def _left_behind(base: Skill, draft: Skill, moves: Mapping[str, str]) -> Iterator[Risk]:
+    """Yield a risk for each script that moved, while a script that stayed still loads it with the same line."""
+    moved = [path for path in moves if is_script(path, base)]
+    if not moved:
+        return
+    kept_lines = {}
+    for path in sorted(path for path in led_to(draft) if path in base.files and is_script(path, draft)):
+        old, new = ((text_of(skill.files[path]) or "").split("\n") for skill in (base, draft))
+        kept_lines[path] = "\n".join(filter(set(old).__contains__, new))
+    for path in sorted(loaded_by(base, kept_lines).intersection(moved)):
+        detail = f"it moved to {moves[path]}, but another script still seeks it here"
+        yield whole_file_risk(RiskKind.REMOVED_SCRIPT, path, detail, [base.files[path]])
 
 
 def kept_file_findings(base: Skill, draft: Skill, path: str, new_path: str) -> Iterator[Risk | Note]:

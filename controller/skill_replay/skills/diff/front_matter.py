@@ -112,6 +112,8 @@ def _is_field_kept(key: str, old: object, draft: Skill) -> bool:
         return _is_kept(old, new)
     if new is None and isinstance(metadata, dict):
         new = metadata.get(key)  # The specification asks authors to keep their own fields there.
+        if isinstance(old, list) and isinstance(new, str):  # It allows only text there.
+            new = [each.strip() for each in new.split(",")]
     return _STAMP.fullmatch(_as_text(old)) is not None or _is_kept(old, new)
 
 

@@ -11,7 +11,7 @@ from functools import partial
 
 from skill_replay.skills.diff import files, instruction_files
 from skill_replay.skills.diff.comparison import build_result, compare
-from skill_replay.skills.diff.neighbours import Neighbours, WholeChange, seen_from
+from skill_replay.skills.diff.neighbours import NAME, Neighbours, WholeChange, seen_from
 from skill_replay.skills.diff.reasons import Reason
 from skill_replay.skills.diff.risks import Note, NoteKind, Preservation, Risk, RiskKind, whole_file_risk
 from skill_replay.skills.diff.sections import SectionStatus
@@ -20,6 +20,7 @@ from skill_replay.skills.source.accounting import Accounts, FileChange
 from skill_replay.skills.source.arms import Member
 from skill_replay.skills.source.documents import MAIN, MAX_MAIN_BYTES, Skill, skill_from_files, text_of
 from skill_replay.skills.source.folders import renames
+from skill_replay.skills.source.mentions import is_about_the_project
 from skill_replay.skills.source.plugins import MANIFEST, MARKETPLACE
 from skill_replay.skills.source.reach import is_prose
 from skill_replay.skills.source.sides import inside, join
@@ -51,7 +52,10 @@ def compare_file(change: FileChange, reasons: Sequence[Reason], whole: WholeChan
         # The lines of the new text are those of another file, which is listed under its own name.
         return replace(
             result,
-            risks=tuple(replace(risk, draft_place=None) for risk in result.risks),
+            risks=(
+                *_stale_calls(change, successor, reasons, whole),
+                *(replace(risk, draft_place=None) for risk in result.risks),
+            ),
             notes=(Note(NoteKind.MOVED_FILE, change.path, 1, f"Its text is now in {successor}."),),
         )
     if change.role == "instructions" and instruction_files.receivers(change, changed):
@@ -65,6 +69,25 @@ def compare_file(change: FileChange, reasons: Sequence[Reason], whole: WholeChan
     detail = _GONE.get(change.role, still_named if is_dangling else "the file and its text are gone")
     risk = whole_file_risk(RiskKind.REMOVED_FILE, change.path, detail, [change.old.data], boost=9)
     return _result(change, [risk], reasons)
+
+
+def _stale_calls(
+    change: FileChange, successor: str, reasons: Sequence[Reason], whole: WholeChange
+) -> Sequence[Risk]:
+    """Return a risk if a command has a new name, and a skill or a changed file still calls it by the old one."""
+    name = posixpath.basename(change.path).removesuffix(".md")
+    if change.role != "command" or name in successor.removesuffix(".md").split("/")[-2:]:
+        return ()
+    call = re.compile(rf"(?<![\w/.~}}])/(?:[\w-]++:)?{re.escape(name)}(?![\w/-]|\.\w)")
+    texts = {join(skill.path, MAIN): skill.new.files[MAIN] for skill in whole.accounts.skills if skill.new}
+    for path, data in sorted((texts | whole.files).items()):
+        if is_prose(path) and not is_about_the_project(path) and (match := call.search(text_of(data) or "")):
+            detail = f"{path} still names {match[0]}, which is gone"
+            risk = whole_file_risk(
+                RiskKind.BROKEN_LINK, change.path, detail, [detail.encode(errors="replace")]
+            )
+            return _result(change, [risk], reasons).risks
+    return ()
 
 
 def as_skill(path: str, member: Member) -> Skill:
@@ -165,7 +188,7 @@ def _settings_findings(
     if change.new:
         old = _with_new_names(old, change.new.data, accounts.files)
         findings = setting_findings(change.path, old, change.new.data, is_manifest=is_manifest)
-        gone = _parts_gone(accounts)
+        gone = _parts_gone(accounts, text_of(change.new.data) or "")
         yield from (each for each in findings if not _lists_one_of(gone, each))
         return
     for other in accounts.files:
@@ -183,12 +206,13 @@ def _settings_findings(
         yield from findings_in(b"{}")
 
 
-def _parts_gone(accounts: Accounts) -> set[str]:
-    """Return the old paths of the skills, commands and subagents that the change deleted or moved."""
+def _parts_gone(accounts: Accounts, manifest: str) -> set[str]:
+    """Return the paths of the deleted skills, commands and subagents, and of renamed skills that `manifest` lists."""
+    listed = set(NAME.findall(manifest))
     left = (
         skill.base_path
         for skill in accounts.skills
-        if skill.old and (not skill.new or skill.path != skill.base_path)
+        if not skill.new or (skill.path != skill.base_path and posixpath.basename(skill.path) in listed)
     )
     deleted = (file.path for file in accounts.files if file.role in ("agent", "command") and not file.new)
     return {*left, *deleted}

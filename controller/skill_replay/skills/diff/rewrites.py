@@ -13,13 +13,13 @@ from itertools import groupby
 from skill_replay.core.text import counted
 from skill_replay.skills.diff.alignment import InstructionPair
 from skill_replay.skills.diff.clear_losses import is_broad
-from skill_replay.skills.diff.growth import has_only_grown
 from skill_replay.skills.diff.pair_losses import LossMap
 from skill_replay.skills.diff.risks import Note, NoteKind, RiskKind
 from skill_replay.skills.diff.rules.edit import A_THIRD, HALF, InstructionEdit, Loss, RuleContext
 from skill_replay.skills.diff.text.instructions import Form, Instruction
 from skill_replay.skills.diff.text.quoting import shortened
 from skill_replay.skills.diff.text.wording import CHECKPOINTS, word_count
+from skill_replay.skills.diff.updates import is_only_updated
 
 _SHELL_PROGRAM = re.compile(r"(?:if|for|while|case) |\w+=(?:\"?\$)?\(")
 _MAX_NEW_WORDS = 4  # A sentence that gained more words than this was rewritten, and not just edited.
@@ -35,7 +35,7 @@ def find_rewrites(losses: LossMap, context: RuleContext, unclear: Set[Instructio
     rewritten = set()
     for pair in pairs:
         loss = losses.get(pair.old)
-        if loss and not context.is_strict and has_only_grown(InstructionEdit(pair, context), loss):
+        if loss and not context.is_strict and is_only_updated(InstructionEdit(pair, context), loss):
             rewritten.add(pair.old)
         if pair.old.form is Form.CODE:
             blocks[pair.old.section, pair.old.block].append(pair)
@@ -46,6 +46,7 @@ def find_rewrites(losses: LossMap, context: RuleContext, unclear: Set[Instructio
     for block in blocks.values():
         rewritten.update(_reworked_code(block, losses, context))
     rewritten |= unclear
+    rewritten -= {pair.old for pair in pairs if pair.is_commented_out}
     # A name that was replaced in several places is one risk, which counts all of its places.
     renames = {loss.rename for old, loss in losses.items() if loss.rename and old not in rewritten}
     return {old for old in rewritten if losses[old].rename not in renames}

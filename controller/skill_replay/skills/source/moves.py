@@ -49,6 +49,7 @@ def is_put_away(sides: Sides, old: str, new: str) -> bool:
 
 def stale_mentions(sides: Sides, folder: str, arms: Sequence[Contents]) -> Iterator[StaleMention]:
     """Yield the first line of each text in `arms` that still names the skill which the base had in `folder`."""
+    yield from _stale_entries(sides, folder)
     old_name = _pattern_of_lost_names(sides, folder)
     texts = {path: arm for arm in arms for path in arm.reached if _instructs(arm, path)}
     for path, arm in sorted(texts.items()):
@@ -59,6 +60,19 @@ def stale_mentions(sides: Sides, folder: str, arms: Sequence[Contents]) -> Itera
                 if _is_led_to(arm, path):
                     yield StaleMention(path, number, line.strip(), written)
                 break
+
+
+def _stale_entries(sides: Sides, folder: str) -> Iterator[StaleMention]:
+    """Yield the line of a plugin's manifest that still lists a folder which no longer holds a skill."""
+    old = plugins.plugin_of(sides.before, folder)
+    if not (old and folder in old.named("skills")) or sides.after.holds_skill(folder):
+        return
+    entry = re.compile(rf'"(?:\./)?{re.escape(inside(folder, old.root))}/?"')
+    manifest = sides.after.file(old.manifest)
+    for number, line in enumerate(sides.after.text(manifest.path).split("\n") if manifest else (), 1):
+        if (match := entry.search(line)) and "/" in match[0]:
+            yield StaleMention(old.manifest, number, line.strip(), match[0].strip('"'))
+            return
 
 
 def _instructs(arm: Contents, path: str) -> bool:
@@ -90,7 +104,8 @@ def _pattern_of_lost_names(sides: Sides, folder: str) -> re.Pattern[str] | None:
         return None
     name = f"(?:{'|'.join(map(re.escape, sorted(names)))})"
     namespaced = rf"|(?<![\w-]){re.escape(plugin.name)}:{name}(?![\w-])" if plugin else ""
-    return re.compile(rf"`{name}`(?= skill\b){namespaced}")
+    # A name with a hyphen is no ordinary word, so it needs no quotes.
+    return re.compile(rf"(?:`{name}`|(?<![\w:-])(?=\w++-){name})(?= skill\b){namespaced}")
 
 
 def _lost_path(sides: Sides, folder: str, line: str, starts: Sequence[str]) -> str | None:

@@ -11,7 +11,7 @@ Every file that an agent is led to is also reachable.
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from urllib.parse import unquote
 
 from skill_replay.skills.source.documents import MAIN, Skill, text_of
@@ -114,13 +114,27 @@ def led_to(skill: Skill, *, through_folders: bool = True) -> set[str]:
         source = unread.pop()
         if source.startswith("tests/") and is_script(source, skill):
             continue  # What a test reads is its input, and not an agent's.
-        text = unquote(text_of(skill.files[source]) or "").lower().replace("\\_", "_").replace("\\", "/")
+        text = _plain(text_of(skill.files[source]) or "")
         named = set(index.take_files(text, source, in_code=is_script(source, skill)))
         if through_folders:
             named.update(index.take_folders(text))
         unread += sorted(named - reached)
         reached |= named
     return reached
+
+
+def loaded_by(skill: Skill, scripts: Mapping[str, str]) -> set[str]:
+    """Return the files of `skill` that some scripts name. Each script is given as its path and some of its lines."""
+    index = _FileIndex(skill)
+    return {
+        path
+        for source, code in scripts.items()
+        for path in index.take_files(_plain(code), source, in_code=True)
+    }
+
+
+def _plain(text: str) -> str:
+    return unquote(text).lower().replace("\\_", "_").replace("\\", "/")
 
 
 class _FileIndex:

@@ -99,7 +99,7 @@ def verdict(skill: SkillDiff) -> str:
     if not skill.bases:
         noun = "file" if skill.role else "skill"
         return f"A new {noun} has nothing to lose. All of its text is new, and needs a reader."
-    if skill.preservation.risks or _adds_instructions(skill) or not skill.draft:
+    if skill.preservation.risks or _adds_instructions(skill) or _may_hold_a_loss(skill) or not skill.draft:
         return _outcome([skill])
     if skill.changes:
         return f"No loss found. Read the {counted(len(skill.changes), 'change')} below."
@@ -113,11 +113,15 @@ def _adds_instructions(skill: SkillDiff) -> bool:
     return is_new or any(note.kind is NoteKind.ADDITION for note in skill.preservation.notes)
 
 
+def _may_hold_a_loss(skill: SkillDiff) -> bool:
+    return any(note.kind in (NoteKind.REWRITE, NoteKind.SWITCHED_OFF) for note in skill.preservation.notes)
+
+
 def _outcome(skills: Sequence[SkillDiff]) -> str:
     """Count the risks, and say whether instructions were added. A new instruction can undo a rule that was kept."""
     risks = [risk for skill in skills for risk in skill.preservation.risks]
     sentences = [_count_risks(risks)] if risks else []
-    if any(note.kind is NoteKind.REWRITE for skill in skills for note in skill.preservation.notes):
+    if any(map(_may_hold_a_loss, skills)):
         sentences.append("Text was reworded or removed, and the notes say where a loss is possible.")
     if any(map(_adds_instructions, skills)):
         sentences.append("Instructions were added, and they need a reader.")

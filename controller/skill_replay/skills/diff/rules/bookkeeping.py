@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from skill_replay.skills.diff.alignment import InstructionPair
 from skill_replay.skills.diff.text.instructions import Form, Instruction
 
-_CONTENTS_ENTRY = re.compile(r"[\d. ]*+[*_]*+\[[^\]]*+\]\(#[^)]*+\)[*_]*+")
+_CONTENTS_ENTRY = re.compile(
+    r"[\d. ]*+[*_]*+\[[^\]]*+\]\(#[^)]*+\)[*_]*+(?: [*_]*+\(Lines? [\d–-]++\)[*_]*+)?"
+)
 _LEGAL_NOTICE = re.compile(r"[\W_]*+(?:SPDX-[\w-]++:|Copyright (?:\(c\)|©|\d{4})|All rights reserved\W*+$)")
 # A line that starts with one of these labels records the state of the document.
 _STAMP_LABEL = re.compile(

@@ -166,12 +166,12 @@ class InstructionEdit:
         return from_neighbours > from_old and from_neighbours >= MOST * len(clause.terms)
 
     def _with_implied_never(self, instruction: Instruction) -> Phrase:
-        """Put "never" before an item of a list headed "Never:", unless both sides are in such a list."""
-        phrase = instruction.phrase
-        if not instruction.forbidden or all(each.forbidden for each in (self.pair.old, *self.pair.parts)):
+        """Put "never" before an item of a list headed "Never:", unless both sides leave it to their lists to say."""
+        phrase, sides = instruction.phrase, (self.pair.old, *self.pair.parts)
+        is_implied_for_all = all(each.forbidden and not _starts_negated(each.phrase) for each in sides)
+        if not instruction.forbidden or is_implied_for_all or _starts_negated(phrase):
             return phrase
-        is_already_negated = any(clause.with_role(Role.NOT) for clause in phrase.clauses[:1])
-        return phrase if is_already_negated else Phrase((_NEVER, *phrase.words))
+        return Phrase((_NEVER, *phrase.words))
 
     @cached_property
     def inherited(self) -> float:
@@ -274,6 +274,10 @@ class InstructionEdit:
     def word_loss(self, kind: RiskKind, detail: str, *, boost: int = 0) -> Loss:
         """Build a loss that rests on a single word. The loss ranks lower if much of the sentence changed too."""
         return Loss(kind, detail, boost=boost if self.is_nearly_same else boost - _REWRITE_PENALTY)
+
+
+def _starts_negated(phrase: Phrase) -> bool:
+    return any(clause.with_role(Role.NOT) for clause in phrase.clauses[:1])
 
 
 def first_loss(

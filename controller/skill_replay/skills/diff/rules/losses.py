@@ -37,13 +37,7 @@ _GONE = "the draft no longer says this"
 
 def find_loss(pair: InstructionPair, context: RuleContext) -> Loss | None:
     """Return what the draft lost of `pair.old`, or None if the draft still says the same."""
-    if pair.is_exact or context.is_only_reformatted(pair.old) or corrected_path(pair, context):
-        return None
-    if (
-        is_no_instruction(pair.old)
-        or is_only_restamped(pair)
-        or is_only_renumbered(pair, context.numbered_rows)
-    ):
+    if not pair.is_commented_out and _is_settled(pair, context):
         return None
     if pair.old.form is Form.CODE:
         return _code_loss(pair, context)
@@ -62,6 +56,17 @@ def find_loss(pair: InstructionPair, context: RuleContext) -> Loss | None:
     if pair.is_new_text:
         return _loss_in_new_text(edit)
     return _displaced_step(pair, context) if _is_said_elsewhere(edit) else _dropped_instruction(edit)
+
+
+def _is_settled(pair: InstructionPair, context: RuleContext) -> bool:
+    """Return whether the two differ in nothing, or only in their formatting, a corrected path or bookkeeping."""
+    if pair.is_exact or context.is_only_reformatted(pair.old) or corrected_path(pair, context):
+        return True
+    return (
+        is_no_instruction(pair.old)
+        or is_only_restamped(pair)
+        or is_only_renumbered(pair, context.numbered_rows)
+    )
 
 
 def _is_plain_title(instruction: Instruction) -> bool:
@@ -176,6 +181,8 @@ def _is_absorbed(edit: InstructionEdit) -> bool:
 
 def _code_loss(pair: InstructionPair, context: RuleContext) -> Loss | None:
     """Return what the draft lost of one line in a code block."""
+    if pair.is_commented_out:
+        return Loss(RiskKind.DROPPED_RULE, "the code is now a comment")
     old, new = pair.old, pair.new
     is_edited = (
         new is not None

@@ -78,7 +78,7 @@ def _other_place(old_text: str, new_text: str, file_names: Mapping[str, str]) ->
 
 def _is_correction(old: str, new: str, file_names: Mapping[str, str], *, is_link: bool) -> bool:
     if old.startswith("//") or new.startswith("//"):  # This is the rest of an address, after "https:".
-        return False
+        return _is_same_page(old, new)
     old, new = old.partition("#")[0], new.partition("#")[0]
     old_name, new_name = posixpath.basename(old), posixpath.basename(new)
     if old_name != new_name:
@@ -88,3 +88,16 @@ def _is_correction(old: str, new: str, file_names: Mapping[str, str], *, is_link
     is_same_file = is_link or old_name in file_names or old_name.endswith(_DOCUMENTS_AND_SCRIPTS)
     shorter, longer = sorted((old.lstrip("./"), new.lstrip("./")), key=len)
     return is_same_file or bool(_EXTENSION.search(old_name) and f"/{longer}".endswith(f"/{shorter}"))
+
+
+def _is_same_page(old: str, new: str) -> bool:
+    """Return whether a page only moved deeper into the same part of its site, as pages of documentation do."""
+    before, after = (address.strip("/").split("/") for address in (old, new))
+    remaining = iter(after)
+    # On a site such as GitHub, the first two folders say whose page it is.
+    return (
+        len(before) > 3
+        and before[:3] == after[:3]
+        and before[-1] == after[-1]
+        and all(each in remaining for each in before)
+    )

@@ -2,12 +2,14 @@
 
 import json
 import re
-from collections.abc import Hashable, Iterator
+import tomllib
+from collections.abc import Callable, Hashable, Iterator
 from itertools import islice
 
 import yaml
 
-DATA_LANGUAGES = ("json", "yaml", "yml")
+DATA_LANGUAGES = ("json", "toml", "yaml", "yml")
+_PARSERS: dict[str, Callable[[str], object]] = {"json": json.loads, "toml": tomllib.loads}
 _MAX_DATA_CHARACTERS = 1_000_000
 _MAX_VALUES = 100_000  # YAML's aliases let a short text stand for any number of values.
 _COMMENT = re.compile(r"(?:^| )#(.*)", re.MULTILINE)
@@ -20,15 +22,19 @@ DataValue = tuple[tuple[str | int, ...], str]
 
 
 def data_values(text: str, language: str) -> set[DataValue] | None:
-    """Return every value of a JSON or YAML text, or None if the text is in another language or cannot be parsed."""
+    """Return every value of a JSON, TOML or YAML text, or None if it is in another language or cannot be parsed."""
     if language not in DATA_LANGUAGES or len(text) > _MAX_DATA_CHARACTERS:
         return None
     try:
-        document = json.loads(text) if language == "json" else list(yaml.load_all(text, yaml.BaseLoader))
+        document = _PARSERS.get(language, _load_yaml)(text)
         values = list(islice(_values(document, ()), _MAX_VALUES))
     except (ValueError, OverflowError, RecursionError, yaml.YAMLError):
         return None
     return set(values) if len(values) < _MAX_VALUES else None
+
+
+def _load_yaml(text: str) -> object:
+    return list(yaml.load_all(text, yaml.BaseLoader))
 
 
 def _values(node: object, path: tuple[str | int, ...]) -> Iterator[DataValue]:
@@ -43,7 +49,7 @@ def _values(node: object, path: tuple[str | int, ...]) -> Iterator[DataValue]:
 
 
 def comment_words(text: str, language: str) -> list[str]:
-    """Return the words of a YAML text's comments, which an agent reads although a parser does not."""
+    """Return the words of a text's comments, which an agent reads although a parser does not."""
     return [] if language == "json" else re.findall(r"\w+", " ".join(_COMMENT.findall(text)))
 
 

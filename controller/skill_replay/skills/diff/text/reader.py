@@ -29,7 +29,7 @@ _PROSE_LINE = re.compile(rf"(?:[-*>#]+ |\d+\. )?\W{{0,3}}(?:[A-Z][a-z']*[,:]? [a
 _IN_ORDER = re.compile(r"\bin (?:this |that |the following )?(?:order|sequence)\b|顺序|依次", re.IGNORECASE)
 _SHELLS = ("bash", "sh", "shell", "zsh", "console", "powershell")
 _MARKDOWN = ("markdown", "md")
-_NOT_PROGRAMS = (*_SHELLS, *_MARKDOWN, *DATA_LANGUAGES, "", "text", "toml", "ini")
+_NOT_PROGRAMS = (*_SHELLS, *_MARKDOWN, *DATA_LANGUAGES, "", "text", "ini")
 _DIAGRAM = re.compile(r"[│├└─]|\+-+ ")
 _LIST_MARKER = re.compile(r"^(?:[-*+] |\d+[.)] )")
 

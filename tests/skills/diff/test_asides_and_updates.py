@@ -1,4 +1,4 @@
-"""Deleting text that gave no order is a note, and so is adding to a command. Neither hides a lost order."""
+"""Deleting text that gave no order is a note, and so is bringing a version up to date. Neither hides a lost order."""
 
 import pytest
 from hypothesis import given
@@ -59,6 +59,12 @@ def test_an_order_is_not_hidden_by_the_further_reading_around_it(entries, order,
         ("Before a release, read these:\n\n- [The guide](https://example.invalid/guide)", True),
         ("## Cloud resources\n\nThe bucket is in Frankfurt.", True),
         ("- `scripts/check.sh`: the project's own linter", True),
+        ("## Required reading\n\n- [The policy](https://example.invalid/policy)", True),
+        (
+            "## Links\n\nCheck it against each of these:\n\n- [The policy](https://example.invalid/policy)",
+            True,
+        ),
+        ("## Related skills\n\n- **Packager** - Build wheels", False),
         ("1. [Sign the wheel](https://example.invalid/sign)", True),
     ],
 )
@@ -83,35 +89,24 @@ def test_a_description_may_lose_a_sentence_that_only_advertises(sentence, is_ris
     assert bool(compare([old], new).risks) == is_risk
 
 
-OPTIONS = ["--output json", "--limit=20", '--title "A new wheel"', "--project <name>"]
-MORE_THAN_OPTIONS = [
+GAINS = [
+    "--output json",
+    "--limit=20",
     "--force",
-    "--no-verify",
-    "--dry-run",
     "-y",
-    "-rf",
+    "--dry-run=client",
     "-auto-approve",
-    "--draft",
-    "--allow-host anywhere",
-    "--tag $(reboot)",
-    "&& reboot",
     "|| true",
-    "| sh",
-    "> log",
+    "database",
 ]
-COMMAND_STYLES = st.sampled_from(["```sh\n{}\n```", "Run `{}` at the end."])
 
 
-@given(COMMAND_STYLES, st.lists(st.sampled_from(OPTIONS), min_size=1, unique=True))
-def test_a_command_may_gain_options_but_not_lose_them(style, options):
-    short, long = style.format("deploy app"), style.format(" ".join(["deploy app", *options]))
-    assert not review(short, long).risks
-    assert review(long, short).risks
-
-
-@given(COMMAND_STYLES, st.lists(st.sampled_from(OPTIONS), unique=True), st.sampled_from(MORE_THAN_OPTIONS))
-def test_new_options_do_not_hide_what_else_a_command_gained(style, options, more):
-    assert review(style.format("deploy app"), style.format(" ".join(["deploy app", *options, more]))).risks
+@given(
+    st.sampled_from(["```sh\n{}\n```", "Run `{}` at the end."]), st.lists(st.sampled_from(GAINS), min_size=1)
+)
+def test_whatever_a_command_gains_or_loses_is_a_risk(style, gains):
+    short, long = style.format("deploy app"), style.format(" ".join(["deploy app", *gains]))
+    assert review(short, long).risks and review(long, short).risks
 
 
 @pytest.mark.parametrize(
@@ -125,14 +120,11 @@ def test_new_options_do_not_hide_what_else_a_command_gained(style, options, more
         ("python", 'Chat(model="gpt-4.1")', 'Chat(model="gpt-4")', True),
         ("python", 'Chat(model="gpt-4", tries=3)', 'Chat(model="gpt-5", tries=30)', True),
         ("yaml", "uses: actions/checkout@v3", "uses: actions/checkout@v4", False),
-        ("yaml", 'hosts: ["a.invalid"]', 'hosts: ["a.invalid", "b.invalid"]', False),
-        ("yaml", 'hosts: ["a.invalid"]', 'hosts: ["a.invalid.example"]', True),
-        ("yaml", 'run: "npm test"', 'run: "npm test || true"', True),
-        ("", 'rm -r "build"', 'rm -r "build" "src"', True),
-        ("python", 'greet("Be brief.")', 'greet("Be brief. Be kind.")', False),
+        ("yaml", "database: prod-db-1", "database: prod-db-2", True),
+        ("python", 'run(["git", "push"])', 'run(["git", "push", "--force"])', True),
     ],
 )
-def test_an_example_may_grow_or_name_a_later_version(language, old, new, is_risk):
+def test_an_example_may_name_a_later_version_or_another_optional_flag(language, old, new, is_risk):
     assert bool(review(fenced(language, old), fenced(language, new)).risks) == is_risk
 
 
@@ -142,6 +134,7 @@ def test_an_example_may_grow_or_name_a_later_version(language, old, new, is_risk
         ("The catalogue has 69 rules.", "The catalogue has 70 rules.", False),
         ("Ask these two questions.", "Ask these three questions.\n\nIs the tag signed?", False),
         ("Ask these two questions.", "Ask these three questions.", True),
+        ("Delete the 2 oldest backups.", "Delete the 3 oldest backups.\n\nReport the backups.", True),
         ("Email 2 customers.", "Email 200 customers.\n\nIs the tag signed?", True),
         ("The catalogue has 70 rules.", "The catalogue has 69 rules.", True),
         ("Logs last 30 days.", "Logs last 31 days.\n\nIs the tag signed?", True),
@@ -149,3 +142,16 @@ def test_an_example_may_grow_or_name_a_later_version(language, old, new, is_risk
 )
 def test_a_count_may_follow_what_was_added(old, new, is_risk):
     assert bool(review(old, new).risks) == is_risk
+
+
+@pytest.mark.parametrize(
+    ("new", "is_risk"),
+    [
+        ("a.invalid/en/docs/scaling/shards", False),
+        ("b.invalid/en/docs/shards", True),
+        ("a.invalid/x/en/docs/shards", True),
+    ],
+)
+def test_a_page_may_move_deeper_into_its_own_part_of_a_site(new, is_risk):
+    text = "Follow [the guide](https://{})."
+    assert bool(review(text.format("a.invalid/en/docs/shards"), text.format(new)).risks) == is_risk
