@@ -1,14 +1,16 @@
-"""Run `diff` on the skills that merged commits of public repositories change, and count the commits that it fails.
+"""Run `diff` on merged commits of public repositories that change skills, and count the commits that it fails.
 
     python tests/benchmarks/preservation_commits.py 'clones/{owner}/{name}' --half held-out --risks risks.jsonl
 
-The list of commits has the columns repository, commit and half. Clone each repository first. The commits in
+The list of commits has the columns repository, commit, half and with_model. Clone each repository. The commits in
 preservation_commits.tsv were drawn at random from the last 300 of each default branch that modify a SKILL.md. The rules
 were tuned on one part. The held-out commits were drawn afresh, and nobody read them before they were measured. Once a
 rule is fitted to them, move them to the tuning part and draw new ones.
 
 --risks writes each risk for a labeller, in random order, with the text around it and without its kind or rank.
 preservation_commits.md has the labeller's instructions.
+
+--model measures `diff --model` on the small commits that are marked with_model. It leaves out the doubted risks.
 """
 
 import argparse
@@ -24,7 +26,9 @@ from collections import Counter
 from pathlib import Path
 
 from skill_replay.core.errors import ReplayError
+from skill_replay.skills.commands.review.reading import with_model
 from skill_replay.skills.diff.survey import survey_folder
+from skill_replay.skills.models.client import Model
 from skill_replay.skills.source.bases import BaseChoice
 from skill_replay.skills.source.documents import text_of
 
@@ -82,23 +86,36 @@ def main():
     parser.add_argument("--commits", type=Path, default=Path(__file__).with_suffix(".tsv"))
     parser.add_argument("--half", choices=["tuning", "held-out"], required=True)
     parser.add_argument("--risks", type=Path, help="write the risks to this file, one JSON object a line")
+    parser.add_argument("--model", help="a model at OPENAI_BASE_URL")
     options = parser.parse_args()
     rows = csv.DictReader(options.commits.read_text().splitlines(), delimiter="\t")
-    exits, risks, checkouts = Counter(), [], tempfile.TemporaryDirectory()
-    for row in (row for row in rows if row.pop("half") == options.half):
-        owner, name = row["repository"].split("/")
-        label = f"{row['repository']} {row['commit'][:12]}"
-        try:
-            clone = options.clones.format(owner=owner, name=name)
-            survey = survey_commit(clone, row["commit"], Path(checkouts.name, owner, name))
-        except ReplayError as error:
-            exits[1] += 1
-            print(f"{label}: {error.message}")
-            continue
-        exits[3 if survey.risks else 0] += 1
-        print(f"{label}: {len(survey.risks)} risks", flush=True)
-        for skill in survey.units if options.risks else ():
-            risks += ({**row, **for_labeller(skill, risk)} for risk in skill.preservation.risks)
+    rows = [
+        row
+        for row in rows
+        if row["half"] == options.half and (row["with_model"] == "yes" or not options.model)
+    ]
+    exits, risks = Counter(), []
+    with tempfile.TemporaryDirectory() as checkouts:
+        for row in rows:
+            owner, name = row["repository"].split("/")
+            clone, commit = options.clones.format(owner=owner, name=name), row["commit"]
+            label = f"{row['repository']} {commit[:12]}"
+            try:
+                survey = survey_commit(clone, commit, Path(checkouts, owner, name))
+            except ReplayError as error:
+                exits[1] += 1
+                print(f"{label}: {error.message}")
+                continue
+            if options.model:
+                survey = with_model(survey, Model(options.model))
+            exits[3 if survey.risks else 0] += 1
+            print(f"{label}: {len(survey.risks)} risks", flush=True)
+            risks += (
+                {"repository": row["repository"], "commit": commit, **for_labeller(unit, risk)}
+                for unit in survey.units
+                for risk in unit.preservation.risks
+                if options.risks and not risk.doubt
+            )
     print(f"Of {exits.total()} commits, {exits[0]} exit with 0, {exits[3]} with 3 and {exits[1]} with 1.")
     if options.risks:
         random.Random(0).shuffle(risks)

@@ -30,7 +30,7 @@ def reviewer(known):
                 }
                 for edit in edits
                 for word, (verdict, old, new) in known.items()
-                if word in edit["new"]
+                if word in (edit["new"] or edit["old"])
             ]
         }
 

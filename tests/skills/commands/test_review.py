@@ -104,6 +104,16 @@ def test_a_model_that_fails_a_control_never_sees_the_skill(read, script, problem
     assert not any("spell checker" in request.text for request in requests)
 
 
+@pytest.mark.parametrize(
+    ("quoted", "is_doubted"), [("Run the link checker.", True), ("Words of nobody's", False)]
+)
+def test_a_model_may_doubt_a_deletion_by_quoting_the_old_text_but_the_risk_remains(read, quoted, is_doubted):
+    found, _ = read(
+        reviewer(RIGHT | {"link": ("harmless", quoted, "")}), new=OLD.replace("Run the link checker.", "")
+    )
+    assert outline(found) == [("dropped_rule", 7, is_doubted)] and not found.risks[0].explained
+
+
 def test_no_change_costs_no_request(read):
     found, requests = read(reviewer({}), new=OLD)
     assert requests == [] and not found.model_failed

@@ -24,7 +24,7 @@ _CODE = re.compile(
     re.IGNORECASE,
 )
 _PACKAGE_LIST = re.compile(
-    r"package(?:-lock)?\.json|requirements.*\.txt|pyproject\.toml|go\.(?:mod|sum)|.*\.lock"
+    r"package(?:-lock)?\.json|pnpm-lock\.yaml|requirements.*\.txt|pyproject\.toml|go\.(?:mod|sum)|.*\.lock"
 )
 # Most projects have files with these names, so the name alone usually means the user's file and not the skill's.
 _COMMON_STEMS = ("license", "readme", "changelog")

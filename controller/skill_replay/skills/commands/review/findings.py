@@ -37,7 +37,7 @@ def doubt_about(risk: Risk, reviewed: Sequence[ReviewedChange]) -> str | None:
     if not all(fold(line) in text_read for line in risk.text.split("\n")):
         return None
     answer = related[0].answer
-    return f'{answer.why} The draft says: "{answer.new_quote}"'
+    return f'{answer.why} The draft says: "{answer.new_quote}"' if answer.new_quote else answer.why
 
 
 def _touches(risk: Risk, change: Change) -> bool:
