@@ -13,6 +13,7 @@ from skill_replay.skills.diff import compare
 from skill_replay.skills.diff.reports.markdown import markdown
 from skill_replay.skills.diff.reports.terminal import describe
 from skill_replay.skills.diff.survey import survey_of
+from skill_replay.skills.diff.text.formatting import data_values
 from skill_replay.skills.source.bases import Bases
 from skill_replay.skills.source.reach import led_to, reachable
 from support.skill_texts import RELEASE, edited, skill
@@ -274,6 +275,11 @@ def test_a_formatter_may_rewrite_toml():
 
     assert not compare([version('a = "x"\nb = 1')], version("b=1\na='x'")).risks
     assert compare([version('a = "x"\nb = 1')], version("b=2\na='x'")).risks
+
+
+def test_toml_with_a_key_too_deep_to_parse_quickly_is_compared_by_its_lines():
+    assert data_values("a." * 100 + "a = 1", "toml") is not None
+    assert data_values("a." * 101 + "a = 1", "toml") is None
 
 
 def test_a_script_that_only_a_deleted_one_used_is_no_second_risk():

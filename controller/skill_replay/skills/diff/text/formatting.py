@@ -3,15 +3,15 @@
 import json
 import re
 import tomllib
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Hashable, Iterator
 from itertools import islice
 
 import yaml
 
 DATA_LANGUAGES = ("json", "toml", "yaml", "yml")
-_PARSERS: dict[str, Callable[[str], object]] = {"json": json.loads, "toml": tomllib.loads}
 _MAX_DATA_CHARACTERS = 1_000_000
 _MAX_VALUES = 100_000  # YAML's aliases let a short text stand for any number of values.
+_MAX_TOML_DOTS = 100  # On one line. tomllib takes quadratic time and memory for a key with many parts.
 _COMMENT = re.compile(r"(?:^| )#(.*)", re.MULTILINE)
 # Formatters change the spacing, the quotes, and the commas and semicolons at the ends of lines.
 _CODE_TOKEN = re.compile(r"\w+|[^\w\s\"',;]")
@@ -26,15 +26,21 @@ def data_values(text: str, language: str) -> set[DataValue] | None:
     if language not in DATA_LANGUAGES or len(text) > _MAX_DATA_CHARACTERS:
         return None
     try:
-        document = _PARSERS.get(language, _load_yaml)(text)
+        document = _parse(text, language)
         values = list(islice(_values(document, ()), _MAX_VALUES))
     except (ValueError, OverflowError, RecursionError, yaml.YAMLError):
         return None
     return set(values) if len(values) < _MAX_VALUES else None
 
 
-def _load_yaml(text: str) -> object:
-    return list(yaml.load_all(text, yaml.BaseLoader))
+def _parse(text: str, language: str) -> object:
+    if language == "json":
+        return json.loads(text)
+    if language != "toml":
+        return list(yaml.load_all(text, yaml.BaseLoader))
+    if any(line.count(".") > _MAX_TOML_DOTS for line in text.split("\n")):
+        raise ValueError("A key may be too deep.")
+    return tomllib.loads(text)
 
 
 def _values(node: object, path: tuple[str | int, ...]) -> Iterator[DataValue]:
