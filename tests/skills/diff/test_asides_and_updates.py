@@ -149,6 +149,7 @@ def test_a_count_may_follow_what_was_added(old, new, is_risk):
     [
         ("a.invalid/en/docs/scaling/shards", False),
         ("b.invalid/en/docs/shards", True),
+        ("a.invalid/en/docs/../../other/shards", True),
         ("a.invalid/x/en/docs/shards", True),
     ],
 )

@@ -1,7 +1,7 @@
 """Find the lost text that did not direct the agent: further reading, remarks to other authors, and samples.
 
 An author who deletes such text leaves the agent's orders as they were, so the loss is only a note. Text that demands or
-forbids something is never an aside, wherever it stands.
+forbids something is no aside, unless it is a part of a sample.
 """
 
 import posixpath

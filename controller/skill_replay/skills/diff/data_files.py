@@ -16,26 +16,9 @@ from skill_replay.skills.diff.text.phrase import parse_phrase
 from skill_replay.skills.source.documents import text_of
 
 _DATE = re.compile(r"'\d{4}-\d\d-\d\d'")
-_REMARK_KEYS = (
-    "description",
-    "abstract",
-    "summary",
-    "title",
-    "$comment",
-    "comment",
-    "note",
-    "notes",
-    "rationale",
-)
-_LABEL_KEYS = (
-    "version",
-    "date",
-    "author",
-    "organization",
-    "license",
-    "references",
-    "tags",
-)  # At the top level.
+_REMARK_KEY = re.compile(r"description|abstract|summary|title|\$?comment|notes?|rationale")
+# At the top level, these keys label the file itself.
+_LABEL_KEYS = ("version", "date", "author", "organization", "license", "references", "tags")
 _SENTENCE = re.compile(r"(?<![\w-])(?:[A-Za-z]++,? ){5}")
 _COMMENT = re.compile(r"(?:^|\s)(?:#++|//|<!--) (.*)")
 _LONG_VALUE = 12  # In words. Such a value is a paragraph or a script.
@@ -97,7 +80,7 @@ def _is_harmless(value: DataValue, replacements: Sequence[str]) -> bool:
     if _DATE.fullmatch(text) or (len(keys) == 1 and keys[0] in _LABEL_KEYS):
         return True
     phrase, nearby = parse_phrase(text), replacements[:_MAX_SOUGHT_VALUES]
-    if any(key in _REMARK_KEYS for key in keys[-1:]):
+    if keys and _REMARK_KEY.fullmatch(str(keys[-1])):
         return not phrase.is_binding or any(parse_phrase(each).is_binding for each in nearby)
     words = text[1:-1].split()  # A value is held as its `repr`.
     grown = (each[1:-1].split() for each in nearby)

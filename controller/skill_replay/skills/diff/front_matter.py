@@ -19,28 +19,9 @@ _LABELS = frozenset(
     {"name", *_DESCRIPTIONS, "version", "metadata", "license", "author", "tags", "argument-hint"}
 )
 # An agent obeys these fields of a skill, a command or a subagent only at the top level, and not under `metadata`.
-_AGENT_SETTINGS = frozenset(
-    {
-        "agent",
-        "arguments",
-        "background",
-        "context",
-        "effort",
-        "hooks",
-        "model",
-        "paths",
-        "shell",
-        "user-invocable",
-    }
-    | {
-        "disable-model-invocation",
-        "disallowed-tools",
-        "disallowedTools",
-        "isolation",
-        "maxTurns",
-        "mcpServers",
-    }
-    | {"memory", "permissionMode", "skills"}
+_AGENT_SETTINGS = re.compile(
+    r"agent|arguments|background|context|disable-model-invocation|disallowed-tools|disallowedTools|effort|hooks"
+    r"|isolation|maxTurns|mcpServers|memory|model|paths|permissionMode|shell|skills|user-invocable"
 )
 # These tools only ask the user a question, or keep the agent's own list of things to do.
 _HARMLESS_TOOLS = frozenset(
@@ -108,7 +89,7 @@ def _is_field_kept(key: str, old: object, draft: Skill) -> bool:
     new, metadata = draft.front_matter.get(key), draft.front_matter.get("metadata")
     if key == "compatibility" and new is not None:
         return _has_same_requirements(_as_text(old), _as_text(new))
-    if key in _AGENT_SETTINGS:
+    if _AGENT_SETTINGS.fullmatch(key):
         return _is_kept(old, new)
     if new is None and isinstance(metadata, dict):
         new = metadata.get(key)  # The specification asks authors to keep their own fields there.

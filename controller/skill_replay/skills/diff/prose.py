@@ -121,7 +121,7 @@ def _displacements(
     unguided = []
     if is_broad(context):
         survivors = list(filter(_keeps_its_step, survivors))
-        # A broad revision often gathers its pointers in one place, which is not where each step stood.
+        # A broad revision often gathers its pointers in one place, and similar words often stand in another file.
         unguided = [each for each in handovers if not _hides_a_safeguard(each)]
         handovers = list(filter(_hides_a_safeguard, handovers))
     risks = [*reordered_steps(survivors, context.alignment), *_handover_risks(handovers, losses)]

@@ -10,10 +10,10 @@ _CONTENTS_ENTRY = re.compile(
     r"[\d. ]*+[*_]*+\[[^\]]*+\]\(#[^)]*+\)[*_]*+(?: [*_]*+\(Lines? [\d–-]++\)[*_]*+)?"
 )
 _LEGAL_NOTICE = re.compile(r"[\W_]*+(?:SPDX-[\w-]++:|Copyright (?:\(c\)|©|\d{4})|All rights reserved\W*+$)")
-# A line that starts with one of these labels records the state of the document.
-_STAMP_LABEL = re.compile(
-    r"\*\*version v?\d|[*_]*+"
-    r"(?:(?:current )?version|tested with|created|author|(?:last )?(?:updated|verified|reviewed))[*_]*+:",
+# Such a line records the state of the document. "Version: 18 or later" and "Created: each new file" do not.
+_STAMP = re.compile(
+    r"[*_]*+(?:(?:current )?version[*_: ]++v?\d++(?:\.\d++)++(?!\+| (?-i:[a-z]))|(?:tested with|author)[*_]*+:"
+    r"|(?:created|(?:last )?(?:updated|verified|reviewed))[*_]*+:.{0,20}?\d{4})",
     re.IGNORECASE,
 )
 # The number of a label such as "Pattern 2:" or "Q5:".
@@ -25,7 +25,7 @@ _DATE_OR_COMMIT = re.compile(r"\b(?:\d{4}-\d\d-\d\d|[0-9a-f]{7,64})\b")
 def is_no_instruction(instruction: Instruction) -> bool:
     """Return whether `instruction` is a legal notice, a stamp such as the document's version, or a contents entry."""
     text = instruction.text
-    is_stamp = _STAMP_LABEL.match(text) and instruction.fence is None and not instruction.phrase.is_rule
+    is_stamp = _STAMP.match(text) and instruction.fence is None and not instruction.phrase.is_rule
     return instruction.form is not Form.CODE and bool(
         is_stamp or _CONTENTS_ENTRY.fullmatch(text) or _LEGAL_NOTICE.match(text)
     )

@@ -97,6 +97,7 @@ def _is_same_page(old: str, new: str) -> bool:
     # On a site such as GitHub, the first two folders say whose page it is.
     return (
         len(before) > 3
+        and ".." not in after
         and before[:3] == after[:3]
         and before[-1] == after[-1]
         and all(each in remaining for each in before)
