@@ -98,8 +98,7 @@ def _has_other_number(edit: InstructionEdit, loss: Loss) -> bool:
     """Return whether a number has another value, and is more than a count of things."""
     if loss.boost < 0 or not edit.new.with_role(Role.NUMBER):
         return _is_short_rule(edit)  # A longer sentence often sheds a count or a version.
-    is_statement = edit.pair.old.form is Form.SENTENCE and not edit.is_rule
-    return not higher_counts(edit) and (is_setting(edit.old) or not is_statement)
+    return not higher_counts(edit) and (is_setting(edit.old) or not edit.is_statement)
 
 
 def _decisive_names(edit: InstructionEdit) -> set[str]:

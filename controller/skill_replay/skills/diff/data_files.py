@@ -13,6 +13,7 @@ from itertools import zip_longest
 from skill_replay.skills.diff.risks import Note, NoteKind, Risk, RiskKind, whole_file_risk
 from skill_replay.skills.diff.text.formatting import DataValue, comment_words, data_values
 from skill_replay.skills.diff.text.phrase import parse_phrase
+from skill_replay.skills.diff.text.sequences import is_subsequence
 from skill_replay.skills.source.documents import text_of
 
 _DATE = re.compile(r"'\d{4}-\d\d-\d\d'")
@@ -35,7 +36,7 @@ def data_finding(path: str, old: bytes, new: bytes) -> Risk | Note | None:
     lost_values: list[DataValue] = []
     if old_values is None or new_values is None:
         is_same = old_values == new_values and old_text.split() == new_text.split()
-        is_intact = old_values is None and _is_subsequence(_statements(old_text), _statements(new_text))
+        is_intact = old_values is None and is_subsequence(_statements(old_text), _statements(new_text))
     else:
         has_same_comments = comment_words(old_text, language) == comment_words(new_text, language)
         is_same = old_values == new_values and has_same_comments
@@ -87,7 +88,7 @@ def _is_harmless(value: DataValue, replacements: Sequence[str]) -> bool:
     if (
         len(words) >= _LONG_VALUE
         and not phrase.is_binding
-        and any(_is_subsequence(words, each) for each in grown)
+        and any(is_subsequence(words, each) for each in grown)
     ):
         return True
     return bool(replacements and _SENTENCE.search(text)) and not phrase.is_rule
@@ -120,11 +121,6 @@ def _statements(text: str) -> list[str]:
 
 def _lines(text: str) -> list[str]:
     return [" ".join(line.split()) for line in text.split("\n") if line.strip()]
-
-
-def _is_subsequence(part: Iterable[str], whole: Iterable[str]) -> bool:
-    remaining = iter(whole)
-    return all(each in remaining for each in part)
 
 
 def _first_lost_line(old: str, new: str, values: Sequence[DataValue]) -> tuple[int, str] | None:

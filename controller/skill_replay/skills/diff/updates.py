@@ -28,8 +28,7 @@ def is_only_updated(edit: InstructionEdit, loss: Loss) -> bool:
     if loss.kind not in (RiskKind.CHANGED_COMMAND, RiskKind.CHANGED_NUMBER) or not edit.pair.in_place:
         return False
     is_example_code = old.form is Form.CODE and old.fence is not None
-    is_statement = old.form is Form.SENTENCE and not edit.is_rule
-    if (is_example_code or is_statement) and _names_later_versions(old.text, new):
+    if (is_example_code or edit.is_statement) and _names_later_versions(old.text, new):
         return True
     return _lists_more_flags(old.text, new) or _counts_what_was_added(edit)
 

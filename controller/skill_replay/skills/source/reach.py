@@ -112,10 +112,11 @@ def led_to(skill: Skill, *, through_folders: bool = True) -> set[str]:
     reached, unread = {MAIN}, [MAIN]
     while unread:
         source = unread.pop()
-        if source.startswith("tests/") and is_script(source, skill):
+        in_code = is_script(source, skill)
+        if in_code and source.startswith("tests/"):
             continue  # What a test reads is its input, and not an agent's.
         text = _plain(text_of(skill.files[source]) or "")
-        named = set(index.take_files(text, source, in_code=is_script(source, skill)))
+        named = set(index.take_files(text, source, in_code=in_code))
         if through_folders:
             named.update(index.take_folders(text))
         unread += sorted(named - reached)

@@ -193,6 +193,11 @@ class InstructionEdit:
         return old.is_binding or old.phrase.is_rule or old.procedure is not None or old.form is Form.ROW
 
     @property
+    def is_statement(self) -> bool:
+        """Whether the old instruction is a sentence that only explains."""
+        return self.pair.old.form is Form.SENTENCE and not self.is_rule
+
+    @property
     def is_trimmed(self) -> bool:
         """Whether the edit only took words away from the instruction, and left it in its place."""
         pair = self.pair

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from skill_replay.skills.diff.alignment import InstructionPair
 from skill_replay.skills.diff.neighbours import NAME, Names
 from skill_replay.skills.diff.rules.edit import RuleContext
+from skill_replay.skills.diff.text.sequences import is_subsequence
 
 # A path may start with a variable or a placeholder, as in ${ROOT}/scripts/run.py and <skill>/run.py.
 _WORD = re.compile(r"(?:\$\{?\w++\}?|\{\w++\}|<[\w-]++>)?[\w./~#@-]*[\w/]|\w")
@@ -93,12 +94,11 @@ def _is_correction(old: str, new: str, file_names: Mapping[str, str], *, is_link
 def _is_same_page(old: str, new: str) -> bool:
     """Return whether a page only moved deeper into the same part of its site, as pages of documentation do."""
     before, after = (address.strip("/").split("/") for address in (old, new))
-    remaining = iter(after)
     # On a site such as GitHub, the first two folders say whose page it is.
     return (
         len(before) > 3
         and ".." not in after
         and before[:3] == after[:3]
         and before[-1] == after[-1]
-        and all(each in remaining for each in before)
+        and is_subsequence(before, after)
     )
